@@ -1,0 +1,128 @@
+/** The worker's activities as the workflows see them. */
+import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
+import type { Check, Decision, Gate, Inquiry, Outcome, Plan, Report, RunRequest, Signed, Step } from './contract.js';
+
+export interface PreparedPlan {
+  plan: Plan;
+  planHash: string;
+  /** By ticket reference, the worker's signature that a part belongs to this plan of this run. */
+  seals: Record<string, string>;
+  approvalTimeoutMs: number;
+}
+
+/** One part of a plan, with the proof that it belongs there, so that activities need not be sent the whole plan. */
+export interface Ticket<Content> {
+  ref: string;
+  /** The gate that this part stands behind. */
+  gate: string;
+  content: Content;
+  planHash: string;
+  seal: string;
+}
+
+/** The worker's statement that a gate was approved in time and that its checks and facts still held. */
+export interface Clearance {
+  execution: string;
+  planHash: string;
+  gate: string;
+  approvals: Signed<Decision>[];
+}
+
+export interface GateInput {
+  request: Signed<RunRequest>;
+  ticket: Ticket<Gate>;
+  gate: string;
+  approvals: Signed<Decision>[];
+}
+
+export type GateResult =
+  | { status: 'cleared'; clearance: Signed<Clearance> }
+  | { status: 'expired' }
+  | { status: 'changed'; problems: Check[] };
+
+export interface StepInput {
+  request: Signed<RunRequest>;
+  ticket: Ticket<Step>;
+  clearance: Signed<Clearance>;
+  phase: 'do' | 'undo' | 'clean-up';
+  /** How often this step and phase was scheduled before. */
+  round: number;
+  /** People have been told that the step is unsettled, so it may now wait without limit. */
+  patient: boolean;
+}
+
+export interface TrailEntry {
+  key: string;
+  at: string;
+  kind: string;
+  run: string;
+  cluster: string;
+  runbook: string;
+  actor?: { id: string; name: string };
+  summary: string;
+  data: unknown;
+}
+
+export interface StepResult {
+  /**
+   * `reverted`: it failed and left nothing behind. `unsettled`: the servers cannot yet tell whether it took effect.
+   */
+  status: 'done' | 'failed' | 'reverted' | 'unsettled' | 'interrupted';
+  outcome: Outcome;
+  /** What the audit trail could not take; the workflow keeps trying. */
+  unrecorded: TrailEntry[];
+}
+
+export interface WorkerActivities {
+  preparePlan(request: Signed<RunRequest>): Promise<PreparedPlan>;
+  /** Returns why the decision is invalid, or nothing. */
+  vetDecision(request: Signed<RunRequest>, decision: Signed<Decision>): Promise<string | undefined>;
+  passGate(input: GateInput): Promise<GateResult>;
+  runStep(input: StepInput): Promise<StepResult>;
+  record(entries: TrailEntry[]): Promise<void>;
+  lockHolder(cluster: string): Promise<string | undefined>;
+  awaitLockRelease(cluster: string): Promise<void>;
+  describeMembers(request: Signed<RunRequest>): Promise<Report['members']>;
+  answer(inquiry: Signed<Inquiry>): Promise<Plan | Report>;
+}
+
+/** A dead worker is noticed after this long, which bounds a write pause that it leaves behind. */
+const HEARTBEAT_TIMEOUT = '5s';
+const UNBOUNDED = '365 days';
+const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
+
+export const { preparePlan, passGate, describeMembers, answer } = proxyActivities<WorkerActivities>({
+  startToCloseTimeout: '10m',
+  heartbeatTimeout: HEARTBEAT_TIMEOUT,
+  retry: { ...promptly, maximumAttempts: 5 },
+});
+
+export const { vetDecision } = proxyLocalActivities<WorkerActivities>({ startToCloseTimeout: '10s' });
+
+export const { record: tryToRecord } = proxyLocalActivities<WorkerActivities>({
+  startToCloseTimeout: '10s',
+  retry: { maximumAttempts: 1 },
+});
+
+export const { record, lockHolder } = proxyActivities<WorkerActivities>({
+  startToCloseTimeout: '15s',
+  retry: promptly,
+});
+
+export const { awaitLockRelease } = proxyActivities<WorkerActivities>({
+  startToCloseTimeout: UNBOUNDED,
+  heartbeatTimeout: HEARTBEAT_TIMEOUT,
+  cancellationType: ActivityCancellationType.TRY_CANCEL,
+  retry: promptly,
+});
+
+export function runStep(summary: string, input: StepInput): Promise<StepResult> {
+  return proxyActivities<WorkerActivities>({
+    summary: summary.slice(0, 100),
+    startToCloseTimeout: UNBOUNDED,
+    heartbeatTimeout: HEARTBEAT_TIMEOUT,
+    // Undo may start only once the step has stopped.
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    retry: promptly,
+  }).runStep(input);
+}

@@ -1,0 +1,71 @@
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  getExternalWorkflowHandle,
+  proxyActivities,
+  setHandler,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import {
+  type CardActivities,
+  type CardTarget,
+  isFinal,
+  type PostedCard,
+  redrawSignal,
+  runWorkflowId,
+  SLACK_QUEUE,
+  withdrawSignal,
+} from './contract.js';
+
+const { postCard, drawCard } = proxyActivities<CardActivities>({
+  taskQueue: SLACK_QUEUE,
+  startToCloseTimeout: '5m',
+  heartbeatTimeout: '10s',
+  retry: { initialInterval: '500ms', maximumInterval: '15s' },
+});
+
+/** Most plans are ready within this time, so the notification that people get already says what is asked. */
+const PLANNING_GRACE_MS = 1000;
+/** Slack allows about 50 updates a minute. */
+const REDRAW_INTERVAL_MS = 1200;
+
+/** Keeps a run's card current. It is a workflow of its own so that nothing Slack does can hold up the run. */
+export async function card(target: CardTarget, continued?: PostedCard): Promise<void> {
+  let changed = false;
+  let runClosed = false;
+  setHandler(redrawSignal, () => {
+    changed = true;
+  });
+  CancellationScope.current().cancelRequested.catch(() => {
+    runClosed = true;
+  });
+
+  await CancellationScope.nonCancellable(async () => {
+    let posted = continued;
+    if (!posted) await condition(() => changed || runClosed, PLANNING_GRACE_MS);
+    for (;;) {
+      posted ??= await place(target);
+      if (!posted) return;
+      changed = false;
+      const drawn = await drawCard(target, posted);
+      posted = drawn.card;
+      if (posted && isFinal(drawn.state)) return;
+
+      await condition(() => runClosed && !isFinal(drawn.state), REDRAW_INTERVAL_MS);
+      // A running step reports through heartbeats, which only looking again can show.
+      if (posted && drawn.state !== 'running') await condition(() => changed || runClosed);
+      if (workflowInfo().continueAsNewSuggested && !runClosed) await continueAsNew<typeof card>(target, posted);
+    }
+  });
+}
+
+async function place(target: CardTarget): Promise<PostedCard | undefined> {
+  const placement = await postCard(target);
+  upsertMemo({ placement });
+  if ('card' in placement) return placement.card;
+  const run = getExternalWorkflowHandle(runWorkflowId(target.request), target.execution);
+  await run.signal(withdrawSignal, placement.problem).catch(() => undefined);
+  return undefined;
+}

@@ -1,0 +1,67 @@
+import {
+  CancellationScope,
+  type ChildWorkflowHandle,
+  condition,
+  ParentClosePolicy,
+  setHandler,
+  startChild,
+} from '@temporalio/workflow';
+import { awaitLockRelease, lockHolder } from './activities.js';
+import { lockWorkflowId, type RunRequest, releaseSignal } from './contract.js';
+
+/** Holding a cluster's lock means being the parent of the one open workflow with that cluster's lock ID. */
+export async function clusterLock(): Promise<void> {
+  let released = false;
+  setHandler(releaseSignal, () => {
+    released = true;
+  });
+  await condition(() => released);
+}
+
+export class ClusterLock {
+  private held?: ChildWorkflowHandle<typeof clusterLock>;
+
+  constructor(private readonly request: RunRequest) {}
+
+  /** Returns without the lock at the deadline, or once `giveUp` is true. */
+  async acquire(deadline: number, giveUp: () => boolean, onWait: (holder?: string) => void): Promise<boolean> {
+    while (!this.held) {
+      if (giveUp() || Date.now() >= deadline) return false;
+      if (await this.tryToAcquire()) break;
+      onWait(await lockHolder(this.request.cluster));
+      let released = false;
+      const watch = new CancellationScope();
+      watch
+        .run(() => awaitLockRelease(this.request.cluster))
+        .catch(() => undefined)
+        .then(() => {
+          released = true;
+        });
+      await condition(() => released || giveUp(), Math.max(1, deadline - Date.now()));
+      watch.cancel();
+    }
+    return true;
+  }
+
+  async release(): Promise<void> {
+    // If the signal fails, the lock's workflow is gone already.
+    await this.held?.signal(releaseSignal).catch(() => undefined);
+    this.held = undefined;
+  }
+
+  private async tryToAcquire(): Promise<boolean> {
+    try {
+      this.held = await startChild(clusterLock, {
+        workflowId: lockWorkflowId(this.request.cluster),
+        // This is what passes the lock on when its holder is terminated.
+        parentClosePolicy: ParentClosePolicy.TERMINATE,
+        memo: { holder: this.request.id },
+        staticSummary: `Held by run ${this.request.id}`,
+      });
+      return true;
+    } catch (error) {
+      if (error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError') return false;
+      throw error;
+    }
+  }
+}

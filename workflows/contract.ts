@@ -1,0 +1,267 @@
+/**
+ * The data that the bot, the workflows and the worker exchange. It is stored in Temporal histories and in the audit
+ * trail, so fields may be added but never renamed, removed or given another meaning.
+ */
+import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+
+export const WORKER_QUEUE = 'dbabot';
+export const SLACK_QUEUE = 'dbabot-slack';
+export const MAX_PLAN_BYTES = 256 * 1024;
+
+// Plans
+
+export interface Check {
+  title: string;
+  status: 'pass' | 'warn' | 'fail';
+  member?: string;
+  expected?: string;
+  seen?: string;
+  remedy?: string;
+}
+
+/** What must still be true when a gate is passed, by a name that people can read. */
+export type Facts = Record<string, string>;
+
+export interface Gate {
+  /** What the approver is asked to allow. */
+  title: string;
+  /** Shown once more when Approve is pressed. */
+  confirm: string;
+  /** The registered probe that reads the checks and facts again. */
+  probe: string;
+  args: unknown;
+  facts: Facts;
+  onRefusal: 'undo' | 'partial';
+}
+
+export interface Call {
+  title: string;
+  action: string;
+  args: unknown;
+  members: string[];
+}
+
+export interface Step extends Call {
+  undo: Call | 'not-needed' | 'point-of-no-return';
+  gate?: Gate;
+  /** Brings traffic back, so it runs even when the audit trail cannot be written. */
+  restoresService?: boolean;
+  /** From the point of no return on, Cancel interrupts only steps that say what state it leaves. */
+  cancelLeaves?: string;
+}
+
+export interface Plan {
+  title: string;
+  /** What happens to each member, a line each. */
+  effects: string[];
+  risk: string;
+  /** What can be undone, in words. */
+  reversal: string;
+  checks: Check[];
+  /** Empty when a check failed, or when there is nothing to do. */
+  steps: Step[];
+  always: Step[];
+  retryGate?: Gate;
+}
+
+export interface Figure {
+  label: string;
+  text: string;
+  /** The figure as a number, for programs: milliseconds, bytes or a count. */
+  value?: number;
+}
+
+export interface Outcome {
+  summary: string;
+  /** Shown on later gates and on the receipt. */
+  figures?: Figure[];
+}
+
+export interface Progress {
+  text: string;
+  waiting?: boolean;
+  fraction?: number;
+}
+
+/** A read-only description of a cluster. */
+export interface Report {
+  title: string;
+  members: { name: string; role: string; healthy: boolean; summary: string; details: Record<string, unknown> }[];
+  problems: Check[];
+}
+
+// Requests and authorisations
+
+export interface Person {
+  id: string;
+  name: string;
+}
+
+export interface Procedure {
+  runbook: string;
+  cluster: string;
+  /** As typed, once spelling and member names are normalised. */
+  params: Record<string, string>;
+}
+
+export interface RunRequest extends Procedure {
+  id: string;
+  /** Equal for requests that ask for the same thing. */
+  fingerprint: string;
+  reason?: string;
+  requester: Person;
+  requestedAt: string;
+  channel: string;
+}
+
+export type Verdict = 'approve' | 'reject' | 'cancel' | 'retry' | 'abandon';
+
+export interface Decision {
+  run: string;
+  cluster: string;
+  verdict: Verdict;
+  /** Empty for Cancel, which is for the run as a whole. */
+  gate: string;
+  planHash: string;
+  by: Person;
+  at: string;
+  expiresAt: string;
+}
+
+export interface Signed<Payload> {
+  payload: Payload;
+  signature: string;
+}
+
+export type Purpose = 'request' | 'inquiry' | 'decision' | 'seal' | 'clearance';
+
+export interface Signer {
+  sign<Payload>(purpose: Purpose, payload: Payload): Signed<Payload>;
+  verify(purpose: Purpose, signed: Signed<unknown>): boolean;
+  digest(value: unknown): string;
+}
+
+export type DecisionResult = { accepted: true } | { accepted: false; reason: string };
+
+// Runs
+
+export const OPEN_STATES = [
+  'planning',
+  'awaiting-approval',
+  'scheduled',
+  'queued',
+  'running',
+  'paused',
+  'needs-attention',
+] as const;
+
+export const FINAL_STATES = [
+  'succeeded',
+  'unchanged',
+  'partial',
+  'refused',
+  'rejected',
+  'expired',
+  'stale',
+  'cancelled',
+  'rolled-back',
+  'abandoned',
+] as const;
+
+export type FinalState = (typeof FINAL_STATES)[number];
+export type RunState = (typeof OPEN_STATES)[number] | FinalState;
+
+export function isFinal(state: RunState): state is FinalState {
+  return (FINAL_STATES as readonly string[]).includes(state);
+}
+
+export interface StepView {
+  status: 'pending' | 'running' | 'done' | 'failed' | 'interrupted' | 'undoing' | 'undone';
+  outcome?: Outcome;
+}
+
+export interface OpenGate {
+  id: string;
+  kind: 'approval' | 'attention';
+  /** The index of the step that an approval stands before. */
+  step?: number;
+  expiresAt?: string;
+}
+
+export interface RunView {
+  request: RunRequest;
+  state: RunState;
+  plan?: Plan;
+  steps: StepView[];
+  cleanUps: StepView[];
+  gate?: OpenGate;
+  decisions: Pick<Decision, 'gate' | 'verdict' | 'by' | 'at'>[];
+  cancellable: boolean;
+  /** Why the run is in its state. */
+  message?: string;
+  /** The checks that stopped the run. */
+  problems: Check[];
+  /** Each member's state when the run last needed attention. */
+  members?: Report['members'];
+  /** The run that holds the cluster lock while this one is queued. */
+  lockHolder?: string;
+  /** Not part of the workflow's state: readers add it from the running step's heartbeat. */
+  progress?: Progress;
+  finishedAt?: string;
+}
+
+/** What the audit trail holds of a run, by the kind of record. Together they show it without Temporal. */
+export interface RunRecords {
+  requested: { request: RunRequest; execution: string };
+  planned: { plan: Plan; planHash: string };
+  finished: Omit<RunView, 'plan'>;
+}
+
+export interface RunMemo {
+  request: RunRequest;
+  state: RunState;
+}
+
+/** Identical requests share a workflow ID, so Temporal admits one of them at a time. */
+export function runWorkflowId(request: RunRequest): string {
+  return `run/${request.cluster}/${request.runbook}/${request.fingerprint}`;
+}
+
+export const lockWorkflowId = (cluster: string): string => `lock/${cluster}`;
+export const cardWorkflowId = (run: string): string => `card/${run}`;
+
+export const viewQuery = defineQuery<RunView>('view');
+export const decideUpdate = defineUpdate<DecisionResult, [Signed<Decision>]>('decide');
+/** Sent to a run whose card has nowhere to go, and which therefore nobody could approve. */
+export const withdrawSignal = defineSignal<[reason: string]>('withdraw');
+export const redrawSignal = defineSignal('redraw');
+export const releaseSignal = defineSignal('release');
+
+// Cards
+
+export interface CardTarget {
+  request: RunRequest;
+  /** Temporal's run ID: the workflow ID alone may by now belong to a later, identical request. */
+  execution: string;
+}
+
+export interface PostedCard {
+  channel: string;
+  ts: string;
+  /** Of the blocks last drawn, so that an unchanged card costs no Slack call. */
+  digest: string;
+  /** The keys of the replies already in the thread. */
+  replies: string[];
+}
+
+export type Placement = { card: PostedCard } | { problem: string };
+
+export interface CardActivities {
+  postCard(target: CardTarget): Promise<Placement>;
+  /** Returns no card when the message is gone and must be posted again. */
+  drawCard(target: CardTarget, card: PostedCard): Promise<{ card?: PostedCard; state: RunState }>;
+}
+
+// Read-only questions, which the bot asks a worker because it has no database credentials
+
+export type Inquiry = ({ kind: 'plan' } & Procedure) | { kind: 'status'; cluster: string };

@@ -1,0 +1,85 @@
+import { vetDecision } from './activities.js';
+import {
+  type Decision,
+  type DecisionResult,
+  isFinal,
+  type OpenGate,
+  type Person,
+  type RunRequest,
+  type Signed,
+  type Verdict,
+} from './contract.js';
+import type { Journal } from './journal.js';
+import type { RunStatus } from './run-status.js';
+
+const VERDICTS: Record<OpenGate['kind'], Verdict[]> = {
+  approval: ['approve', 'reject'],
+  attention: ['retry', 'abandon'],
+};
+
+const PAST_TENSE: Record<Verdict, string> = {
+  approve: 'approved',
+  reject: 'rejected',
+  cancel: 'cancelled',
+  retry: 'retried',
+  abandon: 'abandoned',
+};
+
+/** Takes people's decisions on a run. For each gate, the first valid one stands. */
+export class Decisions {
+  cancelledBy?: Person;
+  planHash = '';
+  private readonly byGate = new Map<string, Signed<Decision>>();
+  private readonly recorded = new Set<string>();
+
+  constructor(
+    private readonly request: Signed<RunRequest>,
+    private readonly status: RunStatus,
+    private readonly journal: Journal,
+  ) {}
+
+  /** A decision takes effect once it is in the audit trail, or in its backlog. */
+  on(gate: string): Signed<Decision> | undefined {
+    return this.recorded.has(gate) ? this.byGate.get(gate) : undefined;
+  }
+
+  async submit(signed: Signed<Decision>): Promise<DecisionResult> {
+    // The second look matters: another decision may have arrived while this one was being vetted.
+    const reason =
+      this.objection(signed.payload) ?? (await vetDecision(this.request, signed)) ?? this.objection(signed.payload);
+    if (reason) return { accepted: false, reason };
+
+    const { gate, verdict, by, at } = signed.payload;
+    this.byGate.set(gate, signed);
+    this.status.view.decisions.push({ gate, verdict, by, at });
+    if (verdict === 'cancel') this.cancelledBy = by;
+    await this.journal.write({
+      key: `decision/${gate || verdict}`,
+      kind: 'decision',
+      actor: by,
+      summary: `${by.name} ${PAST_TENSE[verdict]} the run`,
+      data: signed.payload,
+    });
+    this.recorded.add(gate);
+    this.status.onChange();
+    return { accepted: true };
+  }
+
+  private objection(decision: Decision): string | undefined {
+    const { state, gate, cancellable, request } = this.status.view;
+    if (decision.run !== request.id) return `Run ${decision.run} is over.`;
+    const earlier = this.byGate.get(decision.gate)?.payload;
+    if (earlier) return `${earlier.by.name} already ${PAST_TENSE[earlier.verdict]} this; the first decision stands.`;
+    if (isFinal(state)) return `Run ${request.id} is over: it ended ${state}.`;
+    if (decision.verdict === 'cancel') {
+      if (state === 'needs-attention') return 'The run needs attention: choose Retry or Abandon on its card.';
+      return cancellable ? undefined : 'It is too late to cancel: stopping now would leave the cluster half changed.';
+    }
+    if (this.cancelledBy && gate?.kind === 'approval') return `${this.cancelledBy.name} already cancelled this run.`;
+    if (gate?.id !== decision.gate || !VERDICTS[gate.kind].includes(decision.verdict)) {
+      return 'That button is from an earlier stage of the run. Look at the card again.';
+    }
+    if (gate.expiresAt && Date.now() >= Date.parse(gate.expiresAt)) return 'The time for a decision has run out.';
+    return decision.planHash === this.planHash ? undefined : 'That decision is for another plan.';
+  }
+}

@@ -1,0 +1,39 @@
+import type { Gate, Plan, Step } from './contract.js';
+
+export interface Part<Content> {
+  ref: string;
+  gate: string;
+  content: Content;
+}
+
+export interface PlanParts {
+  steps: { step: Part<Step>; gate?: Part<Gate> }[];
+  cleanUps: Part<Step>[];
+  retry?: Part<Gate>;
+}
+
+export const FIRST_GATE = 'gate-1';
+
+/** Names each part of a plan and the gate that it stands behind. The worker seals parts under these names. */
+export function partsOf(plan: Plan): PlanParts {
+  let gates = 0;
+  return {
+    steps: plan.steps.map((step, index) => {
+      if (step.gate) gates += 1;
+      const gate = `gate-${gates}`;
+      return {
+        step: { ref: `step-${index + 1}`, gate, content: step },
+        gate: step.gate && { ref: gate, gate, content: step.gate },
+      };
+    }),
+    cleanUps: plan.always.map((step, index) => ({ ref: `clean-up-${index + 1}`, gate: FIRST_GATE, content: step })),
+    retry: plan.retryGate && { ref: 'retry', gate: '', content: plan.retryGate },
+  };
+}
+
+/** A Retry gate is named after the gate that the failed step stands behind, and opens nothing beyond it. */
+export const retryGateId = (gate: string, count: number): string => `${gate}/retry-${count}`;
+
+export function opens(passed: string, needed: string): boolean {
+  return passed === needed || passed.startsWith(`${needed}/retry-`);
+}

@@ -1,0 +1,28 @@
+import { upsertMemo } from '@temporalio/workflow';
+import type { RunRequest, RunState, RunView } from './contract.js';
+
+/** A run's visible state, and the one place that announces changes to it. */
+export class RunStatus {
+  readonly view: RunView;
+  onChange: () => void = () => undefined;
+
+  constructor(request: RunRequest) {
+    this.view = {
+      request,
+      state: 'planning',
+      steps: [],
+      cleanUps: [],
+      decisions: [],
+      problems: [],
+      cancellable: true,
+    };
+  }
+
+  /** What described the previous state is dropped, unless it is given again. */
+  enter(state: RunState, details: Partial<RunView> = {}): void {
+    if (state !== this.view.state) upsertMemo({ state });
+    const cleared = { gate: undefined, message: undefined, lockHolder: undefined, members: undefined, problems: [] };
+    Object.assign(this.view, cleared, details, { state });
+    this.onChange();
+  }
+}

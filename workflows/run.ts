@@ -1,0 +1,116 @@
+import {
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  ParentClosePolicy,
+  setHandler,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { type PreparedPlan, preparePlan } from './activities.js';
+import { card } from './card.js';
+import { ClusterLock } from './cluster-lock.js';
+import {
+  cardWorkflowId,
+  decideUpdate,
+  type FinalState,
+  type RunRecords,
+  type RunRequest,
+  redrawSignal,
+  type Signed,
+  viewQuery,
+  withdrawSignal,
+} from './contract.js';
+import { Decisions } from './decisions.js';
+import { causeOf, type Ending, Execution, type RunParts } from './execution.js';
+import { Journal } from './journal.js';
+import { RunStatus } from './run-status.js';
+
+/** The one workflow that carries out every plan. */
+export async function run(request: Signed<RunRequest>): Promise<FinalState> {
+  const status = new RunStatus(request.payload);
+  const journal = new Journal(request.payload);
+  const decisions = new Decisions(request, status, journal);
+  const lock = new ClusterLock(request.payload);
+  let withdrawn: string | undefined;
+
+  setHandler(viewQuery, () => status.view);
+  setHandler(decideUpdate, (decision) => CancellationScope.nonCancellable(() => decisions.submit(decision)));
+  setHandler(withdrawSignal, (reason) => {
+    withdrawn = reason;
+  });
+  // Temporal's own cancellation must not tear a step off halfway, so it counts as a press of Cancel.
+  CancellationScope.current().cancelRequested.catch(() => {
+    decisions.cancelledBy ??= { id: 'temporal', name: 'Someone with access to Temporal' };
+  });
+
+  return CancellationScope.nonCancellable(async () => {
+    const parts: RunParts = { request, status, journal, decisions, lock, withdrawn: () => withdrawn };
+    startCard(status);
+    const ending = await planAndExecute(parts);
+    await finish(parts, ending);
+    return ending.state;
+  });
+}
+
+function startCard(status: RunStatus): void {
+  const { request } = status.view;
+  const started = startChild(card, {
+    workflowId: cardWorkflowId(request.id),
+    args: [{ request, execution: workflowInfo().runId }],
+    // The card outlives the run, and learns through this that the run has closed, however it closed.
+    parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+  });
+  status.onChange = () => {
+    started.then((handle) => handle.signal(redrawSignal)).catch(() => undefined);
+  };
+  started.catch(() => undefined);
+}
+
+async function planAndExecute(parts: RunParts): Promise<Ending> {
+  const { request, status, decisions } = parts;
+  let prepared: PreparedPlan;
+  try {
+    prepared = await preparePlan(request);
+  } catch (error) {
+    return { state: 'refused', message: causeOf(error) };
+  }
+  const { plan } = prepared;
+  decisions.planHash = prepared.planHash;
+  status.view.plan = plan;
+  status.view.steps = plan.steps.map(() => ({ status: 'pending' }));
+  status.view.cleanUps = plan.always.map(() => ({ status: 'pending' }));
+
+  const problems = plan.checks.filter((check) => check.status === 'fail');
+  if (problems.length > 0) return { state: 'refused', problems };
+  if (plan.steps.length === 0) return { state: 'unchanged', message: plan.effects.join(' ') };
+  return new Execution(parts, prepared).carryOut();
+}
+
+async function finish({ status, journal, lock }: RunParts, ending: Ending): Promise<void> {
+  Object.assign(status.view, { cancellable: false, gate: undefined });
+  await lock.release();
+  await condition(allHandlersFinished);
+  const details = { ...ending, finishedAt: new Date().toISOString() };
+  // The plan has a record of its own. With it, this one is enough to show the run after Temporal has forgotten it.
+  const { request, steps, cleanUps, decisions } = status.view;
+  await journal.write({
+    key: 'finished',
+    kind: 'finished',
+    summary: ending.message ? `${ending.state}: ${ending.message}` : ending.state,
+    data: {
+      request,
+      steps,
+      cleanUps,
+      decisions,
+      cancellable: false,
+      problems: [],
+      ...details,
+    } satisfies RunRecords['finished'],
+  });
+  // A run that closes now tells its card by closing; only one that must wait for the trail has to say so.
+  if (!journal.isBehind) status.onChange = () => undefined;
+  status.enter(ending.state, details);
+  await journal.flushed();
+  await condition(allHandlersFinished);
+}
