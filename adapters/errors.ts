@@ -1,0 +1,14 @@
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** The message as a sentence, for joining with others. */
+export const sentenceOf = (error: unknown): string => messageOf(error).replace(/(?<![.!?])$/, '.');
+
+/** The server could not be reached or stopped answering, so a statement that was sent may or may not have run. */
+export class ConnectionLost extends Error {}
+
+/** Temporal has given this step to another attempt, or the run has closed. */
+export class Superseded extends Error {
+  constructor() {
+    super('Another attempt has taken over this step.');
+  }
+}

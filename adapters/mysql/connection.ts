@@ -1,0 +1,227 @@
+import { connect, type Socket } from 'node:net';
+import mysql from 'mysql2/promise';
+import { formatAddress } from '../address.js';
+import { ConnectionLost, messageOf } from '../errors.js';
+import { MASK, Secret } from '../secret.js';
+import { type Account, type MysqlCluster, type MysqlMember, memberOf } from './cluster.js';
+
+export type Value = string | number | Secret | string[] | { toSqlString(): string };
+
+/** A qualified name as a value. Unlike the driver's `??`, it keeps a dot inside a name part of that name. */
+export const identifier = (...parts: string[]): Value =>
+  mysql.raw(parts.map((part) => mysql.escapeId(part, true)).join('.'));
+
+export interface Statement {
+  member: string;
+  /** With secrets masked. */
+  sql: string;
+  at: string;
+  error?: string;
+}
+
+/** What planners and reports get: a connection that cannot be asked to change anything. */
+export interface Reader {
+  readonly member: string;
+  query<Row>(sql: string, values?: Value[], timeoutMs?: number): Promise<Row[]>;
+}
+
+/** What actions get, and only together with the member's lock. Every change is logged for the audit trail. */
+export interface Changer extends Reader {
+  change(sql: string, values?: Value[], timeoutMs?: number): Promise<void>;
+}
+
+/** The server answered, with an error. */
+export class ServerError extends Error {
+  constructor(
+    message: string,
+    readonly errno: number,
+  ) {
+    super(message);
+  }
+}
+
+export const ERRNO = {
+  accessDenied: 1045,
+  parse: 1064,
+  noSuchConnection: 1094,
+  tableAccessDenied: 1142,
+  noSuchTable: 1146,
+  lockWaitTimeout: 1205,
+  interrupted: 1317,
+} as const;
+
+export const hasErrno = (error: unknown, ...errnos: number[]): boolean =>
+  error instanceof ServerError && errnos.includes(error.errno);
+
+const CONNECT_TIMEOUT_MS = 3000;
+const STATEMENT_TIMEOUT_MS = 10_000;
+/** Shutdown in progress, connection killed, idle client dropped. */
+const DISCONNECT_ERRNOS = [1053, 1927, 4031];
+
+interface DriverError {
+  errno?: number;
+  sqlMessage?: string;
+}
+
+export class Connection implements Changer {
+  private closed = false;
+
+  private constructor(
+    readonly member: string,
+    private readonly driver: mysql.Connection,
+    private readonly socket: Socket,
+    private readonly log: (statement: Statement) => void,
+  ) {
+    driver.on('error', () => this.destroy());
+  }
+
+  static async open(
+    cluster: MysqlCluster,
+    name: string,
+    options: { account?: Account; log?: (statement: Statement) => void } = {},
+  ): Promise<Connection> {
+    const member = memberOf(cluster, name);
+    const { user, password } = options.account ?? cluster;
+    const socket = openSocket(member);
+    try {
+      const driver = await mysql.createConnection({
+        host: member.address.host,
+        port: member.address.port,
+        stream: socket,
+        user,
+        password: password.reveal(),
+        connectTimeout: CONNECT_TIMEOUT_MS,
+        connectAttributes: { program_name: 'dbabot' },
+        supportBigNumbers: true,
+        dateStrings: true,
+        flags: ['-LOCAL_FILES'],
+        ...transportOptions(cluster),
+      });
+      const connection = new Connection(name, driver, socket, options.log ?? (() => undefined));
+      // Values are escaped with backslashes, and reads must not hold a transaction open, whatever the server's defaults.
+      await connection.query("SET SESSION sql_mode = '', autocommit = 1");
+      return connection;
+    } catch (error) {
+      socket.destroy();
+      const { errno, sqlMessage } = error as DriverError;
+      if (errno && sqlMessage) throw new ServerError(`${name} refused the login: ${sqlMessage}`, errno);
+      throw new ConnectionLost(`Cannot reach ${name} at ${formatAddress(member.address)}: ${messageOf(error)}`);
+    }
+  }
+
+  get id(): number {
+    return this.driver.threadId;
+  }
+
+  get isOpen(): boolean {
+    return !this.closed;
+  }
+
+  async query<Row>(sql: string, values: Value[] = [], timeoutMs: number = STATEMENT_TIMEOUT_MS): Promise<Row[]> {
+    if (this.closed) throw new ConnectionLost(`The connection to ${this.member} is closed.`);
+    let timer: NodeJS.Timeout | undefined;
+    const silence = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(new Error(`no answer in ${Math.round(timeoutMs)} ms`)), Math.max(0, timeoutMs));
+    });
+    try {
+      const text = render(sql, values, (secret) => secret.reveal());
+      const [rows] = await Promise.race([this.driver.query(text), silence]);
+      return rows as Row[];
+    } catch (error) {
+      throw this.translate(error, values);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async change(sql: string, values: Value[] = [], timeoutMs?: number): Promise<void> {
+    const masked = render(sql, values, () => MASK);
+    const statement: Statement = { member: this.member, sql: masked, at: new Date().toISOString() };
+    this.log(statement);
+    try {
+      await this.query(sql, values, timeoutMs);
+    } catch (error) {
+      statement.error = messageOf(error);
+      throw error;
+    }
+  }
+
+  /** Says goodbye, so that the server does not count an aborted client, but never waits for a stalled one. */
+  close(): void {
+    if (this.closed) return;
+    this.closed = true;
+    this.driver.end().catch(() => undefined);
+    setTimeout(() => this.socket.destroy(), 1000).unref();
+  }
+
+  destroy(): void {
+    this.closed = true;
+    this.socket.destroy();
+  }
+
+  /** The driver's errors carry the whole statement, so none of them is passed on, not even as a cause. */
+  private translate(error: unknown, values: Value[]): Error {
+    const { errno, sqlMessage } = error as DriverError;
+    if (!errno || !sqlMessage || DISCONNECT_ERRNOS.includes(errno)) {
+      this.destroy();
+      return new ConnectionLost(`Lost the connection to ${this.member}: ${messageOf(error)}`);
+    }
+    const secrets = values.filter((value) => value instanceof Secret).filter((secret) => secret.reveal() !== '');
+    // A syntax error quotes a cut-off piece of the statement, in which masking could miss part of a password.
+    const text =
+      errno === ERRNO.parse && secrets.length > 0
+        ? 'Syntax error in a statement that holds a password'
+        : secrets.reduce((message, secret) => message.replaceAll(secret.reveal(), MASK), sqlMessage);
+    return new ServerError(`${this.member} answered: ${text} (error ${errno})`, errno);
+  }
+}
+
+function render(sql: string, values: Value[], show: (secret: Secret) => string): string {
+  return mysql.format(
+    sql,
+    values.map((value) => (value instanceof Secret ? show(value) : value)),
+  );
+}
+
+function openSocket({ address }: MysqlMember): Socket {
+  const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 });
+  // For an IP address mysql2 names no server, and Node.js would then check the certificate against "localhost".
+  return Object.assign(socket, { _host: address.host });
+}
+
+function transportOptions({ tls, ca }: MysqlCluster): mysql.ConnectionOptions {
+  if (tls === 'off') return { allowPublicKeyRetrieval: true };
+  return {
+    ssl: tls === 'verify' ? { ca, rejectUnauthorized: true, verifyIdentity: true } : { rejectUnauthorized: false },
+  };
+}
+
+export async function queryOne<Row>(reader: Reader, sql: string, values?: Value[], timeoutMs?: number): Promise<Row> {
+  const [row] = await reader.query<Row>(sql, values, timeoutMs);
+  if (!row) throw new Error(`${reader.member} returned no row for: ${sql}`);
+  return row;
+}
+
+/** Read-only connections to a cluster's members, opened on first use and closed together. */
+export class Readers {
+  private readonly connections = new Map<string, Promise<Connection>>();
+
+  private constructor(readonly cluster: MysqlCluster) {}
+
+  static async use<Result>(cluster: MysqlCluster, work: (readers: Readers) => Promise<Result>): Promise<Result> {
+    const readers = new Readers(cluster);
+    try {
+      return await work(readers);
+    } finally {
+      for (const opening of readers.connections.values()) {
+        opening.then((connection) => connection.close()).catch(() => undefined);
+      }
+    }
+  }
+
+  of(member: string): Promise<Reader> {
+    const opening = this.connections.get(member) ?? Connection.open(this.cluster, member);
+    this.connections.set(member, opening);
+    return opening;
+  }
+}

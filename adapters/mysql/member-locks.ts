@@ -1,0 +1,73 @@
+import { ConnectionLost } from '../errors.js';
+import type { MysqlCluster } from './cluster.js';
+import { type Changer, Connection, ERRNO, hasErrno, queryOne, type Statement } from './connection.js';
+
+export const MEMBER_LOCK = 'dbabot:member';
+const LOCK_WAIT_SECONDS = 5;
+
+export interface LockedMember extends Changer {
+  readonly id: number;
+  /** Drops the connection. Taking the lock again then ends whatever it was still doing. */
+  destroy(): void;
+}
+
+/**
+ * The only source of connections that can change a member. Each holds that member's named lock.
+ *
+ * MySQL releases a named lock only when its connection's last statement has ended. So whoever gets the lock knows
+ * that nothing sent by an earlier holder, this attempt's own lost connections included, can still take effect.
+ */
+export class MemberLocks {
+  private readonly held = new Map<string, Connection>();
+
+  constructor(
+    private readonly cluster: MysqlCluster,
+    /** Throws unless Temporal confirms that this attempt is the current one. */
+    private readonly confirmCurrent: () => Promise<void>,
+    private readonly log: (statement: Statement) => void,
+  ) {}
+
+  /** Takes the locks that are not held yet, or no longer. */
+  async take<const Names extends string[]>(...names: Names): Promise<{ [Index in keyof Names]: LockedMember }> {
+    const missing = [...new Set(names)].filter((name) => !this.held.get(name)?.isOpen);
+    if (missing.length > 0) await this.lock(missing);
+    return names.map((name) => this.held.get(name)) as { [Index in keyof Names]: LockedMember };
+  }
+
+  release(): void {
+    for (const connection of this.held.values()) connection.close();
+    this.held.clear();
+  }
+
+  private async lock(names: string[]): Promise<void> {
+    const opening = names.map((name) => Connection.open(this.cluster, name, { log: this.log }));
+    try {
+      const connections = await Promise.all(opening);
+      // Holders are read before confirming, so an attempt that is replaced right after can kill only its predecessors.
+      const holders = await Promise.all(connections.map(holderOf));
+      if (holders.some((holder) => holder !== null)) await this.confirmCurrent();
+      await Promise.all(connections.map((connection, index) => takeOver(connection, holders[index] ?? null)));
+      await this.confirmCurrent();
+      for (const connection of connections) this.held.set(connection.member, connection);
+    } catch (error) {
+      for (const attempt of opening) attempt.then((connection) => connection.destroy()).catch(() => undefined);
+      throw error;
+    }
+  }
+}
+
+async function holderOf(connection: Connection): Promise<number | null> {
+  return (await queryOne<{ id: number | null }>(connection, 'SELECT IS_USED_LOCK(?) AS id', [MEMBER_LOCK])).id;
+}
+
+async function takeOver(connection: Connection, holder: number | null): Promise<void> {
+  if (holder !== null) {
+    await connection.change('KILL CONNECTION ?', [holder]).catch((error: unknown) => {
+      if (!hasErrno(error, ERRNO.noSuchConnection)) throw error;
+    });
+  }
+  const sql = 'SELECT GET_LOCK(?, ?) AS locked';
+  const { locked } = await queryOne<{ locked: number }>(connection, sql, [MEMBER_LOCK, LOCK_WAIT_SECONDS]);
+  if (locked !== 1)
+    throw new ConnectionLost(`An earlier connection still holds dbabot's lock on ${connection.member}.`);
+}

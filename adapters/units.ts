@@ -1,0 +1,36 @@
+import prettyMilliseconds from 'pretty-ms';
+
+const DURATION_UNITS: [RegExp, number][] = [
+  [/^(ms|msecs?|millis|milliseconds?)$/, 1],
+  [/^(s|secs?|seconds?)$/, 1000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+];
+
+function splitQuantity(text: string): [number, string] | undefined {
+  const [, amount, unit] = /^(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)$/.exec(text.trim().toLowerCase()) ?? [];
+  return amount && unit ? [Number(amount), unit] : undefined;
+}
+
+/** Milliseconds. A bare number is not a duration: guessing its unit could mean a thousand times the pause. */
+export function parseDuration(text: string): number | undefined {
+  const [amount, unit] = splitQuantity(text) ?? [0, ''];
+  const factor = DURATION_UNITS.find(([pattern]) => pattern.test(unit))?.[1];
+  return factor && Math.round(amount * factor);
+}
+
+/** Bytes. As in MySQL's own settings, `8G`, `8 GB` and `8GiB` all mean 8 × 1024³. */
+export function parseSize(text: string): number | undefined {
+  const [amount, unit] = splitQuantity(text) ?? [0, ''];
+  const [, prefix] = /^([kmgt])(?:i?b|i)?$/.exec(unit) ?? [];
+  return prefix ? Math.round(amount * 1024 ** ('kmgt'.indexOf(prefix) + 1)) : undefined;
+}
+
+export function formatDuration(ms: number): string {
+  const text = prettyMilliseconds(Math.max(1, Math.round(ms)), { unitCount: 2 });
+  return text.replace(/(\d)m\b/, '$1min').replace(/(\d)([a-z])/g, '$1 $2');
+}
+
+export const count = (amount: number, noun: string): string =>
+  `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
