@@ -1,0 +1,15 @@
+export interface CutOverArgs {
+  from: string;
+  to: string;
+  /** The name of the channel by which `to` replicates from `from`. */
+  channel: string;
+  maxPauseMs: number;
+  semiSync?: {
+    acknowledgements: number;
+    /** Replicas that must move to `to` before it opens, because `from` alone gives too few acknowledgements. */
+    movers: string[];
+  };
+}
+
+/** The servers are in a state that only a person should judge. */
+export class NeedsPerson extends Error {}

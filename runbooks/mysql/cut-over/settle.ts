@@ -1,0 +1,159 @@
+/** Brings a cut-over to one of its two ends, judging by what the servers show and not by what was sent to them. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Superseded, sentenceOf } from '../../../adapters/errors.js';
+import type { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
+import { readChannels, removeChannel } from '../../../adapters/mysql/replication.js';
+import { prepareSemiSync } from '../../../adapters/mysql/semi-sync.js';
+import { awaitApplied, readExecuted, readLogged } from '../../../adapters/mysql/transactions.js';
+import {
+  ensureFenced,
+  OPEN_WRITES,
+  readModeAgeMs,
+  readPersistedMode,
+  readWriteMode,
+} from '../../../adapters/mysql/write-mode.js';
+import { count, formatDuration } from '../../../adapters/units.js';
+import type { Outcome } from '../../../workflows/contract.js';
+import { Reverted, Unsettled } from '../../runbook.js';
+import { aimReceiver } from '../actions/replication.js';
+import type { MysqlContext } from '../define.js';
+import { type CutOverArgs, NeedsPerson } from './args.js';
+import { attachAcknowledgers, type PauseResult } from './pause.js';
+
+const ASK_FOR_HELP_AFTER_MS = 8000;
+const RETRY_PAUSE_MS = 250;
+const FORWARD_WAIT_MS = 5000;
+
+export async function settle(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {
+  const askAt = Date.now() + ASK_FOR_HELP_AFTER_MS;
+  for (;;) {
+    try {
+      return await (pause.promotion === 'never-sent' ? turnBack : decide)(args, context, pause);
+    } catch (error) {
+      if (error instanceof Reverted || error instanceof NeedsPerson || error instanceof Superseded) throw error;
+      if (!context.patient && Date.now() > askAt) {
+        throw new Unsettled(
+          `Writes may be stopped: the cut-over from ${args.from} to ${args.to} is not settled. ${sentenceOf(error)} ` +
+            'dbabot keeps trying, and goes on by itself once the servers answer.',
+        );
+      }
+      context.progress({ text: `settling the cut-over. ${sentenceOf(error)}`, waiting: true });
+      await sleep(RETRY_PAUSE_MS, undefined, { signal: context.signal });
+    }
+  }
+}
+
+/** The promotion was never sent, so the old primary may reopen even if the candidate is gone. */
+async function turnBack(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<never> {
+  if (pause.pauseMs !== undefined) return reverted(args, context, pause);
+  const [old] = await context.lock(args.from);
+  const candidate = await context
+    .lock(args.to)
+    .then(([next]) => readWriteMode(next))
+    .catch(() => undefined);
+  if (candidate?.writable) {
+    throw new NeedsPerson(
+      `Something else made ${args.to} writable during the pause, so ${args.from} was not reopened.`,
+    );
+  }
+  return reverted(args, context, { ...pause, pauseMs: await reopen(old) });
+}
+
+async function decide(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {
+  // With both locks held, no earlier connection is left that could still deliver a fence or a promotion.
+  const [old, next] = await context.lock(args.from, args.to);
+  const opened = (await readWriteMode(next)).writable || (await readPersistedMode(next)) === 'writable';
+  if (!opened) await ensureFenced(next);
+  const ownWrites = (await readExecuted(next)).minus(await readLogged(old));
+  const detached = (await readChannels(next)).length === 0;
+  if (!opened && ownWrites.isEmpty && !detached && pause.promotion !== 'confirmed') {
+    return reverted(args, context, { ...pause, pauseMs: await reopen(old) });
+  }
+
+  if ((await readWriteMode(old)).writable) {
+    if (!(await readWriteMode(next)).writable) {
+      const writes = ownWrites.isEmpty ? '' : `, and has transactions that ${args.from} lacks: ${ownWrites}`;
+      throw new NeedsPerson(`${args.from} is writable, but ${args.to} may have been promoted before${writes}.`);
+    }
+    await ensureFenced(old);
+    await removeChannel(next, args.channel);
+    const strays = (await readExecuted(old)).minus(await readExecuted(next));
+    throw new NeedsPerson(
+      `Something made ${args.from} writable after ${args.to} was promoted; it is read-only again. ` +
+        (strays.isEmpty ? `${args.to} has all of its transactions.` : `${args.to} lacks its transactions ${strays}.`),
+    );
+  }
+  return goForward(old, next, args, context, pause);
+}
+
+/** Returns how long the member had been fenced, if it was. */
+async function reopen(old: LockedMember): Promise<number | undefined> {
+  if ((await readWriteMode(old)).writable) return undefined;
+  const fencedForMs = await readModeAgeMs(old);
+  await old.change(OPEN_WRITES);
+  return fencedForMs;
+}
+
+async function reverted(args: CutOverArgs, context: MysqlContext, { cause, pauseMs }: PauseResult): Promise<never> {
+  for (const mover of await context.lock(...(args.semiSync?.movers ?? [])))
+    await aimReceiver(mover, args.from, context);
+  const pause = pauseMs === undefined ? '' : ` Writes were paused for ${formatDuration(pauseMs)}.`;
+  throw new Reverted(`${cause} ${args.from} is still the primary, and writable.${pause}`);
+}
+
+async function goForward(
+  old: LockedMember,
+  next: LockedMember,
+  args: CutOverArgs,
+  context: MysqlContext,
+  pause: PauseResult,
+): Promise<Outcome> {
+  const fencedForMs = await readModeAgeMs(old);
+  const fencedSince = fencedForMs === undefined ? undefined : performance.now() - fencedForMs;
+  await ensureFenced(old);
+  const final = await readExecuted(old);
+  if (!(await awaitApplied(next, final, FORWARD_WAIT_MS))) {
+    throw new NeedsPerson(
+      `${args.to} lacks transactions that ${args.from} has: ${final.minus(await readExecuted(next))}.`,
+    );
+  }
+  if (!(await readWriteMode(next)).writable || (await readPersistedMode(next)) !== 'writable') {
+    if (args.semiSync) {
+      const movers = await context.lock(...args.semiSync.movers);
+      const enableSemiSync = await prepareSemiSync(next, { source: true });
+      await attachAcknowledgers({ next, movers, enableSemiSync }, args, () => FORWARD_WAIT_MS, context);
+    }
+    await next.change(OPEN_WRITES);
+  }
+  await removeChannel(next, args.channel);
+  return committed(args, final, pause.pauseMs ?? (await estimatePause(next, fencedSince)), pause.pauseMs === undefined);
+}
+
+/** Each server says how long ago its mode changed, so their clocks need not agree. */
+async function estimatePause(next: LockedMember, fencedSince?: number): Promise<number | undefined> {
+  const openForMs = await readModeAgeMs(next);
+  if (openForMs === undefined || fencedSince === undefined) return undefined;
+  return Math.max(0, performance.now() - openForMs - fencedSince);
+}
+
+function committed(
+  { from, to }: CutOverArgs,
+  final: GtidSet,
+  pauseMs: number | undefined,
+  estimated: boolean,
+): Outcome {
+  const measured = pauseMs === undefined ? 'unknown' : `${estimated ? 'about ' : ''}${formatDuration(pauseMs)}`;
+  return {
+    summary: `${to} is the primary.`,
+    figures: [
+      { label: 'Write pause', text: measured, value: pauseMs },
+      {
+        label: 'Transactions lost',
+        text: `none, ${to} has all ${count(final.size, 'transaction')} of ${from}`,
+        value: 0,
+      },
+      { label: `Final GTID set of ${from}, contained in that of ${to}`, text: final.toString() || 'empty' },
+    ],
+  };
+}

@@ -1,0 +1,66 @@
+import { formatAddress } from '../../adapters/address.js';
+import { messageOf } from '../../adapters/errors.js';
+import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
+import { Readers } from '../../adapters/mysql/connection.js';
+import type { Snapshot } from '../../adapters/mysql/snapshot.js';
+import { formatDuration } from '../../adapters/units.js';
+import type { Report } from '../../workflows/contract.js';
+import { checkSet, describeThreads, isRunning } from './set-checks.js';
+import { type Replica, readTopology, type Topology } from './topology.js';
+
+export async function mysqlStatus(cluster: MysqlCluster): Promise<Report> {
+  const topology = await Readers.use(cluster, readTopology);
+  const problems = checkSet(topology).filter(({ status }) => status !== 'pass');
+  const members = cluster.members.map(({ name }) => {
+    const member = [...topology.replicas, ...topology.members].find((candidate) => candidate.name === name);
+    if (!member) {
+      const error = messageOf(topology.unreadable.find((candidate) => candidate.name === name)?.error);
+      return { name, role: 'unknown', healthy: false, summary: error, details: { error } };
+    }
+    const healthy = topology.primary !== undefined && !problems.some((problem) => problem.member === name);
+    return { name, healthy, ...describe(member, topology) };
+  });
+  const kind = topology.members.some((member) => member.managedByShell) ? 'InnoDB ReplicaSet' : 'MySQL replica set';
+  return { title: `${cluster.name}: ${kind}`, members, problems };
+}
+
+function describe(member: Replica, topology: Topology): Omit<Report['members'][number], 'name' | 'healthy'> {
+  const { writable, fenced, version, uuid, semiSync, errant, executed } = member;
+  const [channel] = member.channels;
+  const source =
+    channel && (topology.members.find((m) => m.uuid === channel.sourceUuid)?.name ?? formatAddress(channel.source));
+  const parts = [
+    describeMode(member),
+    channel && `replicates from ${source}`,
+    channel && (isRunning(channel) ? `${channel.lagSeconds ?? '?'} s behind` : describeThreads(channel)),
+    channel?.delaySeconds && `delayed by ${formatDuration(channel.delaySeconds * 1000)}`,
+    (writable ? semiSync.source : semiSync.replica) && 'semi-sync',
+    errant && !errant.isEmpty && `errant ${errant}`,
+    `MySQL ${version}`,
+  ];
+  const readOnlyRole = channel ? 'replica' : 'detached';
+  return {
+    role: writable ? 'primary' : readOnlyRole,
+    summary: parts.filter(Boolean).join(', '),
+    details: {
+      version,
+      uuid,
+      readOnly: !writable,
+      superReadOnly: fenced,
+      source: source ?? null,
+      receiver: channel?.receiver ?? null,
+      applier: channel?.applier ?? null,
+      lagSeconds: channel?.lagSeconds ?? null,
+      delaySeconds: channel?.delaySeconds ?? null,
+      lastError: channel?.applierError ?? channel?.receiverError ?? null,
+      semiSync,
+      executedGtids: executed.toString(),
+      errantGtids: errant?.toString() ?? null,
+    },
+  };
+}
+
+function describeMode({ writable, fenced }: Snapshot): string {
+  if (writable) return 'writable';
+  return fenced ? 'read-only' : 'read-only except to SUPER';
+}

@@ -1,0 +1,105 @@
+import { formatAddress } from '../../../adapters/address.js';
+import { memberOf } from '../../../adapters/mysql/cluster.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
+import { readEvents, type ScheduledEvent } from '../../../adapters/mysql/events.js';
+import { readChannelOptions } from '../../../adapters/mysql/replication.js';
+import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { canonical } from '../../../adapters/signer.js';
+import type { Facts } from '../../../workflows/contract.js';
+import { must, probed } from '../../checks.js';
+import type { Findings } from '../../runbook.js';
+import type { NewChannel } from '../actions/replication.js';
+import { mysqlProbe } from '../define.js';
+import { checkNotManagedByShell, checkSet } from '../set-checks.js';
+import { readTopology } from '../topology.js';
+import { checkCandidate, rankCandidates } from './candidate.js';
+import { checkEvents, checkFenceable, checkLeftOut, checkReplicationAccount, eventName } from './live-checks.js';
+
+export interface SurveyArgs {
+  to?: string;
+  without: string[];
+}
+
+export interface Cast {
+  primary: Snapshot;
+  candidate: Snapshot;
+  others: Snapshot[];
+  /** The candidate's channel, after which the old primary's is modelled. */
+  channel: NewChannel;
+  events: ScheduledEvent[];
+}
+
+export interface Survey extends Findings {
+  primary?: Snapshot;
+  cast?: Cast;
+}
+
+const PRIVILEGES = ['RELOAD', 'SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'XA_RECOVER_ADMIN'];
+
+/** Everything that a switchover reads before it acts: once for the plan, and again when the lock is held. */
+export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Survey> {
+  const { cluster } = readers;
+  const [topology, leftOut] = await Promise.all([
+    readTopology(readers, { without, privileges: PRIVILEGES }),
+    Promise.all(without.map((name) => checkLeftOut(readers, name))),
+  ]);
+  const { members, primary, replicas } = topology;
+  const checks = [...checkSet(topology), ...members.map(checkNotManagedByShell), ...leftOut];
+  const facts: Facts = Object.assign({}, ...members.map((member) => factsOf(member, readers)));
+  if (!primary || to === primary.name) return { checks, facts, primary };
+
+  const candidate = to ? replicas.find(({ name }) => name === to) : rankCandidates(primary, replicas, cluster)[0];
+  if (!candidate) {
+    const noCandidate = must('A candidate', to, false, {
+      expected: 'a readable replica to promote',
+      seen: to && without.includes(to) ? `${to} is left out with without=` : 'none',
+      remedy: 'Pick a healthy replica with to=.',
+    });
+    return { checks: [...checks, noCandidate], facts, primary };
+  }
+
+  let cast: Cast | undefined;
+  const readCast = probed('Events and channel settings', candidate.name, async () => {
+    const [onPrimary, onCandidate] = await Promise.all([readers.of(primary.name), readers.of(candidate.name)]);
+    const events = (await readEvents(onPrimary)).filter(({ enabled }) => enabled);
+    const name = candidate.channels[0]?.name;
+    if (name !== undefined) {
+      const others = replicas.filter((replica) => replica !== candidate);
+      cast = {
+        primary,
+        candidate,
+        others,
+        events,
+        channel: { name, options: await readChannelOptions(onCandidate, name) },
+      };
+    }
+    facts[`${primary.name}: enabled events`] = events.map(eventName).join(', ') || 'none';
+    return checkEvents(candidate, events, await readEvents(onCandidate));
+  });
+  const live = await Promise.all([
+    readCast,
+    checkFenceable(readers, primary, replicas.length),
+    checkReplicationAccount(readers, candidate),
+  ]);
+  return {
+    checks: [...checks, ...checkCandidate(candidate, primary, replicas, cluster), ...live.flat()],
+    facts,
+    primary,
+    cast,
+  };
+}
+
+export const surveyProbe = mysqlProbe('switchover', survey);
+
+function factsOf(member: Snapshot, { cluster }: Readers): Facts {
+  const { name, channels, variables } = member;
+  return {
+    [`${name}: role`]: member.writable ? 'primary' : 'replica',
+    [`${name}: server UUID`]: member.uuid,
+    [`${name}: version`]: member.version,
+    [`${name}: replication address`]: formatAddress(memberOf(cluster, name).replicationAddress),
+    [`${name}: channel`]: canonical(channels.map(({ name, delaySeconds, tls }) => ({ name, delaySeconds, tls }))),
+    [`${name}: semi-sync settings`]: canonical(member.semiSync),
+    [`${name}: event_scheduler`]: variables.event_scheduler ?? '',
+  };
+}

@@ -1,0 +1,55 @@
+import { MAX_PLAN_BYTES, type Plan, type Procedure, type Report } from '../workflows/contract.js';
+import { must } from './checks.js';
+import { mysqlStatus } from './mysql/status.js';
+import { switchover } from './mysql/switchover/index.js';
+import { pick, UsageError } from './resolve.js';
+import { type Action, type Cluster, type Probe, type Runbook, refusal } from './runbook.js';
+
+export { nearest } from './nearest.js';
+export { describeParameters } from './parameters.js';
+export * from './resolve.js';
+export type { Runbook };
+
+export const runbooks: Runbook[] = [switchover];
+
+function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
+  const item = items.find((candidate) => candidate.name === name);
+  if (!item) throw new Error(`This worker has no ${what} named ${name}. Is it older than the bot?`);
+  return item;
+}
+
+export function pickRunbook(typed: string | undefined, usage?: string): Runbook {
+  const names = runbooks.map(({ name }) => name);
+  if (typed === undefined) throw new UsageError(`Name a runbook: ${names.join(', ')}.`, usage);
+  return named('runbook', runbooks, pick('runbook', typed, names, usage));
+}
+
+export const actionNamed = (name: string): Action =>
+  named(
+    'action',
+    runbooks.flatMap((runbook) => runbook.actions),
+    name,
+  );
+
+export const probeNamed = (name: string): Probe =>
+  named(
+    'probe',
+    runbooks.flatMap((runbook) => runbook.probes),
+    name,
+  );
+
+export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<Plan> {
+  const runbook = named('runbook', runbooks, procedure.runbook);
+  const plan = await runbook.plan(runbook.params.parse(procedure.params), cluster);
+  const bytes = Buffer.byteLength(JSON.stringify(plan));
+  if (bytes <= MAX_PLAN_BYTES) return plan;
+  return refusal(plan.title, [
+    must('Plan size', undefined, false, {
+      expected: `at most ${MAX_PLAN_BYTES} bytes`,
+      seen: `${bytes} bytes`,
+      remedy: 'Narrow the request with its parameters.',
+    }),
+  ]);
+}
+
+export const reportStatus = (cluster: Cluster): Promise<Report> => mysqlStatus(cluster);

@@ -1,0 +1,100 @@
+import type { Procedure } from '../workflows/contract.js';
+import { nearest } from './nearest.js';
+import { describeParameters, type ParameterInfo } from './parameters.js';
+import type { Engine, Runbook } from './runbook.js';
+
+/** What is known of a cluster without its credentials. */
+export interface ClusterInfo {
+  name: string;
+  engine: Engine;
+  members: string[];
+}
+
+/** A mistake in what someone typed. The message is for them. */
+export class UsageError extends Error {
+  constructor(
+    message: string,
+    readonly usage?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Finds a name whatever its letter case, or says which one is nearest. */
+export function pick(what: string, typed: string, names: readonly string[], usage?: string): string {
+  const name = names.find((candidate) => candidate.toLowerCase() === typed.toLowerCase());
+  if (name !== undefined) return name;
+  const suggestion = nearest(typed, names);
+  const hint = suggestion === undefined ? 'There are none.' : `Did you mean ${suggestion}?`;
+  throw new UsageError(`There is no ${what} "${typed}". ${hint}`, usage);
+}
+
+export function pickCluster<Info extends { name: string }>(
+  typed: string | undefined,
+  clusters: Info[],
+  usage: string,
+): Info {
+  const names = clusters.map(({ name }) => name);
+  if (typed === undefined) {
+    throw new UsageError(`Name a cluster, such as ${names.slice(0, 5).join(' or ')}.`, usage);
+  }
+  return clusters[names.indexOf(pick('cluster', typed, names, usage))] as Info;
+}
+
+export function usageOf(runbook: Runbook): string {
+  const params = describeParameters(runbook.params).map(({ name, kind, required }) =>
+    required ? `${name}=<${kind}>` : `[${name}=<${kind}>]`,
+  );
+  return [runbook.name, '<cluster>', ...params, '[reason=<text>]'].join(' ');
+}
+
+export interface ResolvedProcedure {
+  procedure: Procedure;
+  reason?: string;
+  /** The parsed values, equal for requests that differ only in spelling. */
+  meaning: unknown;
+}
+
+export function resolveProcedure(
+  runbook: Runbook,
+  words: string[],
+  typed: ReadonlyMap<string, string>,
+  clusters: ClusterInfo[],
+): ResolvedProcedure {
+  const usage = usageOf(runbook);
+  const known = describeParameters(runbook.params);
+  const cluster = pickCluster(words[0], clusters, usage);
+  if (cluster.engine !== runbook.engine) {
+    throw new UsageError(`${runbook.name} is for ${runbook.engine} clusters, and ${cluster.name} is not one.`, usage);
+  }
+  if (words[1] !== undefined) {
+    const value = words.slice(1).at(-1);
+    const name = known.find((info) => info.name === words[1]?.toLowerCase())?.name ?? known[0]?.name ?? 'reason';
+    throw new UsageError(`"${words.slice(1).join(' ')}" is not name=value. Did you mean ${name}=${value}?`, usage);
+  }
+
+  const params: Record<string, string> = {};
+  for (const [name, value] of typed) {
+    pick(`parameter of ${runbook.name} named`, name, [...known.map((info) => info.name), 'reason'], usage);
+    const info = known.find((candidate) => candidate.name === name);
+    if (info) params[name] = normalise(info.kind, value, cluster, usage);
+  }
+  const parsed = runbook.params.safeParse(params);
+  if (!parsed.success) {
+    const problems = parsed.error.issues.map(({ path, message }) => {
+      const name = String(path[0]);
+      return params[name] === undefined ? `${name}= is required.` : `${name}=${params[name]}: expected ${message}.`;
+    });
+    throw new UsageError(problems.join(' '), usage);
+  }
+  const procedure = { runbook: runbook.name, cluster: cluster.name, params };
+  return { procedure, reason: typed.get('reason'), meaning: parsed.data };
+}
+
+function normalise(kind: ParameterInfo['kind'], value: string, cluster: ClusterInfo, usage: string): string {
+  const member = (name: string): string => pick(`member of ${cluster.name} named`, name, cluster.members, usage);
+  if (kind === 'member') return member(value);
+  if (kind !== 'members') return value;
+  const names = value.split(/[\s,]+/).filter(Boolean);
+  return [...new Set((names.length > 0 ? names : [value]).map(member))].sort().join(',');
+}

@@ -1,0 +1,71 @@
+import type { z } from 'zod';
+import type { MysqlCluster } from '../adapters/mysql/cluster.js';
+import type { Statement } from '../adapters/mysql/connection.js';
+import type { Call, Check, Facts, Outcome, Plan, Progress } from '../workflows/contract.js';
+
+export type Cluster = MysqlCluster;
+export type Engine = Cluster['engine'];
+
+export interface ActionContext {
+  cluster: Cluster;
+  /** The members that the approved step names. No other may be changed. */
+  members: string[];
+  /** Aborts on Cancel, on shutdown, and when another attempt takes over. */
+  signal: AbortSignal;
+  /** An earlier attempt at this step may have done some or all of it. */
+  resumed: boolean;
+  /** The run already needs attention, so an action that cannot yet tell its result may wait without limit. */
+  patient: boolean;
+  /** After this time (epoch milliseconds) the step is too late to begin anything disruptive. */
+  startBy: number;
+  progress(progress: Progress): void;
+  /** Throws `Superseded` unless Temporal confirms that this attempt is the current one. */
+  confirmCurrent(): Promise<void>;
+  log(statement: Statement): void;
+  /** Records statements ahead of a stretch in which the audit trail may not be written. Throws if it cannot. */
+  announce(upcoming: Pick<Statement, 'member' | 'sql'>[]): Promise<void>;
+}
+
+/** Open runs refer to actions and probes by name, so a released name stays registered and keeps its arguments. */
+export interface Action<Args = never> {
+  name: string;
+  run(args: Args, context: ActionContext): Promise<Outcome>;
+  call(title: string, members: string[], args: Args): Call;
+}
+
+export interface Findings {
+  checks: Check[];
+  facts: Facts;
+}
+
+export interface Probe<Args = never> {
+  name: string;
+  run(args: Args, cluster: Cluster): Promise<Findings>;
+}
+
+export interface Runbook<Schema extends z.ZodObject = z.ZodObject> {
+  name: string;
+  engine: Engine;
+  summary: string;
+  /** Parameters as one would type them. */
+  example: string;
+  /** Each field takes text and is described with `parameter`. Help and validation come from it. */
+  params: Schema;
+  plan(params: z.output<Schema>, cluster: Cluster): Promise<Plan>;
+  actions: Action[];
+  probes: Probe[];
+}
+
+export function defineAction<Args>(name: string, run: Action<Args>['run']): Action<Args> {
+  return { name, run, call: (title, members, args) => ({ title, action: name, args, members }) };
+}
+
+/** The action failed and left nothing behind, so even a point of no return was not crossed. */
+export class Reverted extends Error {}
+
+/** The servers cannot yet tell whether the action took effect. */
+export class Unsettled extends Error {}
+
+export function refusal(title: string, checks: Check[]): Plan {
+  return { title, effects: [], risk: '', reversal: '', checks, steps: [], always: [] };
+}
