@@ -1,0 +1,128 @@
+/** The activities that put a run's card into Slack. They run in the bot, which alone has Slack's token. */
+import { WebAPIPlatformError, WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import type { CardActivities, CardTarget, Placement, PostedCard, RunRecords, RunView } from '../workflows/contract.js';
+import type { Bot } from './conversation.js';
+import { type Card, renderCard } from './render/card.js';
+import { fallbackText } from './render/plain-text.js';
+import { renderThread } from './render/thread.js';
+
+export const NOWHERE_TO_POST =
+  'dbabot cannot post a card here for others to approve. Use a channel that it is in (/invite @dbabot), or set slack.channel in its config.';
+
+const CANNOT_POST = ['not_in_channel', 'channel_not_found', 'is_archived', 'restricted_action'];
+const CARD_GONE = [...CANNOT_POST, 'message_not_found', 'cant_update_message', 'edit_window_closed'];
+
+export const isDirectMessage = (channel: string): boolean => channel.startsWith('D');
+
+const isSlackError = (error: unknown, codes?: string[]): boolean =>
+  error instanceof WebAPIPlatformError && (!codes || codes.includes(error.data.error));
+
+export function createCardActivities(bot: Bot, slack: WebClient): CardActivities {
+  const cards = new Cards(bot, slack);
+  return {
+    postCard: (target) => obeyingRateLimits(() => cards.post(target)),
+    drawCard: (target, card) => obeyingRateLimits(() => cards.draw(target, card)),
+  };
+}
+
+/** Temporal does the retrying, so that it survives the bot. */
+async function obeyingRateLimits<Result>(work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof WebAPIRateLimitedError)) throw error;
+    const nextRetryDelay = Math.max(1, error.retryAfter) * 1000;
+    throw ApplicationFailure.create({ message: 'Slack asks to slow down', nextRetryDelay, category: 'BENIGN' });
+  }
+}
+
+class Cards {
+  constructor(
+    private readonly bot: Bot,
+    private readonly slack: WebClient,
+  ) {}
+
+  async post(target: CardTarget): Promise<Placement> {
+    const { message, digest } = this.render(await this.bot.reader.view(target));
+    const channels = new Set([target.request.channel, this.bot.slack.channel]);
+    for (const channel of channels) {
+      if (!channel || isDirectMessage(channel)) continue;
+      Context.current().heartbeat();
+      try {
+        const earlier = await this.findEarlierPost(target, channel);
+        const ts = earlier ?? (await this.slack.chat.postMessage({ channel, ...message, unfurl_links: false })).ts;
+        return { card: { channel, ts: ts as string, digest: earlier ? '' : digest, replies: [] } };
+      } catch (error) {
+        if (!isSlackError(error, CANNOT_POST)) throw error;
+      }
+    }
+    return { problem: NOWHERE_TO_POST };
+  }
+
+  async draw(target: CardTarget, posted: PostedCard): ReturnType<CardActivities['drawCard']> {
+    const view = await this.bot.reader.view(target);
+    const { channel, ts } = posted;
+    const { message, digest, overflow } = this.render(view);
+    const { attempt, heartbeatDetails } = Context.current().info;
+    const replies = (heartbeatDetails as string[] | undefined) ?? [...posted.replies];
+    try {
+      Context.current().heartbeat(replies);
+      // A failed attempt may have drawn something else in between.
+      if (digest !== posted.digest || attempt > 1) await this.slack.chat.update({ channel, ts, ...message });
+      for (const { key, blocks } of renderThread(view, overflow).filter((reply) => !replies.includes(reply.key))) {
+        await this.slack.chat.postMessage({
+          channel,
+          thread_ts: ts,
+          text: fallbackText(blocks),
+          blocks,
+          unfurl_links: false,
+        });
+        replies.push(key);
+        Context.current().heartbeat(replies);
+      }
+    } catch (error) {
+      if (isSlackError(error, CARD_GONE)) return { state: view.state };
+      throw error;
+    }
+    if (view.state === 'abandoned') await this.recordEnding(view);
+    return { card: { channel, ts, digest, replies }, state: view.state };
+  }
+
+  private render(view: RunView): Card & { digest: string } {
+    // The buttons name the plan that this card shows, whatever hash the run may claim for it.
+    const card = renderCard(view, view.plan ? this.bot.signer.digest(view.plan) : '');
+    return { ...card, digest: this.bot.signer.digest(card.message).slice(0, 16) };
+  }
+
+  /** Slack may have posted the card although the attempt saw no answer. */
+  private async findEarlierPost({ request }: CardTarget, channel: string): Promise<string | undefined> {
+    const { attempt, scheduledTimestampMs } = Context.current().info;
+    if (attempt === 1) return undefined;
+    const oldest = String(Math.floor(scheduledTimestampMs / 1000) - 60);
+    try {
+      const { messages = [] } = await this.slack.conversations.history({
+        channel,
+        oldest,
+        include_all_metadata: true,
+        limit: 200,
+      });
+      return messages.find(
+        ({ metadata }) => (metadata?.event_payload as { id?: string } | undefined)?.id === request.id,
+      )?.ts;
+    } catch (error) {
+      // Without the history scopes, a second card is better than none.
+      if (isSlackError(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** A run that was terminated in Temporal could not record its own ending. For any other this changes nothing. */
+  private async recordEnding({ plan: _, ...ending }: RunView): Promise<void> {
+    const { id: run, cluster, runbook } = ending.request;
+    const at = ending.finishedAt ?? new Date().toISOString();
+    const summary = `${ending.state}: ${ending.message}`;
+    const data: RunRecords['finished'] = ending;
+    await this.bot.audit.append({ key: `${run}/finished`, at, kind: 'finished', run, cluster, runbook, summary, data });
+  }
+}

@@ -1,0 +1,33 @@
+import type { Verdict } from '../workflows/contract.js';
+import { Denied } from './access.js';
+import { type Conversation, policyOf } from './conversation.js';
+import type { ButtonValue } from './render/buttons.js';
+
+/** Checks the person's role, and has the run take their signed decision. Throws `Denied` if it does not stand. */
+export async function decide({ bot, person }: Conversation, verdict: Verdict, button: ButtonValue): Promise<void> {
+  const ref = await bot.reader.find(button.run);
+  const { id, cluster, runbook, requester } = ref.request;
+  const subject = { run: id, cluster, runbook };
+  const policy = policyOf(bot, cluster);
+  if (verdict !== 'cancel') await bot.access.require(person, policy, ['approver'], subject);
+  else if (person.id !== requester.id) await bot.access.require(person, policy, ['operator', 'approver'], subject);
+
+  const now = Date.now();
+  const result = await bot.control.decide(ref, {
+    run: id,
+    cluster,
+    verdict,
+    gate: verdict === 'cancel' ? '' : button.gate,
+    planHash: button.planHash,
+    by: person,
+    at: new Date(now).toISOString(),
+    expiresAt: new Date(now + policy.approvalTimeoutMs).toISOString(),
+  });
+  if (result.accepted) return;
+
+  // A run that has closed cannot say who was first, but its record can.
+  const view = await bot.reader.view(ref).catch(() => undefined);
+  const first = view?.finishedAt && view.decisions.find(({ gate }) => gate === button.gate);
+  const closed = first && `${first.by.name} had already decided: ${first.verdict}. Run ${id} ended ${view.state}.`;
+  throw new Denied(closed || result.reason, subject);
+}

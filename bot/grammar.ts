@@ -1,0 +1,107 @@
+import { UsageError } from '../runbooks/registry.js';
+
+export interface Command {
+  /** What comes before the parameters: the verb, the cluster and so on. */
+  words: string[];
+  params: Map<string, string>;
+}
+
+export const MAX_COMMAND_LENGTH = 2000;
+
+interface Token {
+  /** Set when the token starts a parameter. */
+  name?: string;
+  text: string;
+  quoted: boolean;
+}
+
+const DASHES = '\\-\u2010-\u2015\u2212';
+const NAME = `[a-z][a-z0-9_${DASHES}]*`;
+/** `to=`, `to = `, `--to=`, `—to=` or `--to `. */
+const PARAMETER = new RegExp(
+  `^(?:[${DASHES}]*(${NAME})\\s*=\\s*(?!${NAME}=)|[${DASHES}]*(${NAME})\\s*=|[${DASHES}]+(${NAME})(?:\\s+|$))`,
+  'i',
+);
+const CLOSERS: Record<string, string> = {
+  '"': '"“”',
+  '“': '"“”',
+  '”': '"“”',
+  '„': '"“”',
+  '«': '»',
+  "'": "'‘’",
+  '‘': "'‘’",
+  '’': "'‘’",
+  '`': '`',
+};
+
+/** Undoes what Slack does to typed text: it wraps links and mentions in angle brackets, and escapes three characters. */
+export function decodeSlackText(text: string): string {
+  return text
+    .replace(/<([@#]?)([^<>|]*)(?:\|([^<>]*))?>/g, (whole, sigil: string, target: string, label?: string) => {
+      if (sigil) return `${sigil}${label || target}`;
+      return /^(https?|mailto|tel):/.test(target) ? label || target : whole;
+    })
+    .replace(/&(lt|gt|amp);/g, (_, name: 'lt' | 'gt' | 'amp') => ({ lt: '<', gt: '>', amp: '&' })[name]);
+}
+
+/** Reads `word ... name=value ...`. Nothing that was typed is dropped: it is understood, or the error names it. */
+export function parseCommand(text: string): Command {
+  if (text.length > MAX_COMMAND_LENGTH) {
+    throw new UsageError(`The command has ${text.length} characters; the limit is ${MAX_COMMAND_LENGTH}.`);
+  }
+  return assemble(tokenise(text.replace(/[\u200B\u2060\uFEFF]/g, '')));
+}
+
+/** For a command line, where the shell has already split the words and removed the quotes. */
+export function parseArguments(args: string[]): Command {
+  return assemble(
+    args.map((arg) => {
+      const { name, rest } = takeName(arg);
+      return { name, text: rest, quoted: false };
+    }),
+  );
+}
+
+function takeName(text: string): { name?: string; rest: string } {
+  const match = PARAMETER.exec(text);
+  if (!match) return { rest: text };
+  const name = (match[1] ?? match[2] ?? match[3] ?? '').toLowerCase().replace(new RegExp(`[_${DASHES}]`, 'g'), '-');
+  return { name, rest: text.slice(match[0].length) };
+}
+
+function tokenise(text: string): Token[] {
+  const tokens: Token[] = [];
+  for (let left = text.trim(); left !== ''; left = left.trimStart()) {
+    const { name, rest } = takeName(left);
+    const closers = CLOSERS[rest[0] ?? ''];
+    // A closing quote is one that ends a word, so the apostrophe in 'it's late' is not.
+    const match = closers ? new RegExp(`^.(.*?)[${closers}](?=\\s|$)`, 's').exec(rest) : /^(\S*)/.exec(rest);
+    if (!match) throw new UsageError(`The quote in ${rest.slice(0, 40)} is never closed.`);
+    tokens.push({ name, text: match[1] ?? '', quoted: Boolean(closers) });
+    left = rest.slice(match[0].length);
+  }
+  return tokens;
+}
+
+function assemble(tokens: Token[]): Command {
+  const words: string[] = [];
+  const params = new Map<string, string>();
+  let open: Token | undefined;
+  for (const token of tokens) {
+    if (token.name !== undefined) {
+      if (params.has(token.name)) throw new UsageError(`${token.name}= is given twice.`);
+      params.set(token.name, token.text);
+      open = token;
+    } else if (open?.name === undefined) {
+      words.push(token.text);
+    } else if (open.quoted) {
+      throw new UsageError(`"${token.text}" after the quoted value of ${open.name}= is not name=value.`);
+    } else {
+      // Values such as `8 GB`, `db2, db3` and `kernel patch` run on. The parameter's own check judges the whole.
+      params.set(open.name, `${params.get(open.name)} ${token.text}`.trim());
+    }
+  }
+  const [empty] = [...params].find(([, value]) => value.trim() === '') ?? [];
+  if (empty) throw new UsageError(`${empty}= has no value.`);
+  return { words, params };
+}

@@ -1,0 +1,52 @@
+import type { Button, KnownBlock } from '@slack/types';
+import type { RunView, Verdict } from '../../workflows/contract.js';
+import { escapeEntities, shorten } from './blocks.js';
+
+/** A button carries identifiers only. What it may do is decided when it is pressed. */
+export interface ButtonValue {
+  run: string;
+  gate: string;
+  planHash: string;
+}
+
+export function readButtonValue(value: string): ButtonValue {
+  const [run = '', gate = '', planHash = ''] = value.split(' ');
+  return { run, gate, planHash };
+}
+
+const CONFIRM_LIMIT = 300;
+
+export function renderButtons(view: RunView, planHash: string): KnownBlock[] {
+  const { gate, plan, request } = view;
+  const button = (verdict: Verdict, style?: Button['style'], confirm?: string): Button => {
+    const label = { type: 'plain_text', text: verdict.replace(/^./, (first) => first.toUpperCase()) } as const;
+    return {
+      type: 'button',
+      action_id: verdict,
+      text: label,
+      value: [request.id, gate?.id ?? '', planHash].join(' '),
+      style,
+      confirm: confirm
+        ? {
+            title: { type: 'plain_text', text: `${label.text} on ${request.cluster}?` },
+            text: { type: 'plain_text', text: shorten(escapeEntities(confirm), CONFIRM_LIMIT), emoji: false },
+            confirm: label,
+            deny: { type: 'plain_text', text: 'Back' },
+          }
+        : undefined,
+    };
+  };
+
+  const elements: Button[] = [];
+  if (gate?.kind === 'approval') {
+    elements.push(button('approve', 'primary', plan?.steps[gate.step ?? 0]?.gate?.confirm), button('reject', 'danger'));
+  }
+  if (gate?.kind === 'attention') {
+    const abandon = 'The run ends and the cluster stays as it is now. Whatever is left must be repaired by hand.';
+    elements.push(button('retry', 'primary', plan?.retryGate?.confirm), button('abandon', 'danger', abandon));
+  } else if (view.cancellable && !view.decisions.some(({ verdict }) => verdict === 'cancel')) {
+    const running = view.steps.findIndex(({ status }) => status === 'running');
+    elements.push(button('cancel', undefined, plan?.steps[running]?.cancelLeaves));
+  }
+  return elements.length > 0 ? [{ type: 'actions', elements }] : [];
+}

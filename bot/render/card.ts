@@ -1,0 +1,130 @@
+import type { KnownBlock, MessageMetadata } from '@slack/types';
+import { isFinal, type RunRequest, type RunState, type RunView, type Verdict } from '../../workflows/contract.js';
+import {
+  code,
+  context,
+  escapeEntities,
+  header,
+  mention,
+  paginate,
+  sections,
+  shorten,
+  text,
+  titled,
+  when,
+} from './blocks.js';
+import { renderButtons } from './buttons.js';
+import { describeMembers } from './members.js';
+import { describeCheck, describeSteps, renderProposal } from './plan.js';
+
+export interface Card {
+  message: { text: string; blocks: KnownBlock[]; metadata: MessageMetadata };
+  /** What does not fit into one message, for the thread. */
+  overflow: KnownBlock[][];
+}
+
+export const STATES: Record<RunState, { icon: string; label: string }> = {
+  planning: { icon: '🔍', label: 'Planning' },
+  'awaiting-approval': { icon: '✋', label: 'Awaiting approval' },
+  scheduled: { icon: '🗓️', label: 'Scheduled' },
+  queued: { icon: '⏳', label: 'Queued' },
+  running: { icon: '▶️', label: 'Running' },
+  paused: { icon: '⏸️', label: 'Paused' },
+  'needs-attention': { icon: '🚨', label: 'Needs attention' },
+  succeeded: { icon: '✅', label: 'Succeeded' },
+  unchanged: { icon: '☑️', label: 'Unchanged' },
+  partial: { icon: '🌗', label: 'Partial' },
+  refused: { icon: '⛔', label: 'Refused' },
+  rejected: { icon: '🚫', label: 'Rejected' },
+  expired: { icon: '⌛', label: 'Expired' },
+  stale: { icon: '⚠️', label: 'Stale' },
+  cancelled: { icon: '⏹️', label: 'Cancelled' },
+  'rolled-back': { icon: '↩️', label: 'Rolled back' },
+  abandoned: { icon: '🏳️', label: 'Abandoned' },
+};
+
+const DECIDED: Record<Verdict, string> = {
+  approve: 'Approved',
+  reject: 'Rejected',
+  cancel: 'Cancelled',
+  retry: 'Retried',
+  abandon: 'Abandoned',
+};
+
+export const commandOf = ({ runbook, cluster, params }: RunRequest): string =>
+  [runbook, cluster, ...Object.entries(params).map(([name, value]) => `${name}=${value}`)].join(' ');
+
+const titleOf = (view: RunView): string => view.plan?.title ?? commandOf(view.request);
+
+export function renderCard(view: RunView, planHash: string): Card {
+  const [first = [], ...overflow] = paginate(renderRun(view));
+  const more =
+    overflow.length > 0 ? sections(['*This is too long for one message. Read the rest in the thread.*']) : [];
+  return {
+    overflow,
+    message: {
+      text: shorten(escapeEntities(`${STATES[view.state].label}: ${titleOf(view)} (run ${view.request.id})`), 1000),
+      blocks: [...first, ...more, ...renderButtons(view, planHash)],
+      metadata: { event_type: 'dbabot_run', event_payload: { id: view.request.id, state: view.state } },
+    },
+  };
+}
+
+/** Most urgent first: the state, what is wrong, and then the plan or the receipt. */
+export function renderRun(view: RunView): KnownBlock[] {
+  const { request, plan, state, steps } = view;
+  const started = steps.some(({ status }) => status !== 'pending');
+  const deciding = state === 'awaiting-approval' || state === 'queued';
+  const figures = [...steps, ...view.cleanUps].flatMap(
+    ({ status, outcome }) => (status === 'done' && outcome?.figures) || [],
+  );
+  const showSteps = plan && (started || !isFinal(state));
+  return [
+    header(`${STATES[state].icon} ${titleOf(view)}`),
+    ...sections(describeState(view, started)),
+    ...sections(view.problems.map(describeCheck)),
+    ...titled('Members', describeMembers(view.members ?? [])),
+    ...titled(
+      isFinal(state) ? 'Receipt' : 'So far',
+      figures.map(({ label, text: value }) => `${text(label)}: ${text(value)}`),
+    ),
+    ...sections(describePeople(view)),
+    ...(plan && deciding ? renderProposal(plan) : []),
+    ...(showSteps ? titled('Steps', describeSteps(plan.steps, steps, view.progress)) : []),
+    ...(plan && view.cleanUps.some(({ status }) => status !== 'pending')
+      ? titled('Clean-up', describeSteps(plan.always, view.cleanUps))
+      : []),
+    context(
+      `Run ${code(request.id)} · ${code(commandOf(request))}${view.finishedAt ? ` · ended ${when(view.finishedAt)}` : ''}`,
+    ),
+  ];
+}
+
+function describeState(view: RunView, started: boolean): (string | false | undefined)[] {
+  const { state, gate, plan, message, request } = view;
+  const laterGate = gate?.step ? plan?.steps[gate.step]?.gate : undefined;
+  const untouched = isFinal(state) && !started && state !== 'abandoned';
+  const status = [
+    `*${STATES[state].label}.*`,
+    message && text(message),
+    untouched && 'Nothing was changed.',
+    gate?.expiresAt &&
+      `An approver other than ${mention(request.requester.id)} can decide until ${when(gate.expiresAt)}.`,
+    state === 'queued' &&
+      `Waiting for ${view.lockHolder ? `run ${code(view.lockHolder)}` : 'another run'}, which holds the lock on ${text(request.cluster)}.`,
+  ];
+  return [
+    status.filter(Boolean).join(' '),
+    laterGate && `*Next: ${text(laterGate.title)}.* ${text(laterGate.confirm)}`,
+    state === 'needs-attention' &&
+      `${text(request.cluster)} stays locked. Repair the cause and press Retry, or press Abandon to take over by hand.`,
+  ];
+}
+
+function describePeople({ request, decisions }: RunView): (string | undefined)[] {
+  return [
+    `Requested by ${mention(request.requester.id)}, ${when(request.requestedAt)}`,
+    request.reason && `Reason: ${text(request.reason)}`,
+    ...decisions.map(({ verdict, by, at }) => `${DECIDED[verdict]} by ${mention(by.id)}, ${when(at)}`),
+  ];
+}

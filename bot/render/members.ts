@@ -1,0 +1,7 @@
+import type { Report } from '../../workflows/contract.js';
+import { text } from './blocks.js';
+
+export const describeMembers = (members: Report['members']): string[] =>
+  members.map(
+    ({ name, role, healthy, summary }) => `${healthy ? '🟢' : '🔴'} *${text(name)}* (${text(role)}): ${text(summary)}`,
+  );

@@ -1,0 +1,98 @@
+import type { KnownBlock } from '@slack/types';
+import type { Check, Plan, Progress, Step, StepView } from '../../workflows/contract.js';
+import { context, header, sections, text, titled } from './blocks.js';
+
+export function describeCheck({ status, member, title, expected, seen = '', remedy = '' }: Check): string {
+  const heading = `${status === 'fail' ? '❌' : '⚠️'} *${text(member ? `${member}: ${title}` : title)}*`;
+  return `${heading}\nFound: ${text(seen.replace(/\.$/, ''))}. Expected: ${text(expected ?? '')}. ${text(remedy)}`.trimEnd();
+}
+
+const having = (plan: Plan, status: Check['status']): Check[] => plan.checks.filter((check) => check.status === status);
+
+/** What an approver has to know. */
+export function renderProposal(plan: Plan): KnownBlock[] {
+  return [
+    ...titled(
+      'What will happen',
+      plan.effects.map((effect) => `• ${text(effect)}`),
+    ),
+    ...sections([`*Risk:* ${text(plan.risk)}`, `*Undo:* ${text(plan.reversal)}`]),
+    ...sections(having(plan, 'warn').map(describeCheck)),
+  ];
+}
+
+const STEP_ICONS: Record<StepView['status'], string> = {
+  pending: '▫️',
+  running: '▶️',
+  done: '✅',
+  failed: '❌',
+  interrupted: '⏹️',
+  undoing: '◀️',
+  undone: '↩️',
+};
+
+const STEP_NOTES: Partial<Record<StepView['status'], string>> = {
+  failed: 'failed',
+  interrupted: 'interrupted',
+  undoing: 'being undone',
+  undone: 'undone',
+};
+
+export function describeSteps(steps: Step[], views: StepView[], progress?: Progress): string[] {
+  const started = views.some(({ status }) => status !== 'pending');
+  return steps.flatMap((step, index) => {
+    const status = views[index]?.status ?? 'pending';
+    const ahead = status === 'pending';
+    const notes = [
+      ahead && index > 0 && step.gate && 'needs another approval',
+      ahead && step.undo === 'point-of-no-return' && 'point of no return',
+      STEP_NOTES[status],
+    ].filter(Boolean);
+    const line = `${started ? STEP_ICONS[status] : `${index + 1}.`} ${text(step.title)}${notes.length > 0 ? ` _(${notes.join(', ')})_` : ''}`;
+    return progress && (status === 'running' || status === 'undoing') ? [line, describeProgress(progress)] : [line];
+  });
+}
+
+function describeProgress({ text: words, waiting, fraction }: Progress): string {
+  const filled = Math.round(Math.min(1, Math.max(0, fraction ?? 0)) * 10);
+  const bar = fraction === undefined ? '' : `${'█'.repeat(filled)}${'░'.repeat(10 - filled)} `;
+  return `      ${bar}${waiting ? 'waiting: ' : ''}${text(words)}`;
+}
+
+export function renderPlanDetails(plan: Plan): KnownBlock[] {
+  const passed = new Map<string, string[]>();
+  for (const { title, member } of having(plan, 'pass'))
+    passed.set(title, [...(passed.get(title) ?? []), ...(member ? [member] : [])]);
+  const undos = plan.steps.flatMap(({ undo }, index) =>
+    typeof undo === 'object' ? [`Step ${index + 1}: ${text(undo.title)}`] : [],
+  );
+  return [
+    ...titled(
+      'Checks passed',
+      [...passed].map(
+        ([title, members]) => `✓ ${text(members.length > 0 ? `${title}: ${members.join(', ')}` : title)}`,
+      ),
+    ),
+    ...titled('If it has to be undone', undos),
+    ...titled(
+      'At the end, whatever happens',
+      plan.always.map(({ title }) => `• ${text(title)}`),
+    ),
+  ];
+}
+
+export function renderPlanPreview(plan: Plan): KnownBlock[] {
+  const failed = having(plan, 'fail');
+  const top = [
+    header(`Plan: ${plan.title}`),
+    context('This is only a plan. Nothing was changed, and no run was started.'),
+  ];
+  if (failed.length > 0) return [...top, ...titled('It would be refused', failed.map(describeCheck))];
+  if (plan.steps.length === 0) return [...top, ...titled('There is nothing to do', plan.effects.map(text))];
+  return [
+    ...top,
+    ...renderProposal(plan),
+    ...titled('Steps', describeSteps(plan.steps, [])),
+    ...renderPlanDetails(plan),
+  ];
+}

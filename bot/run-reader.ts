@@ -1,0 +1,134 @@
+import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
+import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import type { AuditRecord, AuditStore } from '../adapters/audit/store.js';
+import { UsageError } from '../runbooks/registry.js';
+import {
+  isFinal,
+  type Progress,
+  type RunMemo,
+  type RunRecords,
+  type RunRequest,
+  type RunView,
+  runWorkflowId,
+  viewQuery,
+} from '../workflows/contract.js';
+
+export interface RunRef {
+  request: RunRequest;
+  execution: string;
+}
+
+export interface RunList {
+  runs: RunMemo[];
+  /** Temporal did not answer, so open runs are missing from the list. */
+  incomplete: boolean;
+}
+
+const TEMPORAL_TIMEOUT_MS = 5000;
+
+const dataOf = <Kind extends keyof RunRecords>(records: AuditRecord[], kind: Kind): RunRecords[Kind] | undefined =>
+  records.findLast((record) => record.kind === kind)?.data as RunRecords[Kind] | undefined;
+
+/** Reads runs: finished ones from the audit trail, open ones from Temporal. */
+export class RunReader {
+  constructor(
+    private readonly audit: AuditStore,
+    private readonly temporal?: Client,
+  ) {}
+
+  async find(typed: string): Promise<RunRef> {
+    const id = typed.toLowerCase();
+    const records = await this.audit.find({ run: id, kinds: ['requested', 'finished'] }).catch(() => []);
+    const finished = dataOf(records, 'finished');
+    const ref =
+      dataOf(records, 'requested') ??
+      (finished && { request: finished.request, execution: '' }) ??
+      (await this.open().catch(() => [])).find(({ request }) => request.id === id);
+    if (!ref) throw new UsageError(`There is no run "${typed}".`, 'runs');
+    return ref;
+  }
+
+  /** The run as it is now. Throws if it is open and Temporal, or every worker, is away. */
+  async view(ref: RunRef): Promise<RunView> {
+    const records = await this.audit.find({ run: ref.request.id, kinds: ['planned', 'finished'] }).catch(() => []);
+    const finished = dataOf(records, 'finished');
+    return finished ? { ...finished, plan: dataOf(records, 'planned')?.plan } : this.ask(ref);
+  }
+
+  /** The run and its records, with as much as can be known when Temporal cannot say. */
+  async show(ref: RunRef): Promise<{ view: RunView; records: AuditRecord[] }> {
+    const view = await this.view(ref).catch((error: unknown) => this.guess(ref, error));
+    const records = await this.audit.find({ run: ref.request.id });
+    return { view: { ...view, plan: view.plan ?? dataOf(records, 'planned')?.plan }, records };
+  }
+
+  async list(clusters: string[] | undefined, limit: number): Promise<RunList> {
+    const open = await this.open().catch(() => undefined);
+    const records = await this.audit.find({ kinds: ['finished'], clusters, limit });
+    const finished = records.reverse().map(({ data }) => data as RunRecords['finished']);
+    const stillOpen = (open ?? []).filter(
+      ({ request }) =>
+        (!clusters || clusters.includes(request.cluster)) && !finished.some((run) => run.request.id === request.id),
+    );
+    return { runs: [...stillOpen, ...finished].map(({ request, state }) => ({ request, state })), incomplete: !open };
+  }
+
+  private open(): Promise<(RunMemo & RunRef)[]> {
+    return this.withTemporal(async (temporal) => {
+      const runs: (RunMemo & RunRef)[] = [];
+      for await (const info of temporal.workflow.list({
+        query: "WorkflowType = 'run' AND ExecutionStatus = 'Running'",
+      })) {
+        if (info.memo?.request) runs.push({ ...(info.memo as unknown as RunMemo), execution: info.runId });
+      }
+      return runs;
+    });
+  }
+
+  private ask({ request, execution }: RunRef): Promise<RunView> {
+    return this.withTemporal(async (temporal) => {
+      const handle = temporal.workflow.getHandle(runWorkflowId(request), execution);
+      const description = await handle.describe();
+      const view = await handle.query(viewQuery);
+      if (isFinal(view.state)) return view;
+      if (description.status.name === 'RUNNING') return { ...view, progress: progressOf(description) };
+      return {
+        ...view,
+        state: 'abandoned',
+        message: `It was ended in Temporal (${description.status.name.toLowerCase()}), so nothing was undone. Check the cluster.`,
+        steps: view.steps.map((step) => (step.status === 'running' ? { status: 'interrupted' } : step)),
+        gate: undefined,
+        cancellable: false,
+        finishedAt: description.closeTime?.toISOString(),
+      };
+    });
+  }
+
+  private async guess({ request, execution }: RunRef, error: unknown): Promise<RunView> {
+    const blank = { request, steps: [], cleanUps: [], decisions: [], problems: [], cancellable: false };
+    if (error instanceof WorkflowNotFoundError) {
+      return {
+        ...blank,
+        state: 'abandoned',
+        message: 'Temporal no longer has this run, and the trail has no ending for it.',
+      };
+    }
+    const description = await this.withTemporal((temporal) =>
+      temporal.workflow.getHandle(runWorkflowId(request), execution).describe(),
+    ).catch(() => undefined);
+    const message = `${description ? 'No worker answers' : 'Temporal does not answer'}, so only the audit trail tells how far it got.`;
+    return { ...blank, state: (description?.memo as RunMemo | undefined)?.state ?? 'running', message };
+  }
+
+  private async withTemporal<Result>(work: (temporal: Client) => Promise<Result>): Promise<Result> {
+    const { temporal } = this;
+    if (!temporal) throw new Error('No Temporal server is running.');
+    return temporal.withDeadline(Date.now() + TEMPORAL_TIMEOUT_MS, () => work(temporal));
+  }
+}
+
+function progressOf({ raw }: WorkflowExecutionDescription): Progress | undefined {
+  const step = raw.pendingActivities?.find(({ activityType }) => activityType?.name === 'runStep');
+  const payload = step?.heartbeatDetails?.payloads?.[0];
+  return payload && (defaultPayloadConverter.fromPayload<Progress | null>(payload as Payload) ?? undefined);
+}
