@@ -1,0 +1,115 @@
+import type { z } from 'zod';
+import { formatAddress } from '../../adapters/address.js';
+import { messageOf } from '../../adapters/errors.js';
+import type { ClusterPolicy } from '../../bot/settings.js';
+import type { Cluster } from '../../runbooks/runbook.js';
+import { type ConfigFile, configSchema, describeUnknownKey } from './schema.js';
+import { ConfigSource, type KeyPath, type Problem, readText } from './source.js';
+
+/** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
+export type Need = 'slack' | 'databases' | 'signing' | 'temporal';
+
+export interface Config extends Pick<ConfigFile, 'dataDir' | 'logLevel' | 'temporal' | 'signingKey' | 'slack'> {
+  policies: ClusterPolicy[];
+  /** Empty unless `databases` was needed. */
+  clusters: Cluster[];
+}
+
+const SECRETS: Record<Need, RegExp> = {
+  slack: /^slack\./,
+  databases: /^clusters\..+\.(user|password|ca)$/,
+  signing: /^signingKey$/,
+  temporal: /^temporal\./,
+};
+
+export function loadConfig(file: string, needs: Need[]): Config {
+  const source = new ConfigSource(file);
+  const unneeded = (Object.keys(SECRETS) as Need[]).filter((need) => !needs.includes(need));
+  const wanted = (path: KeyPath): boolean => !unneeded.some((need) => SECRETS[need].test(path.join('.')));
+  const values = source.values(wanted);
+
+  // What was left unresolved cannot be judged, but a misspelt key is an error in every role.
+  const all = configSchema.safeParse(values).error?.issues ?? [];
+  const issues = all.filter((issue) => issue.code === 'unrecognized_keys' || wanted(issue.path));
+  if (issues.length > 0) throw source.error(issues.flatMap((issue) => describeIssue(issue, source)));
+  const parsed = configSchema.parse({
+    ...(values as object),
+    ...(!needs.includes('slack') && { slack: undefined }),
+    ...(!needs.includes('signing') && { signingKey: undefined }),
+    ...(!needs.includes('temporal') && { temporal: undefined }),
+  });
+  if (needs.includes('slack') && !parsed.slack) {
+    throw source.error([{ path: ['slack'], message: "missing; expected a section with the Slack app's tokens" }]);
+  }
+  const twice = findRepeatedAddresses(parsed);
+  if (twice.length > 0) throw source.error(twice);
+
+  const entries = Object.entries(parsed.clusters);
+  return {
+    dataDir: source.resolve(parsed.dataDir),
+    logLevel: parsed.logLevel,
+    temporal: parsed.temporal,
+    signingKey: parsed.signingKey,
+    slack: parsed.slack,
+    policies: entries.map(([name, cluster]) => ({
+      name,
+      engine: cluster.engine,
+      members: Object.keys(cluster.members),
+      roles: { viewer: [], operator: [], approver: [], ...parsed.roles, ...cluster.roles },
+      approvalTimeoutMs: cluster.approvalTimeout ?? parsed.approvalTimeout,
+    })),
+    clusters: needs.includes('databases') ? entries.map(([name, cluster]) => toCluster(name, cluster, source)) : [],
+  };
+}
+
+function describeIssue(issue: z.core.$ZodIssue, source: ConfigSource): Problem[] {
+  if (issue.code === 'unrecognized_keys') {
+    return issue.keys.map((key) => ({ path: [...issue.path, key], message: describeUnknownKey(key, issue.message) }));
+  }
+  return [{ path: issue.path, message: `${source.has(issue.path) ? '' : 'missing; '}expected ${issue.message}` }];
+}
+
+/** One server under two names could be changed by two runs at once, each holding its own cluster's lock. */
+function findRepeatedAddresses({ clusters }: ConfigFile): Problem[] {
+  const owners = new Map<string, string>();
+  return Object.entries(clusters).flatMap(([cluster, { members }]) =>
+    Object.entries(members).flatMap(([member, { address }]) => {
+      const key = formatAddress(address).toLowerCase();
+      const owner = owners.get(key);
+      owners.set(key, owner ?? `${member} of ${cluster}`);
+      const message = `expected an address of its own, but ${owner} has the same`;
+      return owner ? [{ path: ['clusters', cluster, 'members', member], message }] : [];
+    }),
+  );
+}
+
+function toCluster(name: string, cluster: ConfigFile['clusters'][string], source: ConfigSource): Cluster {
+  const { engine, user, password, replication, tls } = cluster;
+  return {
+    engine,
+    name,
+    user,
+    password,
+    replication,
+    tls,
+    ca: cluster.ca && readCertificates(cluster.ca, ['clusters', name, 'ca'], source),
+    maxLagMs: cluster.maxLag,
+    members: Object.entries(cluster.members).map(([member, { address, replicationAddress, promotable, memory }]) => ({
+      name: member,
+      address,
+      replicationAddress: replicationAddress ?? address,
+      promotable,
+      memoryBytes: memory ?? cluster.memory,
+    })),
+  };
+}
+
+function readCertificates(file: string, path: KeyPath, source: ConfigSource): string {
+  try {
+    const text = readText(source.resolve(file));
+    if (!text.includes('-----BEGIN CERTIFICATE-----')) throw new Error('expected a file of PEM certificates');
+    return text;
+  } catch (error) {
+    throw source.error([{ path, message: messageOf(error) }]);
+  }
+}

@@ -1,0 +1,135 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { messageOf } from '../../adapters/errors.js';
+
+export type KeyPath = PropertyKey[];
+
+export interface Problem {
+  path: KeyPath;
+  message: string;
+}
+
+export class ConfigError extends Error {}
+
+const REFERENCE = /\$(\$?)\{([^}]*)\}/g;
+
+/** A config file's text: its values, and the line that each came from. Messages never quote a value. */
+export class ConfigSource {
+  private readonly lines = new LineCounter();
+  private readonly document: Document;
+
+  constructor(readonly file: string) {
+    this.document = parseDocument(readText(file), {
+      schema: 'failsafe',
+      merge: true,
+      lineCounter: this.lines,
+      prettyErrors: false,
+      logLevel: 'error',
+    });
+    // An unknown tag is only a warning to YAML, but it means that a value such as !secret has lost its start.
+    const [error] = [...this.document.errors, ...this.document.warnings];
+    if (error) {
+      const line = this.lines.linePos(error.pos[0]).line;
+      throw new ConfigError(`${file}:${line}: not valid YAML: ${explainSyntax(error.code, error.message)}`);
+    }
+  }
+
+  /** The file's values, with `${ENV}` and `${file:PATH}` filled in wherever `wanted` says so. */
+  values(wanted: (path: KeyPath) => boolean): unknown {
+    const problems: Problem[] = [];
+    const fill = (value: unknown, path: KeyPath): unknown => {
+      if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
+      if (value && typeof value === 'object') {
+        return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, [...path, key])]));
+      }
+      if (typeof value !== 'string' || !wanted(path)) return value;
+      return value.replace(REFERENCE, (whole, escaped: string, name: string) => {
+        try {
+          return escaped ? whole.slice(1) : this.lookUp(name);
+        } catch (error) {
+          problems.push({ path, message: messageOf(error) });
+          return '';
+        }
+      });
+    };
+    const values = fill(this.toJs(), []);
+    if (problems.length > 0) throw this.error(problems);
+    return values;
+  }
+
+  /** Paths in the file are relative to the file. */
+  resolve(path: string): string {
+    return resolve(dirname(this.file), path);
+  }
+
+  has(path: KeyPath): boolean {
+    return this.locate(path).found;
+  }
+
+  error(problems: Problem[]): ConfigError {
+    const located = problems.map((problem) => ({ ...problem, line: this.locate(problem.path).line }));
+    const lines = located
+      .sort((a, b) => a.line - b.line)
+      .map(
+        ({ line, path, message }) => `${this.file}:${line}: ${path.length > 0 ? `${path.join('.')}: ` : ''}${message}`,
+      );
+    return new ConfigError(lines.join('\n'));
+  }
+
+  private toJs(): unknown {
+    try {
+      return this.document.toJS();
+    } catch {
+      throw new ConfigError(`${this.file}: an alias has no anchor. Put a value that starts with * in quotes.`);
+    }
+  }
+
+  private lookUp(name: string): string {
+    if (name.startsWith('file:')) return readText(this.resolve(name.slice('file:'.length))).replace(/[\r\n]+$/, '');
+    const value = process.env[name];
+    if (value === undefined) throw new Error(`expected the environment variable ${name} to be set`);
+    return value;
+  }
+
+  /** The line of the key, or of the nearest section above it that exists. */
+  private locate(path: KeyPath): { line: number; found: boolean } {
+    let node: unknown = this.document.contents;
+    let offset = 0;
+    let found = true;
+    for (const key of path) {
+      if (isAlias(node)) node = node.resolve(this.document);
+      if (isScalar(node)) break;
+      const pair = isMap(node) ? node.items.find((item) => isScalar(item.key) && item.key.value === key) : undefined;
+      const marker: unknown = isSeq(node) ? node.items[Number(key)] : pair?.key;
+      found = isNode(marker);
+      if (!isNode(marker)) break;
+      offset = marker.range?.[0] ?? offset;
+      node = pair ? pair.value : marker;
+    }
+    return { line: Math.max(1, this.lines.linePos(offset).line), found };
+  }
+}
+
+export function readText(file: string): string {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(file);
+  } catch (error) {
+    const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    throw new ConfigError(`cannot read ${file}: ${missing ? 'there is no such file' : messageOf(error)}`);
+  }
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new ConfigError(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+/** YAML's own messages can quote the text that they stumbled on, which may be a password. */
+function explainSyntax(code: string, message: string): string {
+  if (code === 'TAB_AS_INDENT') return 'indent with spaces, not tabs.';
+  if (code === 'DUPLICATE_KEY') return 'this key appears twice in its section.';
+  const cause = code === 'TAG_RESOLVE_FAILED' ? 'a value starts with !' : message.split(/[:"]/)[0]?.trim();
+  return `${cause}. Check the indentation, and put quotes around values with special characters, such as "\${NAME}" inside { }.`;
+}

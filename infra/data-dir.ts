@@ -1,0 +1,44 @@
+/** The files that dbabot keeps in `dataDir`. */
+import { randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { AuditStore } from '../adapters/audit/store.js';
+import { Secret } from '../adapters/secret.js';
+import { HmacSigner } from '../adapters/signer.js';
+import type { Config } from './config/load.js';
+
+export function dataFile({ dataDir }: Config, name: string): string {
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  return join(dataDir, name);
+}
+
+export const openAudit = (config: Config): Promise<AuditStore> => AuditStore.open(dataFile(config, 'audit.db'));
+
+/** For readers, to whom a fresh, empty trail would wrongly say that nothing ever happened. */
+export function openExistingAudit(config: Config): Promise<AuditStore> {
+  const file = join(config.dataDir, 'audit.db');
+  if (!existsSync(file)) throw new Error(`There is no audit trail at ${file}. Has dbabot run with this config?`);
+  return AuditStore.open(file);
+}
+
+export function loadSigner(config: Config): HmacSigner {
+  return new HmacSigner(config.signingKey ?? storedKey(dataFile(config, 'signing.key')));
+}
+
+function storedKey(file: string): Secret {
+  if (!existsSync(file)) {
+    // A bot and a worker may start together. Linking a finished file lets exactly one of them win.
+    const draft = `${file}.${randomUUID()}`;
+    writeFileSync(draft, `${randomBytes(32).toString('hex')}\n`, { mode: 0o600, flush: true });
+    try {
+      linkSync(draft, file);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  const key = readFileSync(file, 'utf8').trim();
+  if (key.length < 32) throw new Error(`${file} holds no usable key. Restore it, or delete it to have a new one made.`);
+  return new Secret(key);
+}

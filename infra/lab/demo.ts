@@ -1,0 +1,62 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { Lab } from './lab.js';
+import { MysqlSet } from './mysql-set.js';
+import { startProduct } from './product.js';
+import { locate, mysqld, TEMPORAL } from './programs.js';
+import { playScript } from './script.js';
+import { LocalSlack } from './slack/local-slack.js';
+import { CHANNELS, ROLES } from './slack/workspace.js';
+import { Writer } from './writer.js';
+
+const WRITE_INTERVAL_MS = 10;
+
+export async function demo({ scripted }: { scripted: boolean }): Promise<void> {
+  for (const program of [mysqld('8.4'), TEMPORAL]) await locate(program);
+  const lab = new Lab();
+  const interrupted = new Promise<void>((resolve) => {
+    process.once('SIGINT', resolve).once('SIGTERM', resolve);
+  });
+  try {
+    const stopped = interrupted.then(() => {
+      if (scripted) throw new Error('The demo was interrupted.');
+    });
+    await Promise.race([play(lab, scripted), stopped]);
+  } finally {
+    console.log('Stopping the lab…');
+    await lab.stop();
+  }
+}
+
+async function play(lab: Lab, scripted: boolean): Promise<void> {
+  console.log('Starting three MySQL servers…');
+  const set = await MysqlSet.start(lab);
+  const writer = lab.own(await Writer.start(set.members, set.accounts.app, WRITE_INTERVAL_MS));
+
+  console.log('Starting the local Slack, Temporal and dbabot…');
+  const slack = lab.own(await LocalSlack.start());
+  const configFile = join(lab.folder, 'dbabot.yaml');
+  const config = {
+    slack: { ...slack.config, channel: CHANNELS.dba.id },
+    roles: ROLES,
+    clusters: { orders: set.config },
+  };
+  await writeFile(configFile, stringify(config));
+  const product = await startProduct(lab, 'start', configFile);
+  if (scripted) return playScript(slack, set, writer);
+
+  console.log(`
+The demo is running. Open ${slack.url}
+
+  1. Type /dba switchover orders to=db2
+  2. Become Demo Approver, and press Approve.
+  3. Try /dba status orders, /dba audit and /dba help.
+
+An application is writing to the primary all the while.
+MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}
+For the command line: --config ${configFile}
+Ctrl-C stops everything and removes its files.`);
+  await product.exited;
+  throw new Error(`dbabot stopped. Its log ends:\n${product.output.slice(-2000)}`);
+}

@@ -1,0 +1,118 @@
+import { cp, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import mysql from 'mysql2/promise';
+import { $ } from 'zx/core';
+import type { Lab } from './lab.js';
+import { locate, type MysqlSeries, mysqld } from './programs.js';
+import { freePort, LOOPBACK, Supervised } from './supervised.js';
+
+export interface Login {
+  user: string;
+  password?: string;
+}
+
+/** mysqld refuses to run as root unless told to. */
+const AS_ROOT = process.getuid?.() === 0 ? ['user=root'] : [];
+const SMALL_REDO = 'loose-innodb-redo-log-capacity=32M';
+
+const templates = new Map<string, Promise<string>>();
+
+/** Initialising takes seconds and copying does not, so each lab initialises once for each series. */
+function templateFor(lab: Lab, series: MysqlSeries): Promise<string> {
+  const folder = join(lab.folder, `template-${series}`);
+  const initialise = async (): Promise<string> => {
+    const options = ['no-defaults', 'initialize-insecure', `datadir=${folder}`, SMALL_REDO, ...AS_ROOT];
+    await $({ quiet: true })`${await locate(mysqld(series))} ${options.map((option) => `--${option}`)}`;
+    // Each copy then makes a UUID of its own.
+    await rm(join(folder, 'auto.cnf'));
+    return folder;
+  };
+  const template = templates.get(folder) ?? initialise();
+  templates.set(folder, template);
+  return template;
+}
+
+/** One real mysqld on loopback. Its root account has no password. */
+export class MysqlServer {
+  process!: Supervised;
+  private root?: mysql.Pool;
+
+  private constructor(
+    readonly name: string,
+    readonly series: MysqlSeries,
+    readonly folder: string,
+    readonly port: number,
+  ) {}
+
+  static async start(lab: Lab, name: string, series: MysqlSeries, options: string[] = []): Promise<MysqlServer> {
+    const port = await freePort();
+    const server = new MysqlServer(name, series, lab.subfolder(`${name}-${port}`), port);
+    await cp(await templateFor(lab, series), join(server.folder, 'data'), { recursive: true });
+    const settings = [
+      '[mysqld]',
+      `datadir=${join(server.folder, 'data')}`,
+      // A socket's path is limited to about 100 characters, and this one is relative to the data folder.
+      'socket=mysql.sock',
+      `tmpdir=${server.folder}`,
+      `bind-address=${LOOPBACK}`,
+      `port=${port}`,
+      `server-id=${port}`,
+      'loose-mysqlx=OFF',
+      'gtid-mode=ON',
+      'enforce-gtid-consistency=ON',
+      'relay-log=relay',
+      'innodb-buffer-pool-size=128M',
+      'innodb-use-native-aio=OFF',
+      'plugin-load-add=semisync_source.so',
+      'plugin-load-add=semisync_replica.so',
+      SMALL_REDO,
+      ...AS_ROOT,
+      ...options,
+    ];
+    await writeFile(join(server.folder, 'my.cnf'), `${settings.join('\n')}\n`);
+    await lab.own(server).launch();
+    return server;
+  }
+
+  get address(): string {
+    return `${LOOPBACK}:${this.port}`;
+  }
+
+  async launch(): Promise<void> {
+    // With --no-defaults instead, the server would ignore its persisted variables.
+    const args = [`--defaults-file=${join(this.folder, 'my.cnf')}`];
+    this.process = new Supervised({
+      command: await locate(mysqld(this.series)),
+      args,
+      log: join(this.folder, 'mysqld.log'),
+    });
+    await this.process.awaitReady(`MySQL ${this.name}`, () => this.sql('SELECT 1').then(Boolean, () => false));
+  }
+
+  /** Runs one or more statements as root. */
+  async sql<Row = Record<string, unknown>>(statements: string, values?: unknown[]): Promise<Row[]> {
+    this.root ??= mysql.createPool({ ...this.connectionOptions({ user: 'root' }), multipleStatements: true });
+    const [rows] = await this.root.query(statements, values);
+    return rows as Row[];
+  }
+
+  async value<Value>(expression: string): Promise<Value> {
+    const [row] = await this.sql<{ value: Value }>(`SELECT ${expression} AS value`);
+    return row?.value as Value;
+  }
+
+  async connect(login: Login = { user: 'root' }): Promise<mysql.Connection> {
+    const connection = await mysql.createConnection(this.connectionOptions(login));
+    return connection.on('error', () => undefined);
+  }
+
+  async stop(): Promise<void> {
+    await this.process.stop();
+    await this.root?.end().catch(() => undefined);
+    this.root = undefined;
+  }
+
+  private connectionOptions(login: Login): mysql.ConnectionOptions {
+    return { host: LOOPBACK, port: this.port, ssl: { rejectUnauthorized: false }, ...login };
+  }
+}

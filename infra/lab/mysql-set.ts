@@ -1,0 +1,93 @@
+import { randomBytes } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { packagePath } from '../paths.js';
+import type { Lab } from './lab.js';
+import { type Login, MysqlServer } from './mysql-server.js';
+import type { MysqlSeries } from './programs.js';
+import { LOOPBACK } from './supervised.js';
+
+export interface SetOptions {
+  series?: MysqlSeries;
+  size?: number;
+  /** More lines for each member's my.cnf. */
+  options?: string[];
+  /** Whether the members replicate over TLS. */
+  tls?: boolean;
+}
+
+const login = (user: string): Required<Login> => ({ user, password: randomBytes(12).toString('hex') });
+
+/** A replica set with db1 as its first primary, and with exactly the grants that the docs ask for. */
+export class MysqlSet {
+  readonly accounts = { dbabot: login('dbabot'), repl: login('repl'), app: login('app') };
+
+  private constructor(
+    readonly members: MysqlServer[],
+    private readonly tls: boolean,
+  ) {}
+
+  static async start(lab: Lab, { series = '8.4', size = 3, options, tls = true }: SetOptions = {}): Promise<MysqlSet> {
+    const starting = Array.from({ length: size }, (_, index) =>
+      MysqlServer.start(lab, `db${index + 1}`, series, options),
+    );
+    const set = new MysqlSet(await Promise.all(starting), tls);
+    const primary = set.member('db1');
+    await set.createAccounts(primary);
+    await Promise.all(set.members.slice(1).map((replica) => set.attach(replica, primary)));
+    await set.awaitInStep(primary);
+    return set;
+  }
+
+  member(name: string): MysqlServer {
+    const member = this.members.find((candidate) => candidate.name === name);
+    if (!member) throw new Error(`The lab has no member named ${name}.`);
+    return member;
+  }
+
+  /** This set's section of a dbabot config. */
+  get config(): Record<string, unknown> {
+    return {
+      engine: 'mysql',
+      members: Object.fromEntries(this.members.map(({ name, address }) => [name, address])),
+      ...this.accounts.dbabot,
+      replication: this.accounts.repl,
+      tls: this.tls ? 'required' : 'off',
+    };
+  }
+
+  async attach(replica: MysqlServer, primary: MysqlServer): Promise<void> {
+    const { user, password } = this.accounts.repl;
+    await replica.sql(
+      `SET GLOBAL super_read_only = ON;
+       CHANGE REPLICATION SOURCE TO SOURCE_HOST = ?, SOURCE_PORT = ?, SOURCE_USER = ?, SOURCE_PASSWORD = ?,
+         SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 86400,
+         ${this.tls ? 'SOURCE_SSL' : 'GET_SOURCE_PUBLIC_KEY'} = 1;
+       START REPLICA`,
+      [LOOPBACK, primary.port, user, password],
+    );
+  }
+
+  /** Waits until the members have applied all that the primary has now. */
+  async awaitInStep(primary: MysqlServer, members: MysqlServer[] = this.members): Promise<void> {
+    const executed = await primary.value<string>('@@gtid_executed');
+    for (const member of members) {
+      const [row] = await member.sql<{ late: number }>('SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 60) AS late', [executed]);
+      if (row?.late !== 0) throw new Error(`${member.name} did not catch up with ${primary.name}.`);
+    }
+  }
+
+  private async createAccounts(primary: MysqlServer): Promise<void> {
+    const { dbabot, repl, app } = this.accounts;
+    const grants = (await readFile(packagePath('infra', 'mysql-grants.sql'), 'utf8'))
+      .replace('<dbabot password>', dbabot.password)
+      .replace('<repl password>', repl.password);
+    await primary.sql(primary.series === '8.0' ? grants.replaceAll('SET_ANY_DEFINER', 'SET_USER_ID') : grants);
+    await primary.sql(
+      `CREATE DATABASE shop;
+       CREATE TABLE shop.orders (writer CHAR(36) NOT NULL, n INT NOT NULL, PRIMARY KEY (writer, n));
+       CREATE USER app IDENTIFIED BY ?;
+       GRANT ALL ON shop.* TO app`,
+      [app.password],
+    );
+  }
+}

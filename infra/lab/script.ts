@@ -1,0 +1,80 @@
+/** The scripted demo. It believes the servers, not the cards. */
+import { count, formatDuration } from '../../adapters/units.js';
+import { toPlainText } from '../../bot/render/plain-text.js';
+import { pollUntil } from '../../runbooks/wait.js';
+import { isFinal, type RunState } from '../../workflows/contract.js';
+import type { MysqlSet } from './mysql-set.js';
+import type { LocalSlack } from './slack/local-slack.js';
+import { displayName, type Message, USERS } from './slack/workspace.js';
+import type { Writer } from './writer.js';
+
+const WAIT_LIMIT_MS = 120_000;
+
+const stateOf = (message?: Message): RunState => (message?.metadata?.event_payload.state as RunState) ?? 'planning';
+
+function print({ blocks }: Message): void {
+  console.log(toPlainText(blocks, displayName).replace(/^/gm, '  │ '));
+}
+
+async function awaitThat(what: string, holds: () => boolean): Promise<void> {
+  if (!(await pollUntil(async () => holds(), WAIT_LIMIT_MS)))
+    throw new Error(`The demo failed: it waited in vain for ${what}.`);
+}
+
+class Script {
+  constructor(private readonly slack: LocalSlack) {}
+
+  async ask(typed: string): Promise<void> {
+    const { replies } = await this.type(typed);
+    await awaitThat(`an answer to ${typed}`, () => replies.length > 0);
+    replies.forEach(print);
+  }
+
+  /** Approves every gate, and fails unless the run succeeds. */
+  async run(typed: string): Promise<void> {
+    const { messages } = this.slack.workspace;
+    const earlier = messages.length;
+    const card = (): Message | undefined => messages.slice(earlier).find(({ metadata }) => metadata);
+    const resting = (): boolean =>
+      isFinal(stateOf(card())) || ['awaiting-approval', 'needs-attention'].includes(stateOf(card()));
+    await this.type(typed);
+    for (let approved = ''; ; ) {
+      await awaitThat('the card', () => resting() && JSON.stringify(card()?.blocks) !== approved);
+      const current = card() as Message;
+      print(current);
+      if (stateOf(current) === 'succeeded') return;
+      if (stateOf(current) !== 'awaiting-approval') throw new Error(`The demo failed: the run is ${stateOf(current)}.`);
+      console.log(`\n${USERS.approver.realName} presses Approve`);
+      approved = JSON.stringify(current.blocks);
+      await this.slack.press(USERS.approver, current, 'approve');
+    }
+  }
+
+  private type(typed: string): ReturnType<LocalSlack['command']> {
+    console.log(`\n${USERS.operator.realName} types ${typed}`);
+    return this.slack.command(USERS.operator, typed);
+  }
+}
+
+export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Writer): Promise<void> {
+  const script = new Script(slack);
+  await script.ask('/dba status orders');
+  const since = performance.now();
+  await script.run('/dba switchover orders to=db2 reason="kernel patch on db1"');
+  await script.ask('/dba audit');
+
+  await awaitThat('a write on db2', () => writer.acknowledged.at(-1)?.member === 'db2');
+  await writer.stop();
+  await set.awaitInStep(set.member('db2'));
+  for (const member of set.members) {
+    const missing = await writer.missingOn(member);
+    if (missing.length > 0)
+      throw new Error(`The demo failed: ${member.name} lacks ${count(missing.length, 'acknowledged write')}.`);
+    const writable = (await member.value<number>('@@read_only')) === 0;
+    if (writable !== (member.name === 'db2')) throw new Error(`The demo failed: ${member.name} has the wrong role.`);
+  }
+  console.log(
+    `\nChecked on the servers: db2 alone is writable, and every member has all ${count(writer.acknowledged.length, 'acknowledged write')}.` +
+      `\nThe application's longest wait for a write was ${formatDuration(writer.longestGapMs(since))}.`,
+  );
+}

@@ -1,0 +1,70 @@
+/** The two ways in which Slack hands an app a command or a button press. Both resolve on the acknowledgement. */
+import { createHmac, randomUUID } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
+import type { Server } from 'node:http';
+import { WebSocketServer } from 'ws';
+
+export type Envelope =
+  { type: 'slash_commands'; payload: Record<string, string> } | { type: 'interactive'; payload: object };
+
+const ACK_LIMIT_MS = 3000;
+const PING_INTERVAL_MS = 10_000;
+
+export class SocketMode {
+  private readonly sockets: WebSocketServer;
+  private readonly acknowledgements = new EventEmitter().setMaxListeners(0);
+  private readonly pinging: NodeJS.Timeout;
+  private turn = 0;
+
+  constructor(server: Server, path: string) {
+    this.sockets = new WebSocketServer({ server, path });
+    this.sockets.on('connection', (socket) => {
+      socket.on('error', () => socket.terminate());
+      socket.on('message', (data) => this.acknowledgements.emit(String(JSON.parse(String(data)).envelope_id)));
+      socket.send(JSON.stringify({ type: 'hello', num_connections: this.sockets.clients.size }));
+    });
+    this.pinging = setInterval(() => {
+      for (const socket of this.sockets.clients) socket.ping();
+    }, PING_INTERVAL_MS);
+  }
+
+  async deliver(envelope: Envelope): Promise<void> {
+    const sockets = [...this.sockets.clients];
+    const socket = sockets[this.turn++ % sockets.length];
+    if (!socket) throw new Error('dispatch_failed: the app is not connected');
+    const id = randomUUID();
+    socket.send(JSON.stringify({ ...envelope, envelope_id: id, accepts_response_payload: true }));
+    await once(this.acknowledgements, id, { signal: AbortSignal.timeout(ACK_LIMIT_MS) }).catch(() => {
+      throw new Error('operation_timeout: the app did not acknowledge within 3 s');
+    });
+  }
+
+  close(): void {
+    clearInterval(this.pinging);
+    for (const socket of this.sockets.clients) socket.terminate();
+    this.sockets.close();
+  }
+}
+
+export async function deliverOverHttp(
+  url: string,
+  signingSecret: string,
+  envelope: Envelope,
+  sentAt = Date.now(),
+): Promise<void> {
+  const fields = envelope.type === 'slash_commands' ? envelope.payload : { payload: JSON.stringify(envelope.payload) };
+  const body = new URLSearchParams(fields).toString();
+  const timestamp = String(Math.floor(sentAt / 1000));
+  const response = await fetch(url, {
+    method: 'POST',
+    body,
+    headers: {
+      'content-type': 'application/x-www-form-urlencoded',
+      'x-slack-request-timestamp': timestamp,
+      'x-slack-signature': `v0=${createHmac('sha256', signingSecret).update(`v0:${timestamp}:${body}`).digest('hex')}`,
+    },
+    signal: AbortSignal.timeout(ACK_LIMIT_MS),
+  });
+  await response.arrayBuffer();
+  if (!response.ok) throw new Error(`dispatch_failed: the app answered ${response.status}`);
+}

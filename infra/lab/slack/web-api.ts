@@ -1,0 +1,89 @@
+import type { KnownBlock } from '@slack/types';
+import { refuseMessage } from './limits.js';
+import { CHANNELS, type Message, userById, type Workspace } from './workspace.js';
+
+export type Arguments = Record<string, string | undefined>;
+export type Answer = Record<string, unknown> & { error?: string };
+
+export const TEAM_ID = 'T0000000001';
+
+const json = <Value>(text?: string): Value | undefined =>
+  text === undefined ? undefined : (JSON.parse(text) as Value);
+
+function refuseChannel(id?: string): string | undefined {
+  const channel = Object.values(CHANNELS).find((candidate) => candidate.id === id);
+  if (!channel || channel === CHANNELS.direct) return 'channel_not_found';
+  return channel.botIsMember ? undefined : 'not_in_channel';
+}
+
+/** The Web API methods that the local Slack knows, each with the scope that it needs. */
+export function webApi(workspace: Workspace): Record<string, { scope?: string; call(args: Arguments): Answer }> {
+  const content = (args: Arguments): Pick<Message, 'text' | 'blocks'> => ({
+    text: args.text ?? '',
+    blocks: json<KnownBlock[]>(args.blocks) ?? [],
+  });
+  return {
+    'auth.test': { call: () => ({ team_id: TEAM_ID, user_id: 'U0000000BOT', bot_id: 'B0000000001', user: 'dbabot' }) },
+
+    'chat.postMessage': {
+      scope: 'chat:write',
+      call(args) {
+        const error = refuseChannel(args.channel) ?? refuseMessage(content(args));
+        if (error) return { error };
+        const { channel = '', thread_ts: threadTs } = args;
+        return {
+          channel,
+          ts: workspace.post({ channel, threadTs, metadata: json(args.metadata), ...content(args) }).ts,
+        };
+      },
+    },
+
+    'chat.update': {
+      scope: 'chat:write',
+      call(args) {
+        const message = workspace.find(args.channel ?? '', args.ts ?? '');
+        const error = refuseChannel(args.channel) ?? refuseMessage(content(args));
+        if (error || !message) return { error: error ?? 'message_not_found' };
+        workspace.edit(message, { ...content(args), metadata: json(args.metadata) ?? message.metadata });
+        return { channel: message.channel, ts: message.ts };
+      },
+    },
+
+    'conversations.history': {
+      scope: 'channels:history',
+      call({ channel, oldest = '0', include_all_metadata }) {
+        const error = refuseChannel(channel);
+        if (error) return { error };
+        const visible = workspace.messages.filter(
+          (message) =>
+            message.channel === channel &&
+            !message.threadTs &&
+            !message.visibleTo &&
+            Number(message.ts) > Number(oldest),
+        );
+        const messages = visible.map(({ ts, text, metadata }) => ({
+          ts,
+          text,
+          ...(include_all_metadata === 'true' && { metadata }),
+        }));
+        return { messages: messages.reverse() };
+      },
+    },
+
+    'users.info': {
+      scope: 'users:read',
+      call({ user: id = '' }) {
+        const user = userById(id);
+        return user ? { user: { id, name: user.name, real_name: user.realName } } : { error: 'user_not_found' };
+      },
+    },
+
+    'usergroups.users.list': {
+      scope: 'usergroups:read',
+      call({ usergroup = '' }) {
+        const users = workspace.groups.get(usergroup);
+        return users ? { users } : { error: 'no_such_subteam' };
+      },
+    },
+  };
+}

@@ -1,0 +1,65 @@
+import { EventEmitter } from 'node:events';
+import type { KnownBlock } from '@slack/types';
+
+export interface Message {
+  channel: string;
+  ts: string;
+  text: string;
+  blocks: KnownBlock[];
+  threadTs?: string;
+  metadata?: { event_type: string; event_payload: Record<string, unknown> };
+  /** Set on a private reply: the one user who sees it. */
+  visibleTo?: string;
+}
+
+export const USERS = {
+  operator: { id: 'U0000000001', name: 'operator', realName: 'Demo Operator' },
+  approver: { id: 'U0000000002', name: 'approver', realName: 'Demo Approver' },
+  onCall: { id: 'U0000000003', name: 'on-call', realName: 'Demo On-call' },
+  guest: { id: 'U0000000004', name: 'guest', realName: 'Demo Guest' },
+};
+
+export type User = (typeof USERS)['operator'];
+
+export const ON_CALL_GROUP = 'S0000000001';
+
+export const CHANNELS = {
+  dba: { id: 'C0000000001', name: '#dba', botIsMember: true },
+  random: { id: 'C0000000002', name: '#random', botIsMember: false },
+  direct: { id: 'D0000000001', name: 'direct message', botIsMember: false },
+};
+
+/** The first operator may approve too, though never their own request. The on-call user has a role only by group. */
+export const ROLES = {
+  operator: [USERS.operator.id, USERS.approver.id],
+  approver: [USERS.operator.id, USERS.approver.id, ON_CALL_GROUP],
+};
+
+export const userById = (id: string): User | undefined => Object.values(USERS).find((user) => user.id === id);
+
+export function displayName(id: string): string {
+  const user = userById(id);
+  return user ? `@${user.realName}` : (Object.values(CHANNELS).find((channel) => channel.id === id)?.name ?? id);
+}
+
+/** The messages and groups of the local Slack. Emits `change` with each message that is posted or edited. */
+export class Workspace extends EventEmitter<{ change: [Message] }> {
+  readonly messages: Message[] = [];
+  readonly groups = new Map([[ON_CALL_GROUP, [USERS.onCall.id]]]);
+  private sequence = 0;
+
+  post(message: Omit<Message, 'ts'>): Message {
+    const posted = { ...message, ts: `${Math.floor(Date.now() / 1000)}.${String(++this.sequence).padStart(6, '0')}` };
+    this.messages.push(posted);
+    this.emit('change', posted);
+    return posted;
+  }
+
+  find(channel: string, ts: string): Message | undefined {
+    return this.messages.find((message) => message.channel === channel && message.ts === ts);
+  }
+
+  edit(message: Message, changes: Partial<Message>): void {
+    this.emit('change', Object.assign(message, changes));
+  }
+}

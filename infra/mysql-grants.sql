@@ -1,0 +1,22 @@
+-- The accounts that dbabot needs. Run this on the primary; replication carries it to the other members.
+-- Put in your own passwords, and narrow '%' to the hosts of the worker and of the members.
+
+CREATE USER 'dbabot'@'%' IDENTIFIED BY '<dbabot password>';
+
+-- Status and plans. EVENT also lets dbabot see whether MySQL Shell's metadata schema exists.
+GRANT PROCESS, REPLICATION CLIENT, EVENT ON *.* TO 'dbabot'@'%';
+GRANT SELECT ON performance_schema.* TO 'dbabot'@'%';
+GRANT SELECT ON mysql_innodb_cluster_metadata.* TO 'dbabot'@'%';
+
+-- Switchover. RELOAD is for RESET REPLICA.
+GRANT RELOAD, SYSTEM_VARIABLES_ADMIN, REPLICATION_SLAVE_ADMIN, XA_RECOVER_ADMIN ON *.* TO 'dbabot'@'%';
+
+-- Optional: lets the plan tell a wrong replication password from an account that only members may use.
+GRANT SELECT (User, Host, ssl_type) ON mysql.user TO 'dbabot'@'%';
+
+-- Only if you use scheduled events, so that each keeps its definer. On 8.0, grant SET_USER_ID for SET_ANY_DEFINER.
+GRANT SET_ANY_DEFINER, SYSTEM_USER ON *.* TO 'dbabot'@'%';
+
+-- The account that a demoted primary replicates with. An existing one will do.
+CREATE USER 'repl'@'%' IDENTIFIED BY '<repl password>';
+GRANT REPLICATION SLAVE ON *.* TO 'repl'@'%';

@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto';
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { makePlan, reportStatus } from '../../runbooks/registry.js';
+import type { WorkerActivities } from '../../workflows/activities.js';
+import { lockWorkflowId } from '../../workflows/contract.js';
+import { passGate, preparePlan } from './planning.js';
+import { runStep } from './run-step.js';
+import { clusterNamed, currentAuthority, entryOf, heartbeating, type WorkerServices } from './services.js';
+
+export function createActivities(services: WorkerServices): WorkerActivities {
+  const { audit, signer, temporal } = services;
+  return {
+    preparePlan: (request) => heartbeating(() => preparePlan(services, request)),
+    passGate: (input) => heartbeating(() => passGate(services, input)),
+    runStep: async (input) => runStep(services, input),
+
+    async vetDecision(request, decision) {
+      const objection = currentAuthority(services).objectionTo(request.payload, decision);
+      // The bot records the refusals of decisions that it sent. One that it did not sign would go unrecorded.
+      if (!signer.verify('decision', decision)) {
+        const summary = 'A decision without a valid signature was refused';
+        const event = { key: `denied/${randomUUID()}`, kind: 'denied', summary, data: { claimed: decision.payload } };
+        await audit.append(entryOf(request.payload, event)).catch(() => undefined);
+      }
+      return objection;
+    },
+
+    async record(entries) {
+      for (const entry of entries) await audit.append(entry);
+    },
+
+    async lockHolder(cluster) {
+      const lock = await temporal.workflow
+        .getHandle(lockWorkflowId(cluster))
+        .describe()
+        .catch(ignoring(WorkflowNotFoundError));
+      return lock?.memo?.holder as string | undefined;
+    },
+
+    async awaitLockRelease(cluster) {
+      const closed = (): Promise<unknown> => temporal.workflow.getHandle(lockWorkflowId(cluster)).result();
+      const { cancellationSignal } = Context.current();
+      await heartbeating(() => temporal.withAbortSignal(cancellationSignal, closed))
+        .catch(ignoring(WorkflowFailedError))
+        .catch(ignoring(WorkflowNotFoundError));
+    },
+
+    describeMembers: (request) =>
+      heartbeating(async () => {
+        const { cluster } = currentAuthority(services).checkRequest(request);
+        return (await reportStatus(clusterNamed(services, cluster))).members;
+      }),
+
+    answer: (signed) =>
+      heartbeating(async () => {
+        if (!signer.verify('inquiry', signed)) {
+          throw ApplicationFailure.nonRetryable('The bot and the worker do not share one signing key.');
+        }
+        const inquiry = signed.payload;
+        const cluster = clusterNamed(services, inquiry.cluster);
+        return inquiry.kind === 'plan' ? makePlan(inquiry, cluster) : reportStatus(cluster);
+      }),
+  };
+}
+
+const ignoring =
+  (expected: abstract new (...args: never[]) => Error) =>
+  (error: unknown): undefined => {
+    if (error instanceof expected) return undefined;
+    throw error;
+  };

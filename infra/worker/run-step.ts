@@ -1,0 +1,159 @@
+/** The one activity that runs every step: it checks the authorisation, records the intent, acts, and records the outcome. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
+import { ConnectionLost, messageOf, Superseded, sentenceOf } from '../../adapters/errors.js';
+import type { Statement } from '../../adapters/mysql/connection.js';
+import { actionNamed } from '../../runbooks/registry.js';
+import { type ActionContext, Reverted, Unsettled } from '../../runbooks/runbook.js';
+import type { StepInput, StepResult, TrailEntry } from '../../workflows/activities.js';
+import type { Call, Outcome, Progress } from '../../workflows/contract.js';
+import { expiryOf } from './authority.js';
+import { clusterNamed, currentAuthority, entryOf, heartbeating, type WorkerServices } from './services.js';
+
+/** A step that waited longer than this for a worker begins nothing disruptive: people may have moved on. */
+const START_WITHIN_MS = 30_000;
+const ATTEMPTS_ON_LOST_CONNECTION = 4;
+/** How long the trail may hold up a step that has to run whether or not it can be recorded. */
+const TRAIL_PATIENCE_MS = 500;
+const CONFIRM_TIMEOUT_MS = 3000;
+
+interface Attempted {
+  status: StepResult['status'] | 'retrying';
+  outcome: Outcome;
+}
+
+export function runStep(services: WorkerServices, input: StepInput): Promise<StepResult> {
+  currentAuthority(services).checkStep(input);
+  const attempt = new StepAttempt(services, input, Context.current());
+  return heartbeating(
+    () => attempt.run(),
+    () => attempt.progress,
+  );
+}
+
+class StepAttempt {
+  progress?: Progress;
+  private readonly call: Call;
+  private readonly resumed: boolean;
+  private readonly statements: Statement[] = [];
+  private readonly unrecorded: TrailEntry[] = [];
+  private announcements = 0;
+
+  constructor(
+    private readonly services: WorkerServices,
+    private readonly input: StepInput,
+    private readonly activity: Context,
+  ) {
+    const step = input.ticket.content;
+    const call = input.phase === 'undo' ? step.undo : step;
+    if (typeof call === 'string') throw ApplicationFailure.nonRetryable('This step has no undo.');
+    this.call = { title: call.title, action: call.action, args: call.args, members: call.members };
+    this.resumed = input.round > 0 || activity.info.attempt > 1;
+  }
+
+  async run(): Promise<StepResult> {
+    const { phase, ticket, clearance, request } = this.input;
+    const approvedBy = clearance.payload.approvals.map(({ payload }) => payload.by);
+    const intent = this.entry('intent', this.call.title, { ...this.call, approvedBy });
+    if (phase !== 'do' || ticket.content.restoresService) {
+      await this.recordOrDefer(intent);
+    } else {
+      try {
+        await this.record(intent);
+      } catch (error) {
+        return {
+          status: this.resumed ? 'failed' : 'reverted',
+          outcome: { summary: sentenceOf(error) },
+          unrecorded: [],
+        };
+      }
+    }
+
+    const { status, outcome } = await this.act();
+    const summary = `${status}: ${outcome.summary}`;
+    await this.recordOrDefer(this.entry('outcome', summary, { status, ...outcome, statements: this.statements }));
+    this.services.log.info({ run: request.payload.id, step: ticket.ref, phase, action: this.call.action }, summary);
+    if (status === 'retrying') throw ApplicationFailure.retryable(outcome.summary);
+    return { status, outcome, unrecorded: this.unrecorded };
+  }
+
+  private async act(): Promise<Attempted> {
+    try {
+      return {
+        status: 'done',
+        outcome: await actionNamed(this.call.action).run(this.call.args as never, this.context()),
+      };
+    } catch (error) {
+      return { status: this.classify(error), outcome: { summary: sentenceOf(error) } };
+    }
+  }
+
+  private classify(error: unknown): Attempted['status'] {
+    const { cancellationSignal, cancellationDetails, info } = this.activity;
+    if (error instanceof Reverted) return 'reverted';
+    if (error instanceof Unsettled) return 'unsettled';
+    if (cancellationDetails?.cancelRequested) return 'interrupted';
+    const transient = error instanceof ConnectionLost && info.attempt < ATTEMPTS_ON_LOST_CONNECTION;
+    return transient || error instanceof Superseded || cancellationSignal.aborted ? 'retrying' : 'failed';
+  }
+
+  private context(): ActionContext {
+    const { request, clearance, patient } = this.input;
+    return {
+      cluster: clusterNamed(this.services, request.payload.cluster),
+      members: this.call.members,
+      signal: this.activity.cancellationSignal,
+      resumed: this.resumed,
+      patient,
+      startBy: Math.min(
+        this.activity.info.scheduledTimestampMs + START_WITHIN_MS,
+        expiryOf(clearance.payload.approvals),
+      ),
+      progress: (progress) => {
+        this.progress = progress;
+      },
+      confirmCurrent: () => this.confirmCurrent(),
+      log: (statement) => this.statements.push(statement),
+      announce: (upcoming) => {
+        const summary = `About to send: ${upcoming.map(({ member, sql }) => `${sql} to ${member}`).join('; ')}`;
+        const entry = this.entry('announcement', summary, { upcoming });
+        return this.record({ ...entry, key: `${entry.key}-${++this.announcements}` });
+      },
+    };
+  }
+
+  /** The activity context's own heartbeat is not awaited, so only the client's can tell that this attempt was replaced. */
+  private async confirmCurrent(): Promise<void> {
+    const { temporal } = this.services;
+    const heartbeat = (): Promise<void> => temporal.activity.heartbeat(this.activity.info.taskToken, this.progress);
+    try {
+      await temporal.withDeadline(Date.now() + CONFIRM_TIMEOUT_MS, heartbeat);
+    } catch (error) {
+      if (error instanceof ActivityCancelledError) return;
+      if (error instanceof ActivityNotFoundError) throw new Superseded();
+      throw new ConnectionLost(`Temporal cannot confirm that this attempt is current: ${messageOf(error)}`);
+    }
+  }
+
+  private entry(kind: string, summary: string, data: object): TrailEntry {
+    const { request, ticket, phase, round } = this.input;
+    const { attempt } = this.activity.info;
+    const key = `${ticket.ref}/${phase}/${round}.${attempt}/${kind}`;
+    return entryOf(request.payload, { key, kind, summary, data: { step: ticket.ref, phase, round, attempt, ...data } });
+  }
+
+  private async record(entry: TrailEntry): Promise<void> {
+    await this.services.audit.append(entry).catch((error: unknown) => {
+      throw new Error(`The audit trail cannot be written, so no new change starts: ${messageOf(error)}`);
+    });
+  }
+
+  private async recordOrDefer(entry: TrailEntry): Promise<void> {
+    const written = this.record(entry).then(
+      () => true,
+      () => false,
+    );
+    if (!(await Promise.race([written, sleep(TRAIL_PATIENCE_MS, false, { ref: false })]))) this.unrecorded.push(entry);
+  }
+}
