@@ -21,19 +21,27 @@ const isSlackError = (error: unknown, codes?: string[]): boolean =>
 export function createCardActivities(bot: Bot, slack: WebClient): CardActivities {
   const cards = new Cards(bot, slack);
   return {
-    postCard: (target) => obeyingRateLimits(() => cards.post(target)),
-    drawCard: (target, card) => obeyingRateLimits(() => cards.draw(target, card)),
+    postCard: (target) => asActivity(() => cards.post(target)),
+    drawCard(target, card) {
+      const replies = (Context.current().info.heartbeatDetails as string[] | undefined) ?? card.replies;
+      return asActivity(() => cards.draw(target, { ...card, replies }), replies);
+    },
   };
 }
 
-/** Temporal does the retrying, so that it survives the bot. */
-async function obeyingRateLimits<Result>(work: () => Promise<Result>): Promise<Result> {
+/** Temporal does the retrying, so that it survives the bot. Heartbeats tell the next attempt which replies are posted. */
+async function asActivity<Result>(work: () => Promise<Result>, replies?: string[]): Promise<Result> {
+  const context = Context.current();
+  const heartbeat = setInterval(() => context.heartbeat(replies), 1000);
   try {
     return await work();
   } catch (error) {
+    context.heartbeat(replies);
     if (!(error instanceof WebAPIRateLimitedError)) throw error;
     const nextRetryDelay = Math.max(1, error.retryAfter) * 1000;
     throw ApplicationFailure.create({ message: 'Slack asks to slow down', nextRetryDelay, category: 'BENIGN' });
+  } finally {
+    clearInterval(heartbeat);
   }
 }
 
@@ -48,7 +56,6 @@ class Cards {
     const channels = new Set([target.request.channel, this.bot.slack.channel]);
     for (const channel of channels) {
       if (!channel || isDirectMessage(channel)) continue;
-      Context.current().heartbeat();
       try {
         const earlier = await this.findEarlierPost(target, channel);
         const ts = earlier ?? (await this.slack.chat.postMessage({ channel, ...message, unfurl_links: false })).ts;
@@ -62,12 +69,10 @@ class Cards {
 
   async draw(target: CardTarget, posted: PostedCard): ReturnType<CardActivities['drawCard']> {
     const view = await this.bot.reader.view(target);
-    const { channel, ts } = posted;
+    const { channel, ts, replies } = posted;
     const { message, digest, overflow } = this.render(view);
-    const { attempt, heartbeatDetails } = Context.current().info;
-    const replies = (heartbeatDetails as string[] | undefined) ?? [...posted.replies];
+    const { attempt } = Context.current().info;
     try {
-      Context.current().heartbeat(replies);
       // A failed attempt may have drawn something else in between.
       if (digest !== posted.digest || attempt > 1) await this.slack.chat.update({ channel, ts, ...message });
       for (const { key, blocks } of renderThread(view, overflow).filter((reply) => !replies.includes(reply.key))) {
@@ -79,7 +84,6 @@ class Cards {
           unfurl_links: false,
         });
         replies.push(key);
-        Context.current().heartbeat(replies);
       }
     } catch (error) {
       if (isSlackError(error, CARD_GONE)) return { state: view.state };

@@ -22,7 +22,7 @@ import {
 const { postCard, drawCard } = proxyActivities<CardActivities>({
   taskQueue: SLACK_QUEUE,
   startToCloseTimeout: '5m',
-  heartbeatTimeout: '10s',
+  heartbeatTimeout: '4s',
   retry: { initialInterval: '500ms', maximumInterval: '15s' },
 });
 

@@ -6,7 +6,6 @@ export const migrations: Record<string, Migration> = {
     async up(db: Kysely<unknown>): Promise<void> {
       await db.schema
         .createTable('audit_records')
-        .ifNotExists()
         .addColumn('seq', 'integer', (column) => column.primaryKey())
         .addColumn('record_key', 'text', (column) => column.notNull().unique())
         .addColumn('at', 'text', (column) => column.notNull())
@@ -22,11 +21,11 @@ export const migrations: Record<string, Migration> = {
         .addColumn('hash', 'text', (column) => column.notNull())
         .execute();
       for (const column of ['run', 'cluster', 'kind']) {
-        const index = db.schema.createIndex(`audit_records_${column}`).ifNotExists();
+        const index = db.schema.createIndex(`audit_records_${column}`);
         await index.on('audit_records').columns([column, 'seq']).execute();
       }
       for (const change of ['update', 'delete']) {
-        await sql`CREATE TRIGGER IF NOT EXISTS ${sql.id(`audit_records_no_${change}`)}
+        await sql`CREATE TRIGGER ${sql.id(`audit_records_no_${change}`)}
           BEFORE ${sql.raw(change)} ON audit_records
           BEGIN SELECT RAISE(ABORT, 'The audit trail is append-only'); END`.execute(db);
       }

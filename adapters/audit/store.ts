@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Kysely, Migrator, SqliteDialect, sql } from 'kysely';
+import { Kysely, Migrator, SqliteDialect } from 'kysely';
 import Database from 'libsql';
 import { messageOf } from '../errors.js';
 import { migrations } from './migrations.js';
@@ -37,23 +37,26 @@ const VERIFY_PAGE = 1000;
 
 /** The append-only, hash-chained trail. Any number of processes on one host may share the file. */
 export class AuditStore {
-  private constructor(private readonly db: Kysely<{ audit_records: AuditRow }>) {}
+  private readonly db: Kysely<{ audit_records: AuditRow }>;
+  private lastWrite: Promise<unknown> = Promise.resolve();
+
+  private constructor(private readonly database: Database.Database) {
+    this.db = new Kysely({ dialect: new SqliteDialect({ database }) });
+  }
 
   static async open(file: string): Promise<AuditStore> {
     try {
       // SQLite's own waiting would block the event loop, and with it any write pause that this process is in.
-      const database = new Database(file, { timeout: 0 });
-      const store = new AuditStore(new Kysely({ dialect: new SqliteDialect({ database }) }));
-      await despiteContention(() => store.migrate());
+      const store = new AuditStore(new Database(file, { timeout: 0 }));
+      await store.migrate();
       return store;
     } catch (error) {
       throw new Error(`Cannot open the audit trail ${file}: ${messageOf(error)}`);
     }
   }
 
-  /** Two writers that read the same head collide on the sequence number, and the loser tries again. */
-  async append(entry: AuditEntry): Promise<void> {
-    await despiteContention(async () => {
+  append(entry: AuditEntry): Promise<void> {
+    return this.exclusively(async () => {
       const head = await this.records().select(['seq', 'hash']).orderBy('seq', 'desc').limit(1).executeTakeFirst();
       const row = toRow(entry, head);
       const known = await this.records().select('seq').where('record_key', '=', row.record_key).executeTakeFirst();
@@ -95,11 +98,31 @@ export class AuditStore {
   }
 
   private async migrate(): Promise<void> {
-    await sql`PRAGMA journal_mode = WAL`.execute(this.db);
-    await sql`PRAGMA synchronous = FULL`.execute(this.db);
+    await despiteContention(async () => this.database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL'));
     const migrator = new Migrator({ db: this.db, provider: { getMigrations: async () => migrations } });
-    const { error } = await migrator.migrateToLatest();
-    if (error) throw error;
+    await this.exclusively(async () => {
+      const { error } = await migrator.migrateToLatest();
+      if (error) throw error;
+    });
+  }
+
+  /**
+   * The write lock is taken with `exec`. A prepared statement that finds the file busy stays open in libsql, and
+   * would pin this connection to an old snapshot on which it can never write again.
+   */
+  private exclusively(work: () => Promise<void>): Promise<void> {
+    const deadline = Date.now() + CONTENTION_LIMIT_MS;
+    const write = this.lastWrite.then(async () => {
+      await despiteContention(async () => this.database.exec('BEGIN IMMEDIATE'), deadline);
+      try {
+        await work();
+        this.database.exec('COMMIT');
+      } finally {
+        if (this.database.inTransaction) this.database.exec('ROLLBACK');
+      }
+    });
+    this.lastWrite = write.catch(() => undefined);
+    return write;
   }
 }
 
@@ -109,16 +132,16 @@ function findBreak(row: AuditRow, expectedSeq: number, previousHash: string): st
   return row.previous_hash === previousHash ? undefined : `Record ${row.seq} does not follow the record before it.`;
 }
 
-async function despiteContention<Result>(work: () => Promise<Result>): Promise<Result> {
-  const deadline = Date.now() + CONTENTION_LIMIT_MS;
+async function despiteContention<Result>(
+  work: () => Promise<Result>,
+  deadline = Date.now() + CONTENTION_LIMIT_MS,
+): Promise<Result> {
   for (;;) {
     try {
       return await work();
     } catch (error) {
-      const contended = /^SQLITE_(BUSY|LOCKED|CONSTRAINT_(PRIMARYKEY|UNIQUE))/.test(
-        String((error as { code?: string }).code),
-      );
-      if (!contended || Date.now() > deadline) throw error;
+      const busy = String((error as { code?: string }).code).startsWith('SQLITE_BUSY');
+      if (!busy || Date.now() > deadline) throw error;
       await sleep(1 + Math.random() * 10);
     }
   }

@@ -24,10 +24,10 @@ export class Writer {
     return writer;
   }
 
-  /** The longest time without an acknowledged write, among those after `since` on the `performance.now()` clock. */
+  /** The longest time without an acknowledged write, among those that ended after `since` on the `performance.now()` clock. */
   longestGapMs(since = 0): number {
-    const times = this.acknowledged.map(({ at }) => at).filter((at) => at >= since);
-    return times.reduce((longest, at, index) => Math.max(longest, at - (times[index - 1] ?? at)), 0);
+    const gaps = this.acknowledged.map(({ at }, index, all) => (at < since ? 0 : at - (all[index - 1]?.at ?? at)));
+    return gaps.reduce((longest, gap) => Math.max(longest, gap), 0);
   }
 
   /** The acknowledged writes that the member does not have. */

@@ -4,9 +4,16 @@ import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { makePlan, reportStatus } from '../../runbooks/registry.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
 import { lockWorkflowId } from '../../workflows/contract.js';
-import { passGate, preparePlan } from './planning.js';
+import { isCopyOf, passGate, preparePlan } from './planning.js';
 import { runStep } from './run-step.js';
-import { clusterNamed, currentAuthority, entryOf, heartbeating, type WorkerServices } from './services.js';
+import {
+  clusterNamed,
+  currentAuthority,
+  currentExecution,
+  entryOf,
+  heartbeating,
+  type WorkerServices,
+} from './services.js';
 
 export function createActivities(services: WorkerServices): WorkerActivities {
   const { audit, signer, temporal } = services;
@@ -27,7 +34,15 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     },
 
     async record(entries) {
-      for (const entry of entries) await audit.append(entry);
+      for (const entry of entries) {
+        // What a copy of a run has to say must not pass for the run's own record.
+        const denial = {
+          key: `${entry.key}/${currentExecution()}`,
+          kind: 'denied',
+          summary: `From a copy of the run: ${entry.summary}`,
+        };
+        await audit.append((await isCopyOf(services, entry.run)) ? { ...entry, ...denial } : entry);
+      }
     },
 
     async lockHolder(cluster) {

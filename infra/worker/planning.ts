@@ -39,11 +39,15 @@ async function recordRequest(services: WorkerServices, request: RunRequest): Pro
     entryOf(request, { key: 'requested', kind: 'requested', actor: request.requester, summary, data }),
   );
 
-  // A signed request can be copied out of Temporal and sent again, and its approval with it.
-  const [first] = await services.audit.find({ run: request.id, kinds: ['requested'] });
-  if ((first?.data as RunRecords['requested'] | undefined)?.execution !== execution) {
+  if (await isCopyOf(services, request.id)) {
     throw ApplicationFailure.nonRetryable('This request has been run before.', 'Unauthorised');
   }
+}
+
+/** A signed request can be copied out of Temporal and sent again, and its approval with it. */
+export async function isCopyOf({ audit }: WorkerServices, run: string): Promise<boolean> {
+  const [first] = await audit.find({ run, kinds: ['requested'] });
+  return first !== undefined && (first.data as RunRecords['requested']).execution !== currentExecution();
 }
 
 async function mustRecord({ audit }: WorkerServices, entry: TrailEntry): Promise<void> {

@@ -36,7 +36,7 @@ export async function aimReceiver(
   const [channel] = await readChannels(member);
   if (channel) {
     const aimed = channel.source.host === address.host && channel.source.port === address.port;
-    if (!aimed || channel.receiver !== 'running') await moveReceiver(member, channel, address);
+    if (!aimed || channel.receiver === 'stopped' || channel.receiverError) await moveReceiver(member, channel, address);
     return channel.name;
   }
   const account = context.cluster.replication;

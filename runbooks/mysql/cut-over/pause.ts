@@ -33,16 +33,19 @@ export async function pauseWrites(args: CutOverArgs, stage: Stage, context: Mysq
   const budgetMs = args.maxPauseMs - Math.min(args.maxPauseMs * 0.3, 500);
   const left: TimeLeft = () => Math.max(1, budgetMs - elapsed());
 
+  let moved: Stage['movers'] = [];
   try {
     await fence(stage, left, args);
     const fencedAt = await readExecuted(stage.old);
     await drain(stage, fencedAt, left, args);
+    moved = stage.movers;
     if (args.semiSync) await attachAcknowledgers(stage, args, left, context);
     await confirmStandstill(stage, fencedAt, left);
     if (elapsed() > budgetMs) throw new Error(`The pause would have exceeded ${formatDuration(args.maxPauseMs)}.`);
   } catch (error) {
-    const reopened = await giveWritesBack(stage);
-    for (const mover of stage.movers) mover.destroy();
+    // Acknowledgers that were moved have to return first, and may be in mid-statement, so that is left to settling.
+    for (const mover of moved) mover.destroy();
+    const reopened = moved.length === 0 && (await giveWritesBack(stage));
     return { promotion: 'never-sent', cause: sentenceOf(error), pauseMs: reopened ? elapsed() : undefined };
   }
 

@@ -57,7 +57,7 @@ async function turnBack(args: CutOverArgs, context: MysqlContext, pause: PauseRe
       `Something else made ${args.to} writable during the pause, so ${args.from} was not reopened.`,
     );
   }
-  return reverted(args, context, { ...pause, pauseMs: await reopen(old) });
+  return reverted(args, context, { ...pause, pauseMs: await reopen(old, args, context) });
 }
 
 async function decide(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {
@@ -68,7 +68,7 @@ async function decide(args: CutOverArgs, context: MysqlContext, pause: PauseResu
   const ownWrites = (await readExecuted(next)).minus(await readLogged(old));
   const detached = (await readChannels(next)).length === 0;
   if (!opened && ownWrites.isEmpty && !detached && pause.promotion !== 'confirmed') {
-    return reverted(args, context, { ...pause, pauseMs: await reopen(old) });
+    return reverted(args, context, { ...pause, pauseMs: await reopen(old, args, context) });
   }
 
   if ((await readWriteMode(old)).writable) {
@@ -88,16 +88,22 @@ async function decide(args: CutOverArgs, context: MysqlContext, pause: PauseResu
 }
 
 /** Returns how long the member had been fenced, if it was. */
-async function reopen(old: LockedMember): Promise<number | undefined> {
+async function reopen(old: LockedMember, args: CutOverArgs, context: MysqlContext): Promise<number | undefined> {
   if ((await readWriteMode(old)).writable) return undefined;
+  // A write that reached an acknowledger by way of the candidate would never be acknowledged, and would hang. One that
+  // cannot be moved does not keep writes closed, though: it is tried again afterwards.
+  await returnMovers(args, context).catch(() => undefined);
   const fencedForMs = await readModeAgeMs(old);
   await old.change(OPEN_WRITES);
   return fencedForMs;
 }
 
+async function returnMovers({ from, semiSync }: CutOverArgs, context: MysqlContext): Promise<void> {
+  for (const mover of await context.lock(...(semiSync?.movers ?? []))) await aimReceiver(mover, from, context);
+}
+
 async function reverted(args: CutOverArgs, context: MysqlContext, { cause, pauseMs }: PauseResult): Promise<never> {
-  for (const mover of await context.lock(...(args.semiSync?.movers ?? [])))
-    await aimReceiver(mover, args.from, context);
+  await returnMovers(args, context);
   const pause = pauseMs === undefined ? '' : ` Writes were paused for ${formatDuration(pauseMs)}.`;
   throw new Reverted(`${cause} ${args.from} is still the primary, and writable.${pause}`);
 }

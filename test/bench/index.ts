@@ -1,0 +1,19 @@
+import { cpus, totalmem } from 'node:os';
+import { Lab } from '../../infra/lab/lab.js';
+import { benchSwitchover } from './switchover.js';
+import { benchSwitchoverFaults } from './switchover-faults.js';
+
+const BENCHMARKS = { switchover: benchSwitchover, 'switchover-faults': benchSwitchoverFaults };
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+
+console.log(
+  `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GB, Node.js ${process.version}`,
+);
+for (const name of names) {
+  const lab = new Lab();
+  console.log();
+  await BENCHMARKS[name](lab).finally(() => lab.stop());
+}

@@ -1,0 +1,21 @@
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2;
+}
+
+const ms = (value) => `${Math.round(value).toLocaleString('en-US')} ms`;
+
+export function show(label, values) {
+  console.log(
+    `  ${label}: median ${ms(median(values))}, from ${ms(Math.min(...values))} to ${ms(Math.max(...values))}`,
+  );
+}
+
+/** Prints whether a figure is within its target, and makes the command fail if it is not. */
+export function target(label, value, limit, unit) {
+  const met = value <= limit;
+  console.log(
+    `${met ? 'met   ' : 'MISSED'} ${label}: ${Number(value.toFixed(2))} ${unit}, target at most ${limit} ${unit}`,
+  );
+  if (!met) process.exitCode = 1;
+}

@@ -1,0 +1,39 @@
+import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { toPlainText } from '../../bot/render/plain-text.js';
+import { startProduct } from '../../infra/lab/product.js';
+import { LocalSlack } from '../../infra/lab/slack/local-slack.js';
+import { ROLES, USERS } from '../../infra/lab/slack/workspace.js';
+import { isFinal } from '../../workflows/contract.js';
+
+/** `dbabot start` as users run it, driven through the local Slack. Times are taken when Slack gets the card. */
+export async function startStage(lab, clusters) {
+  const slack = lab.own(await LocalSlack.start());
+  slack.rateLimits = undefined;
+  const configFile = join(lab.folder, 'dbabot.yaml');
+  await writeFile(configFile, stringify({ slack: slack.config, roles: ROLES, clusters }));
+  await startProduct(lab, 'start', configFile);
+
+  async function cardThatIs(state) {
+    for (;;) {
+      const [card] = await once(slack.workspace, 'change', { signal: AbortSignal.timeout(600_000) });
+      const now = card.metadata?.event_payload.state;
+      if (now === state) return card;
+      if (isFinal(now) || now === 'needs-attention') throw new Error(toPlainText(card.blocks));
+    }
+  }
+
+  async function timed(state, act) {
+    const began = performance.now();
+    const [card] = await Promise.all([cardThatIs(state), act()]);
+    return { card, ms: performance.now() - began };
+  }
+
+  return {
+    slack,
+    request: (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`)),
+    approve: (card, until = 'succeeded') => timed(until, () => slack.press(USERS.approver, card, 'approve')),
+  };
+}

@@ -1,0 +1,97 @@
+import { expect } from 'vitest';
+
+const resetLogs = (member) => (member.series === '8.0' ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS');
+
+/** Makes the set as good as new, whatever a test did to it, with db1 as a primary that has never replicated. */
+export async function resetSet(set) {
+  await Promise.all(
+    set.members.map(async (member) => {
+      if (member.process.isRunning) member.process.signal('SIGCONT');
+      else await member.launch();
+      await member.sql('SET GLOBAL rpl_semi_sync_source_enabled = OFF');
+    }),
+  );
+  await Promise.all(set.members.map(scrub));
+  const [primary, ...replicas] = set.members;
+  await Promise.all(replicas.map((replica) => set.attach(replica, primary)));
+  await Promise.all(replicas.map(awaitReplicating));
+}
+
+async function scrub(member) {
+  const clients = await member.sql("SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot')");
+  for (const { id, ID } of clients) await member.sql('KILL ?', [id ?? ID]).catch(() => {});
+  await member.sql(`
+    STOP REPLICA; RESET REPLICA ALL; RESET PERSIST;
+    SET GLOBAL read_only = OFF, offline_mode = OFF, event_scheduler = ON, binlog_format = ROW,
+      rpl_semi_sync_replica_enabled = OFF, rpl_semi_sync_source_timeout = DEFAULT,
+      rpl_semi_sync_source_wait_for_replica_count = DEFAULT;
+    CHANGE REPLICATION FILTER REPLICATE_IGNORE_DB = ();
+    DROP DATABASE IF EXISTS mysql_innodb_cluster_metadata; DROP DATABASE IF EXISTS scratch; DROP DATABASE shop;
+    CREATE DATABASE shop;
+    CREATE TABLE shop.orders (writer CHAR(36) NOT NULL, n INT NOT NULL, PRIMARY KEY (writer, n));
+    ${resetLogs(member)}`);
+}
+
+export const replicaStatus = async (member) => (await member.sql('SHOW REPLICA STATUS'))[0];
+
+export async function awaitReplicating(member) {
+  await expect
+    .poll(() => replicaStatus(member))
+    .toMatchObject({ Replica_IO_Running: 'Yes', Replica_SQL_Running: 'Yes' });
+}
+
+export async function writableMembers(set) {
+  const running = set.members.filter((member) => member.process.isRunning);
+  const modes = await Promise.all(running.map((member) => member.value('@@super_read_only')));
+  return running.filter((_, index) => modes[index] === 0).map(({ name }) => name);
+}
+
+/** The one writable member has no channel, and every other running member replicates from it and is in step. */
+export async function expectPrimary(set, name, { except = [] } = {}) {
+  const primary = set.member(name);
+  expect(await writableMembers(set)).toEqual([name]);
+  expect(await primary.value('@@read_only')).toBe(0);
+  expect(await replicaStatus(primary)).toBeUndefined();
+  const replicas = set.members.filter((member) => member !== primary && !except.includes(member.name));
+  for (const replica of replicas) {
+    await awaitReplicating(replica);
+    expect((await replicaStatus(replica)).Source_Port).toBe(primary.port);
+  }
+  await set.awaitInStep(primary, replicas);
+}
+
+export async function enableSemiSync(set, { acknowledgements = 1 } = {}) {
+  const [primary, ...replicas] = set.members;
+  for (const replica of replicas) {
+    await replica.sql('SET GLOBAL rpl_semi_sync_replica_enabled = ON; STOP REPLICA IO_THREAD; START REPLICA IO_THREAD');
+  }
+  await primary.sql(
+    `SET GLOBAL rpl_semi_sync_source_timeout = 4000000000, rpl_semi_sync_source_wait_for_replica_count = ?,
+       rpl_semi_sync_source_enabled = ON`,
+    [acknowledgements],
+  );
+  await expect.poll(() => statusOf(primary, 'Rpl_semi_sync_source_clients')).toBe(String(replicas.length));
+  await Promise.all(replicas.map(awaitReplicating));
+}
+
+export const statusOf = async (member, name) => (await member.sql('SHOW GLOBAL STATUS LIKE ?', [name]))[0].Value;
+
+export async function delay(replica, seconds) {
+  await replica.sql('STOP REPLICA SQL_THREAD; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = ?; START REPLICA', [seconds]);
+}
+
+/** Commits an empty transaction with this GTID on a read-only member, as a careless administrator might. */
+export async function plantErrant(member, gtid) {
+  await member.sql(
+    `SET GLOBAL super_read_only = OFF; SET gtid_next = ?; BEGIN; COMMIT; SET gtid_next = AUTOMATIC;
+     SET GLOBAL super_read_only = ON`,
+    [gtid],
+  );
+}
+
+/** Holds a connection that has run these statements until the test ends or `end` is called. */
+export async function holding(member, login, ...statements) {
+  const connection = await member.connect(login);
+  for (const statement of statements) await connection.query(statement);
+  return connection;
+}

@@ -1,0 +1,123 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { afterAll, afterEach, expect, test, vi } from 'vitest';
+import { loadConfig } from '../../infra/config/load.js';
+import { ConfigError } from '../../infra/config/source.js';
+import { fc } from '../support/properties.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'dbabot-config-'));
+const file = join(folder, 'dbabot.yaml');
+afterAll(() => rmSync(folder, { recursive: true }));
+afterEach(() => vi.unstubAllEnvs());
+
+const CLEAN = `slack:
+  botToken: xoxb-1
+  appToken: xapp-1
+roles:
+  operator: [U01, S01]
+clusters:
+  orders:
+    engine: mysql
+    members: { db1: "db1.example.com:3307", db2: db2.example.com, db3: "[::1]:3308" }
+    user: dbabot
+    password: hunter2
+    tls: off
+`;
+
+function load(text, needs = ['slack', 'databases', 'signing', 'temporal']) {
+  writeFileSync(file, text);
+  return loadConfig(file, needs);
+}
+
+const passwordFrom = (value) => load(CLEAN.replace('hunter2', () => value)).clusters[0].password.reveal();
+
+test('defaults are filled in, and paths are relative to the file', () => {
+  const config = load(CLEAN);
+  expect(config).toMatchObject({ dataDir: join(folder, 'data'), slack: { mode: 'socket', host: '127.0.0.1' } });
+  expect(config.policies).toMatchObject([
+    { roles: { operator: ['U01', 'S01'], approver: [] }, approvalTimeoutMs: 1_800_000 },
+  ]);
+  expect(config.clusters[0].members.map(({ address }) => address)).toEqual([
+    { host: 'db1.example.com', port: 3307 },
+    { host: 'db2.example.com', port: 3306 },
+    { host: '::1', port: 3308 },
+  ]);
+  expect(`${JSON.stringify(config)}${inspect(config, { depth: 9 })}`).not.toMatch(/hunter2|xoxb/);
+});
+
+test('a byte-order mark and CRLF line ends change nothing', () => {
+  expect(load(`\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`)).toEqual(load(CLEAN));
+});
+
+test.each(['0123', '1e3', 'no', 'null', '12345678901234567890'])('the password %s stays as written', (value) => {
+  expect(passwordFrom(value)).toBe(value);
+});
+
+test('values come from the environment or from files, and are not read as YAML', () => {
+  vi.stubEnv('PASSWORD', 'a: [b ${c} $&');
+  writeFileSync(join(folder, 'secret'), 'from a file\r\n');
+  expect(passwordFrom('${PASSWORD}')).toBe('a: [b ${c} $&');
+  expect(passwordFrom('${file:secret}')).toBe('from a file');
+  expect(passwordFrom('$${PASSWORD}')).toBe('${PASSWORD}');
+});
+
+test.each([
+  ['password:', 'pasword:', ':11: clusters.orders.pasword: unknown key. Did you mean password?'],
+  ['roles:', 'role:', ':4: role: unknown key. Did you mean roles?'],
+  ['    user: dbabot\n', '', ':7: clusters.orders.user: missing; expected a user name'],
+  ['tls: off', 'tls: maybe', ':12: clusters.orders.tls: expected verify, required or off'],
+  [':3307', ':99999', ':9: clusters.orders.members.db1.address: expected an address such as'],
+  ['db2.example.com', '"db1.example.com:3307"', ':9: clusters.orders.members.db2: expected an address of its own'],
+  ['db2:', 'DB1:', ':9: clusters.orders.members: expected names that differ in more than letter case'],
+  ['S01', '"@kim"', ':5: roles.operator.1: expected a Slack user ID'],
+  ['  appToken: xapp-1\n', '', ':1: slack.appToken: missing; expected a value, since the mode is socket'],
+  ['hunter2', '${NOT_SET}', ':11: clusters.orders.password: expected the environment variable NOT_SET to be set'],
+  ['tls: off', 'ca: nowhere.pem', ':12: clusters.orders.ca: cannot read'],
+  ['tls: off', 'user: again', ':12: not valid YAML: this key appears twice'],
+  ['  botToken', '\tbotToken', ':2: not valid YAML: indent with spaces, not tabs'],
+  ['hunter2', '!hunter2', ':11: not valid YAML: a value starts with !'],
+  ['hunter2', '*hunter2', ': an alias has no anchor'],
+  ['hunter2', '|hunter2', ':11: not valid YAML'],
+  ['tls: off', 'replication: { user: repl, password: ${X} }', ':12: not valid YAML'],
+])('changing %j to %j names the file, the line and what was expected', (before, after, message) => {
+  const attempt = () => load(CLEAN.replace(before, () => after));
+  expect(attempt).toThrow(`${file}${message}`);
+  expect(attempt).not.toThrow('hunter2');
+});
+
+test('an empty file, a UTF-16 file and a missing file are named as such', () => {
+  expect(() => load('')).toThrow(`${file}:1: expected a section`);
+  expect(() => load(Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'))).toThrow('Save it as UTF-8');
+  expect(() => loadConfig(join(folder, 'none.yaml'), [])).toThrow('there is no such file');
+});
+
+test("a role leaves the other's secrets unresolved, but not its misspelt keys", () => {
+  expect(load(CLEAN.replace('hunter2', '${NOT_SET}'), ['slack']).clusters).toEqual([]);
+  expect(load(CLEAN.replace('xoxb-1', '${NOT_SET}\n  port: ${NOT_SET}'), ['databases']).slack).toBeUndefined();
+  expect(() => load(CLEAN.replace('botToken', 'botTokn'), ['databases'])).toThrow('Did you mean botToken?');
+});
+
+test('however the file is damaged, it loads or gives a config error', () => {
+  const damage = fc.tuple(
+    fc.nat(CLEAN.length),
+    fc.nat(12),
+    fc.constantFrom('', ':', '\n', '- ', '[', '{', '"', '&a ', '? ', ' '),
+  );
+  fc.assert(
+    fc.property(damage, ([at, length, insert]) => {
+      try {
+        load(CLEAN.slice(0, at) + insert + CLEAN.slice(at + length));
+      } catch (error) {
+        expect(error).toBeInstanceOf(ConfigError);
+      }
+    }),
+  );
+});
+
+test('the example config loads', () => {
+  const example = readFileSync('infra/dbabot.example.yaml', 'utf8');
+  for (const [, name] of example.matchAll(/\$\{(\w+)\}/g)) vi.stubEnv(name, 'value');
+  expect(load(example).clusters[0].name).toBe('orders');
+});
