@@ -13,21 +13,24 @@ export async function decide({ bot, person }: Conversation, verdict: Verdict, bu
   else if (person.id !== requester.id) await bot.access.require(person, policy, ['operator', 'approver'], subject);
 
   const now = Date.now();
+  const at = new Date(now).toISOString();
+  const gate = verdict === 'cancel' ? '' : button.gate;
   const result = await bot.control.decide(ref, {
     run: id,
     cluster,
     verdict,
-    gate: verdict === 'cancel' ? '' : button.gate,
+    gate,
     planHash: button.planHash,
     by: person,
-    at: new Date(now).toISOString(),
+    at,
     expiresAt: new Date(now + policy.approvalTimeoutMs).toISOString(),
   });
   if (result.accepted) return;
 
-  // A run that has closed cannot say who was first, but its record can.
+  // A run that has closed cannot say who was first, but its record can. It may have closed on this very decision.
   const view = await bot.reader.view(ref).catch(() => undefined);
-  const first = view?.finishedAt && view.decisions.find(({ gate }) => gate === button.gate);
+  const first = view?.finishedAt && view.decisions.findLast((decision) => decision.gate === gate);
+  if (first && first.by.id === person.id && first.verdict === verdict && first.at === at) return;
   const closed = first && `${first.by.name} had already decided: ${first.verdict}. Run ${id} ended ${view.state}.`;
   throw new Denied(closed || result.reason, subject);
 }

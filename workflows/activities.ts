@@ -99,8 +99,9 @@ export const { preparePlan, passGate, describeMembers, answer } = proxyActivitie
 
 export const { vetDecision } = proxyLocalActivities<WorkerActivities>({ startToCloseTimeout: '10s' });
 
-export const { record: tryToRecord } = proxyLocalActivities<WorkerActivities>({
-  startToCloseTimeout: '10s',
+// Not a local activity: one of those can run in a workflow task that is then lost, and record a decision that never stood.
+export const { record: tryToRecord } = proxyActivities<WorkerActivities>({
+  startToCloseTimeout: '5s',
   retry: { maximumAttempts: 1 },
 });
 

@@ -51,10 +51,11 @@ export class Decisions {
 
     const { gate, verdict, by, at } = signed.payload;
     this.byGate.set(gate, signed);
-    this.status.view.decisions.push({ gate, verdict, by, at });
+    const number = this.status.view.decisions.push({ gate, verdict, by, at });
     if (verdict === 'cancel') this.cancelledBy = by;
+    if (verdict === 'retry') this.forgetCancel();
     await this.journal.write({
-      key: `decision/${gate || verdict}`,
+      key: `decision/${number}`,
       kind: 'decision',
       actor: by,
       summary: `${by.name} ${PAST_TENSE[verdict]} the run`,
@@ -63,6 +64,12 @@ export class Decisions {
     this.recorded.add(gate);
     this.status.onChange();
     return { accepted: true };
+  }
+
+  /** Retry overrules the Cancel that interrupted a step, and the step can then be cancelled afresh. */
+  private forgetCancel(): void {
+    this.cancelledBy = undefined;
+    this.byGate.delete('');
   }
 
   private objection(decision: Decision): string | undefined {

@@ -44,7 +44,7 @@ export function renderButtons(view: RunView, planHash: string): KnownBlock[] {
   if (gate?.kind === 'attention') {
     const abandon = 'The run ends and the cluster stays as it is now. Whatever is left must be repaired by hand.';
     elements.push(button('retry', 'primary', plan?.retryGate?.confirm), button('abandon', 'danger', abandon));
-  } else if (view.cancellable && !view.decisions.some(({ verdict }) => verdict === 'cancel')) {
+  } else if (view.cancellable && view.decisions.at(-1)?.verdict !== 'cancel') {
     const running = view.steps.findIndex(({ status }) => status === 'running');
     elements.push(button('cancel', undefined, plan?.steps[running]?.cancelLeaves));
   }

@@ -3,7 +3,9 @@ import type { Check, Plan, Progress, Step, StepView } from '../../workflows/cont
 import { context, header, sections, text, titled } from './blocks.js';
 
 export function describeCheck({ status, member, title, expected, seen = '', remedy = '' }: Check): string {
-  const heading = `${status === 'fail' ? '❌' : '⚠️'} *${text(member ? `${member}: ${title}` : title)}*`;
+  // A title says what should be true, so on its own it would read as good news.
+  const verdict = status === 'fail' ? '❌ *Failed check' : '⚠️ *Warning, not met';
+  const heading = `${verdict}${member ? ` on ${text(member)}` : ''}: ${text(title)}*`;
   return `${heading}\nFound: ${text(seen.replace(/\.$/, ''))}. Expected: ${text(expected ?? '')}. ${text(remedy)}`.trimEnd();
 }
 

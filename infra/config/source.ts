@@ -20,7 +20,7 @@ export class ConfigSource {
   private readonly document: Document;
 
   constructor(readonly file: string) {
-    this.document = parseDocument(readText(file), {
+    this.document = parseDocument(readText(file).replace(/\r\n?/g, '\n'), {
       schema: 'failsafe',
       merge: true,
       lineCounter: this.lines,
@@ -131,5 +131,5 @@ function explainSyntax(code: string, message: string): string {
   if (code === 'TAB_AS_INDENT') return 'indent with spaces, not tabs.';
   if (code === 'DUPLICATE_KEY') return 'this key appears twice in its section.';
   const cause = code === 'TAG_RESOLVE_FAILED' ? 'a value starts with !' : message.split(/[:"]/)[0]?.trim();
-  return `${cause}. Check the indentation, and put quotes around values with special characters, such as "\${NAME}" inside { }.`;
+  return `${cause}. Check the indentation, look for no-break spaces, and put quotes around values with special characters, such as "\${NAME}" inside { }.`;
 }

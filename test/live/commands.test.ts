@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { startProduct } from '../../infra/lab/product.js';
 import { deliverOverHttp } from '../../infra/lab/slack/delivery.js';
 import { ON_CALL_GROUP } from '../../infra/lab/slack/workspace.js';
 import { freePort } from '../../infra/lab/supervised.js';
@@ -21,7 +22,9 @@ test('clusters, status and plan describe the live cluster and change nothing', a
   expect(await world.ask('status orders')).toMatch(
     /🟢 db1 \(primary\): writable[\s\S]*🔴 db3 \(replica\).*applier stopped/,
   );
-  expect(await world.ask('plan switchover orders')).toMatch(/It would be refused\n❌ db3: Replication is running/);
+  expect(await world.ask('plan switchover orders')).toMatch(
+    /It would be refused\n❌ Failed check on db3: Replication is running/,
+  );
   await world.db('db3').sql('START REPLICA');
   expect(await world.ask('plan switchover orders to=db3')).toMatch(
     /Plan: Make db3 the primary[\s\S]*point of no return/,
@@ -172,6 +175,22 @@ test('the command line prints plans, status, runs and the trail, as text and as 
   });
   await world.db('db3').sql('STOP REPLICA');
   expect((await world.cli('plan', 'switchover', 'orders')).exitCode).toBe(1);
+});
+
+test('dbabot start keeps an open run in its own Temporal server through kill -9, and stops cleanly on SIGTERM', async () => {
+  await Promise.all([world.bot.stop(), world.worker.stop()]);
+  world.overrides = { temporal: undefined };
+  await world.writeConfig();
+  const first = await startProduct(world.lab, 'start', world.configFile);
+  const run = await (await world.request('switchover orders to=db2')).reaches('awaiting-approval');
+  expect((await world.cli('start')).stderr).toContain('Another "dbabot start" is using');
+  await first.kill();
+
+  const second = await startProduct(world.lab, 'start', world.configFile);
+  await (await run.approve()).reaches('succeeded');
+  second.signal('SIGTERM');
+  expect(await second.exited).toEqual([0, null]);
+  expect((await world.cli('runs')).stdout).toMatch(new RegExp(`${run.id} succeeded[\\s\\S]*Temporal did not answer`));
 });
 
 test('the bot runs without database credentials, and the worker without Slack tokens', async () => {

@@ -1,6 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { Client, Connection } from '@temporalio/client';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from 'vitest';
 import { stringify } from 'yaml';
 import { $ } from 'zx/core';
@@ -24,6 +26,10 @@ export { CHANNELS, USERS };
 export const textOf = (message) => toPlainText(message.blocks, displayName);
 
 export const cli = (...args) => $({ nothrow: true, quiet: true })`${process.execPath} ${CLI} ${args}`;
+
+/** Leaves out what names the machine that a history was made on. */
+const anonymous = (key, value) =>
+  /^(stackTrace|identity|retryLastWorkerIdentity|lastWorkerIdentity)$/.test(key) ? undefined : value;
 
 async function until(what, holds) {
   if (!(await pollUntil(async () => Boolean(holds()), 60_000))) throw new Error(`Waited in vain for ${what()}`);
@@ -237,7 +243,23 @@ export class World {
     }
   }
 
+  /** See "Tests" in docs/development.md. */
+  async saveHistories(folder) {
+    for (const { workflowId, runId, type } of await this.workflows()) {
+      const history = await this.client.workflow.getHandle(workflowId, runId).fetchHistory();
+      const ending = history.events.at(-1).workflowExecutionCompletedEventAttributes?.result?.payloads?.[0]?.data;
+      const name = [type, type === 'run' && ending && JSON.parse(ending), history.events.length]
+        .filter(Boolean)
+        .join('-');
+      await writeFile(
+        join(folder, `${name}.json.gz`),
+        gzipSync(JSON.stringify({ workflowId, history: JSON.parse(historyToJSON(history), anonymous) })),
+      );
+    }
+  }
+
   async stop() {
+    if (process.env.DBABOT_SAVE_HISTORIES) await this.saveHistories(process.env.DBABOT_SAVE_HISTORIES);
     await this.client?.connection.close();
     await this.audit?.close();
     await this.lab.stop();

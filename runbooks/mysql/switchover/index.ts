@@ -54,7 +54,7 @@ async function plan(
   return {
     title,
     effects: describeEffects(cast, without),
-    risk: `Writes fail for a moment, at most ${pause}. Applications must then reconnect to ${successor}.`,
+    risk: `Writes fail for a moment: at most ${pause}, unless a server or the worker dies just then. Applications must then reconnect to ${successor}.`,
     reversal: `Until ${successor} is promoted, any failure gives writes back to ${cast.primary.name}. After that, going back takes another switchover.`,
     checks,
     steps: switchoverSteps(cast, maxPauseMs).map((step, index) => (index === 0 ? { ...step, gate } : step)),
