@@ -32,7 +32,7 @@ test('a trail in the first format verifies, shows its run and takes new records'
   const folder = mkdtempSync(join(tmpdir(), 'dbabot-stored-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const file = join(folder, 'audit.db');
-  new Database(file).exec(readFileSync('test/fixtures/audit-v1.sql', 'utf8')).close();
+  new Database(file).exec(readFileSync('test/fixtures/audit-v1.sql', 'utf8'));
 
   const audit = await AuditStore.open(file);
   const reader = new RunReader(audit);
