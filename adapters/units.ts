@@ -27,6 +27,11 @@ export function parseSize(text: string): number | undefined {
   return prefix ? Math.round(amount * 1024 ** ('kmgt'.indexOf(prefix) + 1)) : undefined;
 }
 
+export function formatSize(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(2))} ${['bytes', 'KB', 'MB', 'GB', 'TB'][power]}`;
+}
+
 export function formatDuration(ms: number): string {
   const text = prettyMilliseconds(Math.max(1, Math.round(ms)), { unitCount: 2 });
   return text.replace(/(\d)m\b/, '$1min').replace(/(\d)([a-z])/g, '$1 $2');

@@ -22,5 +22,6 @@ clusters:
     replication:
       user: repl
       password: ${ORDERS_REPL_PASSWORD}
+    memory: 64G # of each host
     tls: verify
     # ca: ./mysql-ca.pem

@@ -11,6 +11,9 @@ GRANT SELECT ON mysql_innodb_cluster_metadata.* TO 'dbabot'@'%';
 -- Switchover. RELOAD is for RESET REPLICA.
 GRANT RELOAD, SYSTEM_VARIABLES_ADMIN, REPLICATION_SLAVE_ADMIN, XA_RECOVER_ADMIN ON *.* TO 'dbabot'@'%';
 
+-- Buffer pool resize, with SYSTEM_VARIABLES_ADMIN from above.
+GRANT PERSIST_RO_VARIABLES_ADMIN ON *.* TO 'dbabot'@'%';
+
 -- Optional: lets the plan tell a wrong replication password from an account that only members may use.
 GRANT SELECT (User, Host, ssl_type) ON mysql.user TO 'dbabot'@'%';
 

@@ -3,7 +3,7 @@ import { formatDuration, parseDuration } from '../adapters/units.js';
 
 export interface ParameterInfo {
   /** Values of the member kinds are matched against the cluster's inventory. */
-  kind: 'member' | 'members' | 'duration' | 'text';
+  kind: 'member' | 'members' | 'duration' | 'size';
   description: string;
 }
 
@@ -34,15 +34,28 @@ export const memberList = (description: string): z.ZodType<string[], string | un
     { kind: 'members', description },
   );
 
+/** Text that `parse` can read. `what` completes the sentence "expected ...". */
+export function parsed<Value>(what: string, parse: (value: string) => Value | undefined): z.ZodType<Value, string> {
+  return z.string({ error: what }).transform((value, context) => {
+    const result = parse(value.trim());
+    if (result === undefined) context.addIssue({ code: 'custom', message: what });
+    return result as Value;
+  });
+}
+
+export const parsedParameter = <Value>(
+  info: ParameterInfo,
+  what: string,
+  parse: (text: string) => Value | undefined,
+): z.ZodType<Value, string> => parameter(parsed(what, parse), info);
+
 /** Milliseconds, within limits. */
 export function durationSchema(min: string, max: string): z.ZodType<number, string> {
   const [least = 0, most = 0] = [min, max].map(parseDuration);
-  return z.string().transform((text, context) => {
+  const range = `a duration from ${formatDuration(least)} to ${formatDuration(most)}`;
+  return parsed(`${range}, with its unit (ms, s, min or h)`, (text) => {
     const ms = parseDuration(text);
-    if (ms !== undefined && ms >= least && ms <= most) return ms;
-    const range = `a duration from ${formatDuration(least)} to ${formatDuration(most)}`;
-    context.addIssue({ code: 'custom', message: `${range}, with its unit (ms, s, min or h)` });
-    return z.NEVER;
+    return ms !== undefined && ms >= least && ms <= most ? ms : undefined;
   });
 }
 

@@ -192,7 +192,10 @@ export class Execution {
   /** Keeps the lock and waits for Retry or Abandon. An unsettled step goes on settling meanwhile. */
   private async needAttention(task: Task, failure: StepResult): Promise<Attended> {
     const { status, decisions, journal, request } = this.run;
-    const message = failure.outcome.summary;
+    const message =
+      task.phase === 'undo'
+        ? `The undo of "${task.part.content.title}" failed. ${failure.outcome.summary}`
+        : failure.outcome.summary;
     let problems: Check[] = [];
     for (;;) {
       this.retryGates += 1;

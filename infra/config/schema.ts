@@ -3,7 +3,7 @@ import type { Address } from '../../adapters/address.js';
 import { Secret } from '../../adapters/secret.js';
 import { parseSize } from '../../adapters/units.js';
 import { nearest } from '../../runbooks/nearest.js';
-import { durationSchema } from '../../runbooks/parameters.js';
+import { durationSchema, parsed } from '../../runbooks/parameters.js';
 
 // The file is read with every value as text, so that a password such as 0123 or "no" stays as it was written.
 // Each message here completes the sentence "expected ...".
@@ -32,14 +32,6 @@ function oneOf<const Values extends readonly [string, ...string[]]>(
 ): z.ZodType<Values[number], string> {
   const error = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(values);
   return z.string({ error }).toLowerCase().pipe(z.enum(values, { error }));
-}
-
-function parsed<Value>(what: string, parse: (value: string) => Value | undefined): z.ZodType<Value, string> {
-  return z.string({ error: what }).transform((value, context) => {
-    const result = parse(value.trim());
-    if (result === undefined) context.addIssue({ code: 'custom', message: what });
-    return result as Value;
-  });
 }
 
 const parsePort = (value: string): number | undefined =>

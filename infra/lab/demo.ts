@@ -40,7 +40,7 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   const config = {
     slack: { ...slack.config, channel: CHANNELS.dba.id },
     roles: ROLES,
-    clusters: { orders: set.config },
+    clusters: { orders: { ...set.config, memory: '4G' } },
   };
   await writeFile(configFile, stringify(config));
   const product = await startProduct(lab, 'start', configFile);
@@ -51,7 +51,7 @@ The demo is running. Open ${slack.url}
 
   1. Type /dba switchover orders to=db2
   2. Become Demo Approver, and press Approve.
-  3. Try /dba status orders, /dba audit and /dba help.
+  3. Try /dba resize-buffer-pool orders size=256M, /dba status orders, /dba audit and /dba help.
 
 An application is writing to the primary all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

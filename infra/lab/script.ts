@@ -61,6 +61,8 @@ export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Write
   await script.ask('/dba status orders');
   const since = performance.now();
   await script.run('/dba switchover orders to=db2 reason="kernel patch on db1"');
+  const longestWaitMs = writer.longestGapMs(since);
+  await script.run('/dba resize-buffer-pool orders size=256M');
   await script.ask('/dba audit');
 
   await awaitThat('a write on db2', () => writer.acknowledged.at(-1)?.member === 'db2');
@@ -72,9 +74,11 @@ export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Write
       throw new Error(`The demo failed: ${member.name} lacks ${count(missing.length, 'acknowledged write')}.`);
     const writable = (await member.value<number>('@@read_only')) === 0;
     if (writable !== (member.name === 'db2')) throw new Error(`The demo failed: ${member.name} has the wrong role.`);
+    const poolSize = await member.value<number>('@@innodb_buffer_pool_size');
+    if (poolSize !== 256 * 1024 ** 2) throw new Error(`The demo failed: the pool of ${member.name} was not resized.`);
   }
   console.log(
-    `\nChecked on the servers: db2 alone is writable, and every member has all ${count(writer.acknowledged.length, 'acknowledged write')}.` +
-      `\nThe application's longest wait for a write was ${formatDuration(writer.longestGapMs(since))}.`,
+    `\nChecked on the servers: db2 alone is writable, and every member has its new pool and all ${count(writer.acknowledged.length, 'acknowledged write')}.` +
+      `\nThe application's longest wait for a write during the switchover was ${formatDuration(longestWaitMs)}.`,
   );
 }

@@ -231,6 +231,7 @@ test('a failed undo needs attention too, and Retry completes the rollback', asyn
   await caught;
   proxies.db1.reset({ down: true });
   await run.reaches('needs-attention');
+  expect(run.text).toContain('The undo of "Prove that db1 can replicate from db2" failed');
   proxies.db1.reset();
   await run.press('retry');
   await run.reaches('rolled-back');

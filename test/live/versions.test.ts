@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { MYSQL_SERIES } from '../../infra/lab/programs.js';
-import { enableSemiSync, expectPrimary, statusOf } from '../support/mysql.js';
+import { awaitReplicating, enableSemiSync, expectPrimary, statusOf } from '../support/mysql.js';
 import { expectNoLoss, useWorld } from '../support/world.js';
 
 const sets = {};
@@ -10,7 +10,10 @@ const world = useWorld({
   async setUp({ lab, clusters }) {
     for (const series of MYSQL_SERIES) sets[`v${series}`] = await MysqlSet.start(lab, { series });
     sets.pair = await MysqlSet.start(lab, { size: 2, tls: false });
-    for (const [name, set] of Object.entries(sets)) clusters[name] = set.config;
+    for (const [name, set] of Object.entries(sets)) {
+      // MySQL 9 tells its host's memory itself.
+      clusters[name] = { ...set.config, memory: name === 'v9' ? undefined : '4G' };
+    }
   },
 });
 
@@ -42,4 +45,32 @@ test.each(MYSQL_SERIES)('MySQL %s switches over with TLS, events and semi-sync',
   expect(event).toMatchObject({ Status: 'ENABLED', Definer: 'app@%' });
 });
 
+test.each(MYSQL_SERIES)('MySQL %s resizes its buffer pool', async (series) => {
+  await (await world.approved(`resize-buffer-pool v${series} size=256M member=db3`)).reaches('succeeded');
+  expect(await statusOf(sets[`v${series}`].member('db3'), 'Innodb_buffer_pool_resize_status')).toMatch(/^Completed/);
+  expect(await sets[`v${series}`].member('db3').value('@@innodb_buffer_pool_size')).toBe(256 * 1024 ** 2);
+});
+
 test('a two-member set without TLS switches over, with and without semi-sync', () => switchEveryWay('pair'));
+
+test('semi-sync follows the roles with the older master and slave plugins too', async () => {
+  const set = await MysqlSet.start(world.lab, { series: '8.0', size: 2 });
+  for (const member of set.members) {
+    await member.sql(`
+      STOP REPLICA; SET GLOBAL super_read_only = OFF;
+      UNINSTALL PLUGIN rpl_semi_sync_source; UNINSTALL PLUGIN rpl_semi_sync_replica;
+      INSTALL PLUGIN rpl_semi_sync_master SONAME 'semisync_master.so';
+      INSTALL PLUGIN rpl_semi_sync_slave SONAME 'semisync_slave.so'`);
+  }
+  await set.member('db2').sql('SET GLOBAL rpl_semi_sync_slave_enabled = ON, super_read_only = ON; START REPLICA');
+  await set
+    .member('db1')
+    .sql('SET GLOBAL rpl_semi_sync_master_timeout = 4000000000, rpl_semi_sync_master_enabled = ON');
+  await awaitReplicating(set.member('db2'));
+  sets.older = set;
+  await world.reconfigure({ clusters: { older: set.config } });
+
+  await switchUnderWrites('older', 'db2');
+  expect(await statusOf(set.member('db2'), 'Rpl_semi_sync_master_status')).toBe('ON');
+  expect(await statusOf(set.member('db1'), 'Rpl_semi_sync_master_status')).toBe('OFF');
+});

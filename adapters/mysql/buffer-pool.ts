@@ -1,0 +1,121 @@
+import { type Changer, queryOne, type Reader } from './connection.js';
+
+/** The first version that reports a resize's end in a way that can be relied on. */
+export const OLDEST_WITH_RESIZE_STATUS = '8.0.31';
+
+export interface ResizeStatus {
+  state: 'idle' | 'resizing' | 'withdrawing' | 'failed';
+  /** Of the current stage, from 0 to 1. */
+  fraction: number;
+  text: string;
+}
+
+export interface BufferPool {
+  /** During a resize this is already the target. */
+  size: number;
+  persistedSize?: number;
+  chunkSize: number;
+  instances: number;
+  keyBuffer: number;
+  /** The buffers that one busy connection can allocate. */
+  perConnection: number;
+  usedConnections: number;
+  maxConnections: number;
+  dataBytes: number;
+  resize: ResizeStatus;
+}
+
+const STATES: Record<string, ResizeStatus['state']> = { 0: 'idle', 3: 'withdrawing', 7: 'failed' };
+
+async function readStatus(reader: Reader): Promise<Record<string, string>> {
+  const rows = await reader.query<{ Variable_name: string; Value: string }>(
+    "SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Innodb_buffer_pool%' OR Variable_name = 'Max_used_connections'",
+  );
+  return Object.fromEntries(rows.map((row) => [row.Variable_name.replace('Innodb_buffer_pool_', ''), row.Value]));
+}
+
+export async function readBufferPool(reader: Reader): Promise<BufferPool> {
+  const settings = await queryOne<Record<string, number | string | null>>(
+    reader,
+    `SELECT @@innodb_buffer_pool_size AS size, @@innodb_buffer_pool_chunk_size AS chunkSize,
+            @@innodb_buffer_pool_instances AS instances, @@key_buffer_size AS keyBuffer,
+            @@max_connections AS maxConnections,
+            0e0 + @@global.read_buffer_size + @@global.read_rnd_buffer_size + @@global.sort_buffer_size
+                + @@global.join_buffer_size + @@global.tmp_table_size AS perConnection,
+            (SELECT variable_value FROM performance_schema.persisted_variables
+             WHERE variable_name = 'innodb_buffer_pool_size') AS persistedSize`,
+  );
+  const status = await readStatus(reader);
+  return {
+    size: Number(settings.size),
+    persistedSize: settings.persistedSize === null ? undefined : Number(settings.persistedSize),
+    chunkSize: Number(settings.chunkSize),
+    instances: Number(settings.instances),
+    keyBuffer: Number(settings.keyBuffer),
+    perConnection: Number(settings.perConnection),
+    maxConnections: Number(settings.maxConnections),
+    usedConnections: Number(status.Max_used_connections),
+    dataBytes: Number(status.bytes_data),
+    resize: {
+      state: STATES[status.resize_status_code ?? ''] ?? 'resizing',
+      fraction: Number(status.resize_status_progress ?? 0) / 100,
+      text: status.resize_status ?? '',
+    },
+  };
+}
+
+export interface PoolCounters {
+  diskReads: number;
+  readRequests: number;
+  /** The share of pages that are not free. */
+  fill: number;
+}
+
+export async function readPoolCounters(reader: Reader): Promise<PoolCounters> {
+  const { reads, read_requests, pages_free, pages_total } = await readStatus(reader);
+  return {
+    diskReads: Number(reads),
+    readRequests: Number(read_requests),
+    fill: 1 - Number(pages_free) / Number(pages_total),
+  };
+}
+
+/** Recent servers of the 9 series log it at start-up, and the log's table forgets old lines. */
+export async function readHostMemory(reader: Reader): Promise<number | undefined> {
+  const [row] = await reader.query<{ data: string }>(
+    `SELECT data FROM performance_schema.error_log
+     WHERE data LIKE 'MySQL Server has access to % bytes of physical memory%' ORDER BY logged DESC LIMIT 1`,
+  );
+  return row && Number(/\d+/.exec(row.data)?.[0]);
+}
+
+/** The server answers OK even when it ignores the statement, and says so only in a warning. */
+export async function startResize(member: Changer, bytes: number): Promise<void> {
+  await member.change('SET GLOBAL innodb_buffer_pool_size = ?', [bytes]);
+  const [warning] = await member.query<{ Message: string }>('SHOW WARNINGS');
+  if (warning) throw new Error(`${member.member} did not take the size as given: ${warning.Message}`);
+}
+
+export const persistPoolSize = (member: Changer, bytes: number): Promise<void> =>
+  member.change('SET PERSIST_ONLY innodb_buffer_pool_size = ?', [bytes]);
+
+export const forgetPoolSize = (member: Changer): Promise<void> =>
+  member.change('RESET PERSIST IF EXISTS innodb_buffer_pool_size');
+
+export interface OpenTransaction {
+  id: number;
+  user: string;
+  host: string;
+  seconds: number;
+}
+
+/** Oldest first. A transaction's locks pin the pages that a shrinking pool has to give up. */
+export function readOpenTransactions(reader: Reader, olderThanSeconds: number): Promise<OpenTransaction[]> {
+  return reader.query(
+    `SELECT trx_mysql_thread_id AS id, COALESCE(processlist_user, 'system') AS user,
+            COALESCE(processlist_host, '') AS host, TIMESTAMPDIFF(SECOND, trx_started, NOW()) AS seconds
+     FROM information_schema.innodb_trx LEFT JOIN performance_schema.threads ON processlist_id = trx_mysql_thread_id
+     WHERE trx_lock_structs > 0 HAVING seconds >= ? ORDER BY seconds DESC LIMIT 3`,
+    [olderThanSeconds],
+  );
+}
