@@ -14,6 +14,11 @@ GRANT RELOAD, SYSTEM_VARIABLES_ADMIN, REPLICATION_SLAVE_ADMIN, XA_RECOVER_ADMIN 
 -- Buffer pool resize, with SYSTEM_VARIABLES_ADMIN from above.
 GRANT PERSIST_RO_VARIABLES_ADMIN ON *.* TO 'dbabot'@'%';
 
+-- Replica rebuild. The member that is rebuilt logs in to its donor with this account. REFERENCES shows the tables'
+-- engines but not their rows. The last grant is needed only where the clone plugin is not loaded yet.
+GRANT CLONE_ADMIN, BACKUP_ADMIN, CONNECTION_ADMIN, REFERENCES ON *.* TO 'dbabot'@'%';
+GRANT INSERT ON mysql.plugin TO 'dbabot'@'%';
+
 -- Optional: lets the plan tell a wrong replication password from an account that only members may use.
 GRANT SELECT (User, Host, ssl_type) ON mysql.user TO 'dbabot'@'%';
 

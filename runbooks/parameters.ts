@@ -3,7 +3,7 @@ import { formatDuration, parseDuration } from '../adapters/units.js';
 
 export interface ParameterInfo {
   /** Values of the member kinds are matched against the cluster's inventory. */
-  kind: 'member' | 'members' | 'duration' | 'size';
+  kind: 'member' | 'members' | 'duration' | 'size' | 'number' | 'yes|no';
   description: string;
 }
 
@@ -21,6 +21,9 @@ export function describeParameters(params: z.ZodObject): (ParameterInfo & { name
     return { name, required: !z.safeParse(schema, undefined).success, ...info };
   });
 }
+
+export const requiredMember = (description: string): z.ZodString =>
+  parameter(z.string(), { kind: 'member', description });
 
 export const optionalMember = (description: string): z.ZodOptional<z.ZodString> =>
   parameter(z.string().optional(), { kind: 'member', description });
@@ -48,6 +51,12 @@ export const parsedParameter = <Value>(
   what: string,
   parse: (text: string) => Value | undefined,
 ): z.ZodType<Value, string> => parameter(parsed(what, parse), info);
+
+export const optionalParameter = <Value>(
+  info: ParameterInfo,
+  what: string,
+  parse: (text: string) => Value | undefined,
+): z.ZodOptional<z.ZodType<Value, string>> => parameter(parsed(what, parse).optional(), info);
 
 /** Milliseconds, within limits. */
 export function durationSchema(min: string, max: string): z.ZodType<number, string> {

@@ -1,5 +1,6 @@
 import { MAX_PLAN_BYTES, type Plan, type Procedure, type Report } from '../workflows/contract.js';
 import { must } from './checks.js';
+import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
 import { mysqlStatus } from './mysql/status.js';
 import { switchover } from './mysql/switchover/index.js';
@@ -11,7 +12,7 @@ export { describeParameters } from './parameters.js';
 export * from './resolve.js';
 export type { Runbook };
 
-export const runbooks: Runbook[] = [switchover, resizeBufferPool];
+export const runbooks: Runbook[] = [switchover, resizeBufferPool, rebuildReplica];
 
 function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
   const item = items.find((candidate) => candidate.name === name);

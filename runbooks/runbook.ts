@@ -14,6 +14,10 @@ export interface ActionContext {
   signal: AbortSignal;
   /** An earlier attempt at this step may have done some or all of it. */
   resumed: boolean;
+  /** Set once a person has pressed Retry: `asked` in the attempt that the press began, `resumed` in its successors. */
+  retry?: 'asked' | 'resumed';
+  /** Whether `signal` aborted because someone cancelled the run. */
+  isCancelled(): boolean;
   /** The run already needs attention, so an action that cannot yet tell its result may wait without limit. */
   patient: boolean;
   /** After this time (epoch milliseconds) the step is too late to begin anything disruptive. */

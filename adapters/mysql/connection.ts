@@ -104,7 +104,8 @@ export class Connection implements Changer {
     } catch (error) {
       socket.destroy();
       const { errno, sqlMessage } = error as DriverError;
-      if (errno && sqlMessage) throw new ServerError(`${name} refused the login: ${sqlMessage}`, errno);
+      if (errno && sqlMessage && !DISCONNECT_ERRNOS.includes(errno))
+        throw new ServerError(`${name} refused the login: ${sqlMessage}`, errno);
       throw new ConnectionLost(`Cannot reach ${name} at ${formatAddress(member.address)}: ${messageOf(error)}`);
     }
   }
@@ -219,8 +220,11 @@ export class Readers {
     }
   }
 
+  /** A connection that was lost, or could not be made, is tried again at the next use. */
   of(member: string): Promise<Reader> {
-    const opening = this.connections.get(member) ?? Connection.open(this.cluster, member);
+    const open = (): Promise<Connection> => Connection.open(this.cluster, member);
+    const earlier = this.connections.get(member);
+    const opening = earlier?.then((connection) => (connection.isOpen ? connection : open()), open) ?? open();
     this.connections.set(member, opening);
     return opening;
   }

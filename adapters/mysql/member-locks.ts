@@ -34,19 +34,26 @@ export class MemberLocks {
     return names.map((name) => this.held.get(name)) as { [Index in keyof Names]: LockedMember };
   }
 
+  /** Takes one lock even from a running clone, this attempt's own included, and so ends that clone. */
+  async takeEndingClone(name: string): Promise<LockedMember> {
+    this.held.get(name)?.destroy();
+    await this.lock([name], true);
+    return this.held.get(name) as LockedMember;
+  }
+
   release(): void {
     for (const connection of this.held.values()) connection.close();
     this.held.clear();
   }
 
-  private async lock(names: string[]): Promise<void> {
+  private async lock(names: string[], endClone = false): Promise<void> {
     const opening = names.map((name) => Connection.open(this.cluster, name, { log: this.log }));
     try {
       const connections = await Promise.all(opening);
       // Holders are read before confirming, so an attempt that is replaced right after can kill only its predecessors.
       const holders = await Promise.all(connections.map(holderOf));
       if (holders.some((holder) => holder !== null)) await this.confirmCurrent();
-      await Promise.all(connections.map((connection, index) => takeOver(connection, holders[index] ?? null)));
+      await Promise.all(connections.map((connection, index) => takeOver(connection, holders[index] ?? null, endClone)));
       await this.confirmCurrent();
       for (const connection of connections) this.held.set(connection.member, connection);
     } catch (error) {
@@ -60,8 +67,13 @@ async function holderOf(connection: Connection): Promise<number | null> {
   return (await queryOne<{ id: number | null }>(connection, 'SELECT IS_USED_LOCK(?) AS id', [MEMBER_LOCK])).id;
 }
 
-async function takeOver(connection: Connection, holder: number | null): Promise<void> {
-  if (holder !== null) {
+async function isCloning(connection: Connection, id: number): Promise<boolean> {
+  const sql = "SELECT 1 FROM performance_schema.threads WHERE processlist_id = ? AND processlist_info LIKE 'CLONE %'";
+  return (await connection.query(sql, [id])).length > 0;
+}
+
+async function takeOver(connection: Connection, holder: number | null, endClone: boolean): Promise<void> {
+  if (holder !== null && (endClone || !(await isCloning(connection, holder)))) {
     await connection.change('KILL CONNECTION ?', [holder]).catch((error: unknown) => {
       if (!hasErrno(error, ERRNO.noSuchConnection)) throw error;
     });

@@ -2,7 +2,13 @@ import type { Account, MysqlCluster } from './cluster.js';
 import { Connection, ERRNO, hasErrno, type Reader } from './connection.js';
 
 /** Dynamic privileges that the older SUPER also grants. */
-const COVERED_BY_SUPER = ['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'SET_ANY_DEFINER', 'SET_USER_ID'];
+const COVERED_BY_SUPER = [
+  'SYSTEM_VARIABLES_ADMIN',
+  'CONNECTION_ADMIN',
+  'REPLICATION_SLAVE_ADMIN',
+  'SET_ANY_DEFINER',
+  'SET_USER_ID',
+];
 
 export class Privileges {
   private constructor(private readonly grants: { scope: string; privileges: string[] }[]) {}
@@ -26,8 +32,9 @@ export class Privileges {
   has(needed: string): boolean {
     const [privilege = '', scope = '*.*'] = needed.split(' ON ');
     const sufficient = [privilege, 'ALL PRIVILEGES', ...(COVERED_BY_SUPER.includes(privilege) ? ['SUPER'] : [])];
+    const scopes = [scope, scope.replace(/\..*/, '.*'), '*.*'];
     return this.grants.some(
-      (grant) => [scope, '*.*'].includes(grant.scope) && grant.privileges.some((held) => sufficient.includes(held)),
+      (grant) => scopes.includes(grant.scope) && grant.privileges.some((held) => sufficient.includes(held)),
     );
   }
 }

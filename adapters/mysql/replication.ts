@@ -133,9 +133,12 @@ export const startReceiver = (member: Changer, channel: string): Promise<void> =
 export const startApplier = (member: Changer, channel: string): Promise<void> =>
   member.change('START REPLICA SQL_THREAD FOR CHANNEL ?', [channel]);
 
+export const stopChannel = (member: Changer, channel: string): Promise<void> =>
+  member.change('STOP REPLICA FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
+
 export async function removeChannel(member: Changer, channel: string): Promise<void> {
   if (!(await readChannels(member)).some(({ name }) => name === channel)) return;
-  await member.change('STOP REPLICA FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
+  await stopChannel(member, channel);
   await member.change('RESET REPLICA ALL FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
 }
 

@@ -51,7 +51,8 @@ The demo is running. Open ${slack.url}
 
   1. Type /dba switchover orders to=db2
   2. Become Demo Approver, and press Approve.
-  3. Try /dba resize-buffer-pool orders size=256M, /dba status orders, /dba audit and /dba help.
+  3. Try /dba resize-buffer-pool orders size=256M and /dba rebuild-replica orders member=db3.
+  4. Look at /dba status orders, /dba audit and /dba help.
 
 An application is writing to the primary all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

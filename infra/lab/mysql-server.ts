@@ -78,12 +78,13 @@ export class MysqlServer {
     return `${LOOPBACK}:${this.port}`;
   }
 
-  async launch(): Promise<void> {
+  async launch({ unsupervised = false } = {}): Promise<void> {
     // With --no-defaults instead, the server would ignore its persisted variables.
     const args = [`--defaults-file=${join(this.folder, 'my.cnf')}`];
     this.process = new Supervised({
       command: await locate(mysqld(this.series)),
       args,
+      unsupervised,
       log: join(this.folder, 'mysqld.log'),
     });
     await this.process.awaitReady(`MySQL ${this.name}`, () => this.sql('SELECT 1').then(Boolean, () => false));

@@ -63,6 +63,11 @@ export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Write
   await script.run('/dba switchover orders to=db2 reason="kernel patch on db1"');
   const longestWaitMs = writer.longestGapMs(since);
   await script.run('/dba resize-buffer-pool orders size=256M');
+  console.log('\nSomeone stops replication on db3 and writes to it by mistake');
+  await set
+    .member('db3')
+    .sql('STOP REPLICA; SET GLOBAL super_read_only = OFF; CREATE TABLE shop.stray (id INT PRIMARY KEY)');
+  await script.run('/dba rebuild-replica orders member=db3');
   await script.ask('/dba audit');
 
   await awaitThat('a write on db2', () => writer.acknowledged.at(-1)?.member === 'db2');
@@ -74,6 +79,8 @@ export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Write
       throw new Error(`The demo failed: ${member.name} lacks ${count(missing.length, 'acknowledged write')}.`);
     const writable = (await member.value<number>('@@read_only')) === 0;
     if (writable !== (member.name === 'db2')) throw new Error(`The demo failed: ${member.name} has the wrong role.`);
+    if ((await member.sql("SHOW TABLES FROM shop LIKE 'stray'")).length > 0)
+      throw new Error(`The demo failed: ${member.name} has diverged.`);
     const poolSize = await member.value<number>('@@innodb_buffer_pool_size');
     if (poolSize !== 256 * 1024 ** 2) throw new Error(`The demo failed: the pool of ${member.name} was not resized.`);
   }

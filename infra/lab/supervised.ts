@@ -14,6 +14,8 @@ export interface Launch {
   log: string;
   /** The default is SIGKILL, since the lab's data is thrown away. */
   stopSignal?: NodeJS.Signals;
+  /** Makes mysqld believe that nothing would start it again. */
+  unsupervised?: boolean;
 }
 
 const START_LIMIT_MS = 90_000;

@@ -10,13 +10,13 @@ import type { Launch } from './supervised.js';
 const RESTART_EXIT_CODE = 16;
 const KILL_AFTER_MS = 15_000;
 
-const { command, args, log, stopSignal } = JSON.parse(process.argv[2] ?? '') as Launch;
+const { command, args, log, stopSignal, unsupervised } = JSON.parse(process.argv[2] ?? '') as Launch;
 const output = openSync(log, 'a');
 let child: ChildProcess;
 let stopping = false;
 
 function launch(): void {
-  const env = { ...process.env, MYSQLD_PARENT_PID: String(process.pid) };
+  const env = { ...process.env, MYSQLD_PARENT_PID: unsupervised ? undefined : String(process.pid) };
   child = spawn(command, args, { env, stdio: ['ignore', output, output] });
   child.on('spawn', () => process.stdout.write(`${child.pid}\n`));
   child.on('error', () => process.exit(127));

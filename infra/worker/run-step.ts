@@ -99,12 +99,14 @@ class StepAttempt {
   }
 
   private context(): ActionContext {
-    const { request, clearance, patient } = this.input;
+    const { request, clearance, patient, round } = this.input;
     return {
       cluster: clusterNamed(this.services, request.payload.cluster),
       members: this.call.members,
       signal: this.activity.cancellationSignal,
       resumed: this.resumed,
+      retry: round === 0 || patient ? undefined : this.activity.info.attempt === 1 ? 'asked' : 'resumed',
+      isCancelled: () => this.activity.cancellationDetails?.cancelRequested ?? false,
       patient,
       startBy: Math.min(
         this.activity.info.scheduledTimestampMs + START_WITHIN_MS,

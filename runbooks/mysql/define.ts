@@ -8,6 +8,7 @@ export interface MysqlContext extends ActionContext {
   cluster: MysqlCluster;
   /** Connections that can change the named members, each holding that member's lock. */
   lock: MemberLocks['take'];
+  lockEndingClone: MemberLocks['takeEndingClone'];
   readers: Readers;
 }
 
@@ -17,13 +18,22 @@ export function mysqlAction<Args>(
 ): Action<Args> {
   return defineAction(`mysql.${name}`, async (args: Args, context) => {
     const locks = new MemberLocks(context.cluster, context.confirmCurrent, context.log);
-    const lock: MysqlContext['lock'] = async (...names) => {
+    const requireNamed = (names: string[]): void => {
       const stranger = names.find((member) => !context.members.includes(member));
       if (stranger) throw new Error(`The approved step does not name ${stranger}.`);
-      return locks.take(...names);
+    };
+    const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone'> = {
+      async lock(...names) {
+        requireNamed(names);
+        return locks.take(...names);
+      },
+      async lockEndingClone(member) {
+        requireNamed([member]);
+        return locks.takeEndingClone(member);
+      },
     };
     try {
-      return await Readers.use(context.cluster, (readers) => run(args, { ...context, lock, readers }));
+      return await Readers.use(context.cluster, (readers) => run(args, { ...context, ...locking, readers }));
     } finally {
       locks.release();
     }

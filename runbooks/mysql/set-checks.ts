@@ -26,11 +26,11 @@ export function checkSet(topology: Topology): Check[] {
   ];
 }
 
-function checkMember(member: Snapshot, members: Snapshot[]): Check[] {
+export function checkMember(member: Snapshot, members: Snapshot[]): Check[] {
   const { name, variables, channels } = member;
   const wrong = Object.entries(REQUIRED_SETTINGS).filter(([variable, value]) => variables[variable] !== value);
   const twins = members.filter(
-    (other) => other !== member && (other.uuid === member.uuid || other.variables.server_id === variables.server_id),
+    (other) => other.name !== name && (other.uuid === member.uuid || other.variables.server_id === variables.server_id),
   );
   const filters = [...member.binlogFilters, ...channels.flatMap((channel) => channel.filters)];
   return [
@@ -53,7 +53,7 @@ function checkMember(member: Snapshot, members: Snapshot[]): Check[] {
   ];
 }
 
-function checkPrimary({ members, primary, unreadable }: Topology): Check[] {
+export function checkPrimary({ members, primary, unreadable }: Topology): Check[] {
   const writable = members.filter((member) => member.writable).map(({ name }) => name);
   // With a member unread, the lack of a primary says nothing that its own failed check does not.
   if (writable.length === 0 && unreadable.length > 0) return [];

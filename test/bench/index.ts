@@ -1,9 +1,10 @@
 import { cpus, totalmem } from 'node:os';
 import { Lab } from '../../infra/lab/lab.js';
+import { benchRebuild } from './rebuild.js';
 import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
 
-const BENCHMARKS = { switchover: benchSwitchover, 'switchover-faults': benchSwitchoverFaults };
+const BENCHMARKS = { switchover: benchSwitchover, 'switchover-faults': benchSwitchoverFaults, rebuild: benchRebuild };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));

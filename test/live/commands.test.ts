@@ -3,6 +3,7 @@ import { startProduct } from '../../infra/lab/product.js';
 import { deliverOverHttp } from '../../infra/lab/slack/delivery.js';
 import { ON_CALL_GROUP } from '../../infra/lab/slack/workspace.js';
 import { freePort } from '../../infra/lab/supervised.js';
+import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { expectPrimary } from '../support/mysql.js';
 import { CHANNELS, USERS, useWorld } from '../support/world.js';
 
@@ -132,17 +133,8 @@ test('over signed HTTP a switchover works, and a wrong or old signature is turne
 
 test('show works from the audit trail after Temporal has forgotten the run, in Slack and on the command line', async () => {
   const run = await (await world.approved('switchover orders to=db2')).reaches('succeeded');
-  const handle = await world.handleOf(run);
-  const workflowExecution = { workflowId: handle.workflowId, runId: (await handle.describe()).runId };
-  await world.client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution });
-  await expect
-    .poll(() =>
-      handle.describe().then(
-        () => 'known',
-        (error) => error.name,
-      ),
-    )
-    .toBe('WorkflowNotFoundError');
+  const blank = world.lab.own(await TemporalServer.start(world.lab.subfolder('blank-temporal')));
+  await world.reconfigure({ temporal: { address: blank.address } });
 
   const receipt =
     /Make db2 the primary[\s\S]*Write pause[\s\S]*Approved by @?Demo Approver[\s\S]*db1: SET PERSIST super_read_only = ON/;

@@ -36,7 +36,9 @@ test('the scripted demo plays the runbooks through, prints their cards and leave
   const demo = startDemo(['--scripted']);
   const { exitCode, stdout, stderr } = await demo.running;
   expect(exitCode, stderr).toBe(0);
-  expect(stdout).toMatch(/\[ Approve \][\s\S]*Write pause: \d[\s\S]*128 MB → 256 MB[\s\S]*db2 alone is writable/);
+  expect(stdout).toMatch(
+    /\[ Approve \][\s\S]*Write pause: \d[\s\S]*128 MB → 256 MB[\s\S]*it has diverged[\s\S]*Copied: [\s\S]*db2 alone is writable/,
+  );
   expect(await demo.leftovers()).toEqual([]);
 });
 

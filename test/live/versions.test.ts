@@ -51,7 +51,25 @@ test.each(MYSQL_SERIES)('MySQL %s resizes its buffer pool', async (series) => {
   expect(await sets[`v${series}`].member('db3').value('@@innodb_buffer_pool_size')).toBe(256 * 1024 ** 2);
 });
 
-test('a two-member set without TLS switches over, with and without semi-sync', () => switchEveryWay('pair'));
+async function rebuild(cluster, member) {
+  const set = sets[cluster];
+  const writer = await world.writer(set.accounts.app, set);
+  await set.member(member).sql('STOP REPLICA; RESET REPLICA ALL');
+  await (await world.approved(`rebuild-replica ${cluster} member=${member}`)).reaches('succeeded');
+  await writer.stop();
+  await expectPrimary(set, writer.acknowledged[0].member);
+  expect(await writer.missingOn(set.member(member))).toEqual([]);
+}
+
+// The other tests of the rebuild run on 8.4.
+test.each(['8.0', '9'])('MySQL %s rebuilds a replica', (series) => rebuild(`v${series}`, 'db3'));
+
+test('a two-member set without TLS is rebuilt and switches over, with and without semi-sync', async () => {
+  await rebuild('pair', 'db2');
+  await switchEveryWay('pair');
+  await rebuild('pair', 'db1');
+  expect(await statusOf(sets.pair.member('db2'), 'Rpl_semi_sync_source_clients')).toBe('1');
+});
 
 test('semi-sync follows the roles with the older master and slave plugins too', async () => {
   const set = await MysqlSet.start(world.lab, { series: '8.0', size: 2 });

@@ -98,7 +98,11 @@ export const repoint = mysqlAction('repoint', async (args: RepointArgs, context)
   return { summary: `${list(args.members)} now ${args.members.length === 1 ? 'follows' : 'follow'} ${args.to}.` };
 });
 
-async function follow(name: string, { to, channel }: RepointArgs, context: MysqlContext): Promise<void> {
+export async function follow(
+  name: string,
+  { to, channel }: Omit<RepointArgs, 'members'>,
+  context: MysqlContext,
+): Promise<void> {
   const [member] = await context.lock(name);
   await requireFollower(member, await context.readers.of(to));
   const channelName = await aimReceiver(member, to, context, channel);

@@ -1,7 +1,6 @@
-import { queryOne, type Reader } from '../../../adapters/mysql/connection.js';
-import type { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+import { type Changer, queryOne, type Reader } from '../../../adapters/mysql/connection.js';
 import { readChannels } from '../../../adapters/mysql/replication.js';
-import { awaitApplied } from '../../../adapters/mysql/transactions.js';
+import { awaitApplied, readExecuted } from '../../../adapters/mysql/transactions.js';
 import { readPersistedMode, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { mysqlAction } from '../define.js';
@@ -12,18 +11,14 @@ const APPLY_WAIT_MS = 3000;
 
 export const verify = mysqlAction('verify', async (args: { primary: string; replicas: string[] }, context) => {
   const [primary, ...replicas] = await context.lock(args.primary, ...args.replicas);
-  const { writable, executed } = await readWriteMode(primary);
+  const { writable } = await readWriteMode(primary);
   if (!writable || (await readPersistedMode(primary)) !== 'writable') {
     throw new Error(`${args.primary} should be writable, now and after a restart, but is not.`);
   }
   if ((await readChannels(primary)).length > 0) throw new Error(`${args.primary} still has a replication channel.`);
 
-  const { uuid } = await queryOne<{ uuid: string }>(primary, 'SELECT @@server_uuid AS uuid');
   const states = await Promise.all(
-    replicas.map(async (replica) => {
-      await requireFollower(replica, primary);
-      return `${replica.member} ${await verifyReplica(replica, { name: args.primary, uuid, executed })}`;
-    }),
+    replicas.map(async (replica) => `${replica.member} ${await describeFollower(replica, primary)}`),
   );
   return {
     summary: `${args.primary} is the only writable member.`,
@@ -31,16 +26,16 @@ export const verify = mysqlAction('verify', async (args: { primary: string; repl
   };
 });
 
-async function verifyReplica(
-  replica: Reader,
-  primary: { name: string; uuid: string; executed: GtidSet },
-): Promise<string> {
+/** Says how far the replica has come, and fails unless it is read-only and replicating soundly from the primary. */
+export async function describeFollower(replica: Changer, primary: Reader): Promise<string> {
+  await requireFollower(replica, primary);
+  const { uuid } = await queryOne<{ uuid: string }>(primary, 'SELECT @@server_uuid AS uuid');
   const delaySeconds = (await readChannels(replica))[0]?.delaySeconds ?? 0;
-  const caughtUp = delaySeconds === 0 && (await awaitApplied(replica, primary.executed, APPLY_WAIT_MS));
+  const caughtUp = delaySeconds === 0 && (await awaitApplied(replica, await readExecuted(primary), APPLY_WAIT_MS));
   const [channel] = await readChannels(replica);
-  if (!channel || channel.sourceUuid !== primary.uuid || !isRunning(channel)) {
+  if (!channel || channel.sourceUuid !== uuid || !isRunning(channel)) {
     const state = channel ? describeThreads(channel) : 'no channel';
-    throw new Error(`${replica.member} is not replicating from ${primary.name}: ${state}.`);
+    throw new Error(`${replica.member} is not replicating from ${primary.member}: ${state}.`);
   }
   if (delaySeconds > 0) return `delayed by ${formatDuration(delaySeconds * 1000)}`;
   return caughtUp ? 'caught up' : `still catching up (${channel.lagSeconds ?? '?'} s behind)`;

@@ -10,10 +10,11 @@ import { must, probed } from '../../checks.js';
 import type { Findings } from '../../runbook.js';
 import type { NewChannel } from '../actions/replication.js';
 import { mysqlProbe } from '../define.js';
+import { checkReplicationAccount } from '../replication-account.js';
 import { checkNotManagedByShell, checkSet } from '../set-checks.js';
 import { readTopology } from '../topology.js';
 import { checkCandidate, rankCandidates } from './candidate.js';
-import { checkEvents, checkFenceable, checkLeftOut, checkReplicationAccount, eventName } from './live-checks.js';
+import { checkEvents, checkFenceable, checkLeftOut, eventName } from './live-checks.js';
 
 export interface SurveyArgs {
   to?: string;

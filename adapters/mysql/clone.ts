@@ -1,0 +1,170 @@
+import { type Address, formatAddress } from '../address.js';
+import type { Account } from './cluster.js';
+import { type Changer, ERRNO, hasErrno, type Reader } from './connection.js';
+import { isOlder, seriesOf } from './version.js';
+import { readWriteMode } from './write-mode.js';
+
+/** The data is complete, but nothing started the server again. */
+export const ERRNO_NO_SUPERVISOR = 3707;
+const ERRNO_UNKNOWN_VARIABLE = 1193;
+/** The longest that a timer can wait: about 24 days. */
+const UNBOUNDED_MS = 2 ** 31 - 1;
+
+export type CloneSettings = Record<string, string | number>;
+
+const SETTINGS = [
+  'clone_valid_donor_list',
+  'clone_max_data_bandwidth',
+  'clone_autotune_concurrency',
+  'clone_max_concurrency',
+  'clone_enable_compression',
+];
+
+/** A clone is refused, or is wrong, unless donor and recipient agree on these. */
+const MUST_MATCH = [
+  'version_compile_os',
+  'version_compile_machine',
+  'innodb_page_size',
+  'lower_case_table_names',
+  'character_set_server',
+  'collation_server',
+  'character_set_filesystem',
+];
+
+export interface CloneTraits {
+  mustMatch: Record<string, string>;
+  maxPacket: number;
+  plugins: string[];
+  /** Empty without the plugin. */
+  settings: CloneSettings;
+}
+
+export async function readCloneTraits(reader: Reader): Promise<CloneTraits> {
+  const rows = await reader.query<{ Variable_name: string; Value: string }>(
+    'SHOW GLOBAL VARIABLES WHERE Variable_name IN (?)',
+    [[...MUST_MATCH, ...SETTINGS, 'max_allowed_packet', 'innodb_data_file_path']],
+  );
+  const among = (names: string[]): [string, string][] =>
+    rows.filter((row) => names.includes(row.Variable_name)).map((row) => [row.Variable_name, row.Value]);
+  const value = (name: string): string => among([name])[0]?.[1] ?? '';
+  const systemFiles = String(value('innodb_data_file_path').split(';').length);
+  return {
+    mustMatch: { ...Object.fromEntries(among(MUST_MATCH)), 'files in innodb_data_file_path': systemFiles },
+    maxPacket: Number(value('max_allowed_packet')),
+    plugins: await readPlugins(reader),
+    settings: Object.fromEntries(
+      among(SETTINGS).map(([name, text]) => [name, /^\d+$/.test(text) ? Number(text) : text]),
+    ),
+  };
+}
+
+async function readPlugins(reader: Reader): Promise<string[]> {
+  const sql = "SELECT plugin_name AS name FROM information_schema.plugins WHERE plugin_status = 'ACTIVE'";
+  return (await reader.query<{ name: string }>(sql)).map(({ name }) => name);
+}
+
+/** Before 8.0.37, even patch releases of one series cannot clone each other. */
+export function canClone(donor: string, recipient: string): boolean {
+  const exact = !isOlder(donor, recipient) && !isOlder(recipient, donor);
+  return (
+    exact || (seriesOf(donor) === seriesOf(recipient) && !isOlder(donor, '8.0.37') && !isOlder(recipient, '8.0.37'))
+  );
+}
+
+/** Clone copies InnoDB alone. MEMORY tables lose their rows at any restart, so they lose nothing here. */
+export async function readUncloneableTables(reader: Reader): Promise<string[]> {
+  const rows = await reader.query<{ name: string }>(
+    `SELECT CONCAT(table_schema, '.', table_name, ' (', engine, ')') AS name FROM information_schema.tables
+     WHERE engine NOT IN ('InnoDB', 'MEMORY', 'BLACKHOLE', 'PERFORMANCE_SCHEMA') AND table_schema <> 'mysql' ORDER BY 1 LIMIT 20`,
+  );
+  return rows.map(({ name }) => name);
+}
+
+/** Installing a plugin and cloning fail under `super_read_only`. `read_only` still keeps applications out. */
+export const allowAdministration = (member: Changer): Promise<void> =>
+  member.change('SET GLOBAL super_read_only = OFF');
+
+export async function ensureClonePlugin(member: Changer, refence: boolean): Promise<void> {
+  if (!(await readPlugins(member)).includes('clone')) {
+    if ((await readWriteMode(member)).fenced) await allowAdministration(member);
+    await member.change("INSTALL PLUGIN clone SONAME 'mysql_clone.so'").finally(() => restoreFence(member, refence));
+  }
+  await restoreFence(member, refence);
+}
+
+async function restoreFence(member: Changer, wanted: boolean): Promise<void> {
+  const { writable, fenced } = await readWriteMode(member);
+  if (wanted && !writable && !fenced) await member.change('SET GLOBAL super_read_only = ON');
+}
+
+/** Not persisted. What is not given returns to its default. Without the plugin there is nothing to set. */
+export async function setCloneSettings(member: Changer, settings: CloneSettings): Promise<void> {
+  // MySQL takes no empty donor list, only its default of none.
+  const given = SETTINGS.filter((name) => (settings[name] ?? '') !== '');
+  const sql = `SET GLOBAL ${SETTINGS.map((name) => `${name} = ${given.includes(name) ? '?' : 'DEFAULT'}`).join(', ')}`;
+  await member
+    .change(
+      sql,
+      given.map((name) => settings[name] as string | number),
+    )
+    .catch((error: unknown) => {
+      if (!hasErrno(error, ERRNO_UNKNOWN_VARIABLE)) throw error;
+    });
+}
+
+/** Resolves when the copy has ended. The clone goes on even if this connection does not. */
+export async function cloneFrom(
+  member: Changer,
+  donor: Address,
+  account: Account,
+  options: { tls: boolean; settings: CloneSettings },
+): Promise<void> {
+  await setCloneSettings(member, { ...options.settings, clone_valid_donor_list: formatAddress(donor) });
+  await allowAdministration(member);
+  const sql = `CLONE INSTANCE FROM ?@?:? IDENTIFIED BY ?${options.tls ? ' REQUIRE SSL' : ''}`;
+  await member.change(sql, [account.user, donor.host, donor.port, account.password], UNBOUNDED_MS);
+}
+
+export interface CloneStage {
+  name: string;
+  state: string;
+  bytes: number;
+  estimate: number;
+  bytesPerSecond: number;
+}
+
+export interface CloneStatus {
+  /** The only thing that tells one clone from the next, since the result of the last outlives restarts. */
+  began: string;
+  state: 'running' | 'completed' | 'failed';
+  error: string;
+  /** Whether it got as far as dropping the recipient's data. */
+  wiped: boolean;
+  stages: CloneStage[];
+}
+
+export async function readCloneStatus(reader: Reader): Promise<CloneStatus | 'never' | 'no-plugin'> {
+  try {
+    const [row] = await reader.query<{ began: string; state: string; errno: number; error: string }>(
+      'SELECT CAST(UNIX_TIMESTAMP(begin_time) AS CHAR) AS began, state AS state, error_no AS errno, error_message AS error FROM performance_schema.clone_status',
+    );
+    if (!row) return 'never';
+    const stages = await reader.query<CloneStage>(
+      `SELECT stage AS name, state AS state, data AS bytes, estimate AS estimate, data_speed AS bytesPerSecond
+       FROM performance_schema.clone_progress`,
+    );
+    const failed = row.state === 'Failed' && row.errno !== ERRNO_NO_SUPERVISOR;
+    // The statement ends before the restart, and the copy is usable only after the recovery that follows it.
+    const recovered = row.state === 'Completed' && stages.at(-1)?.state === 'Completed';
+    return {
+      began: row.began,
+      state: failed ? 'failed' : recovered ? 'completed' : 'running',
+      error: `${row.error} (error ${row.errno})`,
+      wiped: (stages[0]?.state ?? 'Not Started') !== 'Not Started',
+      stages,
+    };
+  } catch (error) {
+    if (hasErrno(error, ERRNO.noSuchTable)) return 'no-plugin';
+    throw error;
+  }
+}
