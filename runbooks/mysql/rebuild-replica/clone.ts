@@ -31,6 +31,8 @@ interface CloneArgs {
 }
 
 const POLL_MS = 100;
+/** The card is redrawn no faster than this, and looking costs both servers something. */
+const COPY_POLL_MS = 1000;
 /** A supervisor has the server back well within this time, unless recovery is long. */
 const ASK_FOR_START_AFTER_MS = 10_000;
 
@@ -125,7 +127,9 @@ async function watch(
     if (status && status.began !== earlier) {
       if (status.state === 'completed') return completed(args, status);
       if (status.state === 'failed') throw await failed(args, status, context);
-      context.progress(await describe(args, status, context));
+      const progress = await describe(args, status, context);
+      context.progress(progress);
+      if (progress.fraction !== undefined) await sleep(COPY_POLL_MS - POLL_MS, undefined, { signal: context.signal });
     } else if (refusal) {
       throw refusal instanceof ConnectionLost ? refusal : beforeWipe(refusal, args, context);
     }
