@@ -26,11 +26,15 @@ export async function decide({ bot, person }: Conversation, verdict: Verdict, bu
     expiresAt: new Date(now + policy.approvalTimeoutMs).toISOString(),
   });
   if (result.accepted) return;
+  if (!result.doubtful) throw new Denied(result.reason, subject);
 
   // A run that has closed cannot say who was first, but its record can. It may have closed on this very decision.
   const view = await bot.reader.view(ref).catch(() => undefined);
-  const first = view?.finishedAt && view.decisions.findLast((decision) => decision.gate === gate);
-  if (first && first.by.id === person.id && first.verdict === verdict && first.at === at) return;
-  const closed = first && `${first.by.name} had already decided: ${first.verdict}. Run ${id} ended ${view.state}.`;
+  const first = view?.decisions.findLast((decision) => decision.gate === gate);
+  if (first?.by.id === person.id && first.verdict === verdict && first.at === at) return;
+  const closed =
+    view?.finishedAt &&
+    first &&
+    `${first.by.name} had already decided: ${first.verdict}. Run ${id} ended ${view.state}.`;
   throw new Denied(closed || result.reason, subject);
 }

@@ -1,6 +1,11 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  type Client,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
 import type { ResolvedProcedure } from '../runbooks/registry.js';
 import {
   cardWorkflowId,
@@ -14,12 +19,14 @@ import {
   type RunMemo,
   type RunRequest,
   runWorkflowId,
+  type Signed,
   type Signer,
   WORKER_QUEUE,
 } from '../workflows/contract.js';
 import type { RunRef } from './run-reader.js';
 
 const TEMPORAL_TIMEOUT_MS = 30_000;
+const DECISION_ATTEMPTS = 5;
 const CARD_WAIT_MS = 10_000;
 /** No vowels, so that an ID spells no word, and nothing that reads as another character. */
 const ID_ALPHABET = '23456789bcdfghjkmnpqrstvwxz';
@@ -78,16 +85,20 @@ export class RunControl {
     return undefined;
   }
 
-  async decide({ request, execution }: RunRef, decision: Decision): Promise<DecisionResult> {
+  /** `doubtful` marks a refusal that may be of this very decision, sent again after its first answer was lost. */
+  async decide({ request, execution }: RunRef, decision: Decision): Promise<DecisionResult & { doubtful: boolean }> {
     const handle = this.temporal.workflow.getHandle(runWorkflowId(request), execution || undefined);
-    try {
-      return await this.patiently(() =>
-        handle.executeUpdate(decideUpdate, { args: [this.signer.sign('decision', decision)] }),
-      );
-    } catch (error) {
-      const closed = error instanceof WorkflowNotFoundError || (await this.hasClosed(request, execution));
-      if (closed) return { accepted: false, reason: `Run ${request.id} is over.` };
-      throw error;
+    const args: [Signed<Decision>] = [this.signer.sign('decision', decision)];
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return { ...(await this.patiently(() => handle.executeUpdate(decideUpdate, { args }))), doubtful: attempt > 1 };
+      } catch (error) {
+        if (error instanceof WorkflowNotFoundError)
+          return { accepted: false, reason: `Run ${request.id} is over.`, doubtful: true };
+        // Temporal fails the updates that are in flight while a run closes. The first decision stands, so asking again is safe.
+        if (!(error instanceof WorkflowUpdateFailedError) || attempt === DECISION_ATTEMPTS) throw error;
+        await sleep(100 * attempt);
+      }
     }
   }
 
@@ -101,14 +112,6 @@ export class RunControl {
         staticSummary: `${inquiry.kind} ${inquiry.cluster}`,
       }),
     );
-  }
-
-  private async hasClosed(request: RunRequest, execution: string): Promise<boolean> {
-    const handle = this.temporal.workflow.getHandle(runWorkflowId(request), execution || undefined);
-    const description = await this.temporal
-      .withDeadline(Date.now() + 2000, () => handle.describe())
-      .catch(() => undefined);
-    return description !== undefined && description.status.name !== 'RUNNING';
   }
 
   private patiently<Result>(work: () => Promise<Result>): Promise<Result> {
