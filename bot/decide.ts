@@ -3,6 +3,14 @@ import { Denied } from './access.js';
 import { type Conversation, policyOf } from './conversation.js';
 import type { ButtonValue } from './render/buttons.js';
 
+let lastDecidedAt = 0;
+
+/** A decision is recognised by its person and time, so two presses in one millisecond must not share a time. */
+function distinctNow(): number {
+  lastDecidedAt = Math.max(Date.now(), lastDecidedAt + 1);
+  return lastDecidedAt;
+}
+
 /** Checks the person's role, and has the run take their signed decision. Throws `Denied` if it does not stand. */
 export async function decide({ bot, person }: Conversation, verdict: Verdict, button: ButtonValue): Promise<void> {
   const ref = await bot.reader.find(button.run);
@@ -12,7 +20,7 @@ export async function decide({ bot, person }: Conversation, verdict: Verdict, bu
   if (verdict !== 'cancel') await bot.access.require(person, policy, ['approver'], subject);
   else if (person.id !== requester.id) await bot.access.require(person, policy, ['operator', 'approver'], subject);
 
-  const now = Date.now();
+  const now = distinctNow();
   const at = new Date(now).toISOString();
   const gate = verdict === 'cancel' ? '' : button.gate;
   const result = await bot.control.decide(ref, {
