@@ -6,6 +6,9 @@ export const sentenceOf = (error: unknown): string => messageOf(error).replace(/
 /** The server could not be reached or stopped answering, so a statement that was sent may or may not have run. */
 export class ConnectionLost extends Error {}
 
+/** The host answered that nothing listens on the port, so the server is not merely slow or cut off. */
+export class NotRunning extends ConnectionLost {}
+
 /** Temporal has given this step to another attempt, or the run has closed. */
 export class Superseded extends Error {
   constructor() {

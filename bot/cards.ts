@@ -1,11 +1,22 @@
 /** The activities that put a run's card into Slack. They run in the bot, which alone has Slack's token. */
 import { WebAPIPlatformError, WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import type { CardActivities, CardTarget, Placement, PostedCard, RunRecords, RunView } from '../workflows/contract.js';
+import type {
+  Attachment,
+  CardActivities,
+  CardTarget,
+  Placement,
+  PostedCard,
+  RunRecords,
+  RunView,
+} from '../workflows/contract.js';
 import type { Bot } from './conversation.js';
+import { code, sections, text } from './render/blocks.js';
 import { type Card, renderCard } from './render/card.js';
+import { toCsv } from './render/csv.js';
 import { fallbackText } from './render/plain-text.js';
 import { renderThread } from './render/thread.js';
+import { readAttachment } from './run-reader.js';
 
 export const NOWHERE_TO_POST =
   'dbabot cannot post a card here for others to approve. Use a channel that it is in (/invite @dbabot), or set slack.channel in its config.';
@@ -85,12 +96,33 @@ class Cards {
         });
         replies.push(key);
       }
+      for (const attachment of (view.plan?.attachments ?? []).filter((each) => !replies.includes(each.digest))) {
+        await this.upload(view.request.id, attachment, posted);
+        replies.push(attachment.digest);
+      }
     } catch (error) {
       if (isSlackError(error, CARD_GONE)) return { state: view.state };
       throw error;
     }
     if (view.state === 'abandoned') await this.recordEnding(view);
     return { card: { channel, ts, digest, replies }, state: view.state };
+  }
+
+  /** A file that cannot be posted must not keep the card from being redrawn, so the thread says where else it is. */
+  private async upload(run: string, { name, title, digest }: Attachment, { channel, ts }: PostedCard): Promise<void> {
+    try {
+      const file = Buffer.from(toCsv(await readAttachment(this.bot, run, digest)));
+      await this.slack.filesUploadV2({ channel_id: channel, thread_ts: ts, filename: name, title, file });
+    } catch (error) {
+      if (error instanceof WebAPIRateLimitedError) throw error;
+      const cause = isSlackError(error, ['missing_scope'])
+        ? 'the Slack app lacks the scope files:write'
+        : String(error);
+      const blocks = sections([
+        `${code(name)} could not be attached: ${text(cause)}. ${code(`dbabot show ${run} --json`)} prints it.`,
+      ]);
+      await this.slack.chat.postMessage({ channel, thread_ts: ts, text: fallbackText(blocks), blocks });
+    }
   }
 
   private render(view: RunView): Card & { digest: string } {

@@ -10,6 +10,8 @@ import {
   type RunRequest,
   type RunView,
   runWorkflowId,
+  type Signer,
+  type Table,
   viewQuery,
 } from '../workflows/contract.js';
 
@@ -28,6 +30,19 @@ const TEMPORAL_TIMEOUT_MS = 5000;
 
 const dataOf = <Kind extends keyof RunRecords>(records: AuditRecord[], kind: Kind): RunRecords[Kind] | undefined =>
   records.findLast((record) => record.kind === kind)?.data as RunRecords[Kind] | undefined;
+
+/** A list of a run's plan, if the trail still has it exactly as the plan names it. */
+export async function readAttachment(
+  { audit, signer }: { audit: AuditStore; signer: Signer },
+  run: string,
+  digest: string,
+): Promise<Table> {
+  const records = await audit.find({ run, kinds: ['attachment'] });
+  const tables = records.map(({ data }) => (data as RunRecords['attachment']).table);
+  const table = tables.find((candidate) => signer.digest(candidate) === digest);
+  if (!table) throw new Error("The plan's list is missing from the audit trail, or was changed there.");
+  return table;
+}
 
 /** Reads runs: finished ones from the audit trail, open ones from Temporal. */
 export class RunReader {

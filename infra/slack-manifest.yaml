@@ -18,6 +18,8 @@ oauth_config:
     bot:
       - commands
       - chat:write
+      # Lists that are too long for a card.
+      - files:write
       # Full names for the audit trail.
       - users:read
       # Roles that are given to user groups.

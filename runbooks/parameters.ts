@@ -3,7 +3,7 @@ import { formatDuration, parseDuration } from '../adapters/units.js';
 
 export interface ParameterInfo {
   /** Values of the member kinds are matched against the cluster's inventory. */
-  kind: 'member' | 'members' | 'duration' | 'size' | 'number' | 'yes|no';
+  kind: 'member' | 'members' | 'name' | 'duration' | 'size' | 'number' | 'yes|no';
   description: string;
 }
 

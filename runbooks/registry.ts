@@ -1,18 +1,21 @@
 import { MAX_PLAN_BYTES, type Plan, type Procedure, type Report } from '../workflows/contract.js';
+import { withoutTables } from './attachments.js';
 import { must } from './checks.js';
+import { compact } from './mongodb/compact/index.js';
+import { mongoStatus } from './mongodb/status.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
 import { mysqlStatus } from './mysql/status.js';
 import { switchover } from './mysql/switchover/index.js';
 import { pick, UsageError } from './resolve.js';
-import { type Action, type Cluster, type Probe, type Runbook, refusal } from './runbook.js';
+import { type Action, type Cluster, ofEngine, type Probe, type Runbook, refusal } from './runbook.js';
 
 export { nearest } from './nearest.js';
 export { describeParameters } from './parameters.js';
 export * from './resolve.js';
 export type { Runbook };
 
-export const runbooks: Runbook[] = [switchover, resizeBufferPool, rebuildReplica];
+export const runbooks: Runbook[] = [switchover, resizeBufferPool, rebuildReplica, compact];
 
 function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
   const item = items.find((candidate) => candidate.name === name);
@@ -42,8 +45,8 @@ export const probeNamed = (name: string): Probe =>
 
 export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<Plan> {
   const runbook = named('runbook', runbooks, procedure.runbook);
-  const plan = await runbook.plan(runbook.params.parse(procedure.params), cluster);
-  const bytes = Buffer.byteLength(JSON.stringify(plan));
+  const plan = await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine, cluster));
+  const bytes = Buffer.byteLength(JSON.stringify(withoutTables(plan)));
   if (bytes <= MAX_PLAN_BYTES) return plan;
   return refusal(plan.title, [
     must('Plan size', undefined, false, {
@@ -54,4 +57,5 @@ export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<
   ]);
 }
 
-export const reportStatus = (cluster: Cluster): Promise<Report> => mysqlStatus(cluster);
+export const reportStatus = (cluster: Cluster): Promise<Report> =>
+  cluster.engine === 'mysql' ? mysqlStatus(cluster) : mongoStatus(cluster);

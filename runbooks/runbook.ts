@@ -1,12 +1,21 @@
 import type { z } from 'zod';
+import type { Statement } from '../adapters/cluster.js';
+import type { MongoCluster } from '../adapters/mongodb/cluster.js';
 import type { MysqlCluster } from '../adapters/mysql/cluster.js';
-import type { Statement } from '../adapters/mysql/connection.js';
-import type { Call, Check, Facts, Outcome, Plan, Progress } from '../workflows/contract.js';
+import type { Call, Check, Facts, Outcome, Plan, Progress, Table } from '../workflows/contract.js';
 
-export type Cluster = MysqlCluster;
+export type Cluster = MysqlCluster | MongoCluster;
 export type Engine = Cluster['engine'];
 
+/** The config may have changed since a plan was made, or differ between the bot and the worker. */
+export function ofEngine<Kind extends Engine>(engine: Kind, cluster: Cluster): Extract<Cluster, { engine: Kind }> {
+  if (cluster.engine !== engine) throw new Error(`${cluster.name} is not a ${engine} cluster in this worker's config.`);
+  return cluster as Extract<Cluster, { engine: Kind }>;
+}
+
 export interface ActionContext {
+  /** The run's ID. */
+  run: string;
   cluster: Cluster;
   /** The members that the approved step names. No other may be changed. */
   members: string[];
@@ -22,12 +31,21 @@ export interface ActionContext {
   patient: boolean;
   /** After this time (epoch milliseconds) the step is too late to begin anything disruptive. */
   startBy: number;
+  /** When the approval of the step's gate runs out, in epoch milliseconds. */
+  approvedUntil: number;
+  /** One of the plan's lists, exactly as it was approved. */
+  attachment(digest: string): Promise<Table>;
   progress(progress: Progress): void;
   /** Throws `Superseded` unless Temporal confirms that this attempt is the current one. */
   confirmCurrent(): Promise<void>;
   log(statement: Statement): void;
   /** Records statements ahead of a stretch in which the audit trail may not be written. Throws if it cannot. */
   announce(upcoming: Pick<Statement, 'member' | 'sql'>[]): Promise<void>;
+}
+
+export function requireNamed({ members }: ActionContext, names: string[]): void {
+  const stranger = names.find((member) => !members.includes(member));
+  if (stranger) throw new Error(`The approved step does not name ${stranger}.`);
 }
 
 /** Open runs refer to actions and probes by name, so a released name stays registered and keeps its arguments. */
@@ -47,15 +65,15 @@ export interface Probe<Args = never> {
   run(args: Args, cluster: Cluster): Promise<Findings>;
 }
 
-export interface Runbook<Schema extends z.ZodObject = z.ZodObject> {
+export interface Runbook<Schema extends z.ZodObject = z.ZodObject, Kind extends Cluster = Cluster> {
   name: string;
-  engine: Engine;
+  engine: Kind['engine'];
   summary: string;
   /** Parameters as one would type them. */
   example: string;
   /** Each field takes text and is described with `parameter`. Help and validation come from it. */
   params: Schema;
-  plan(params: z.output<Schema>, cluster: Cluster): Promise<Plan>;
+  plan(params: z.output<Schema>, cluster: Kind): Promise<Plan>;
   actions: Action[];
   probes: Probe[];
 }

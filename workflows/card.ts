@@ -35,8 +35,10 @@ const REDRAW_INTERVAL_MS = 1200;
 export async function card(target: CardTarget, continued?: PostedCard): Promise<void> {
   let changed = false;
   let runClosed = false;
-  setHandler(redrawSignal, () => {
+  let urgent = false;
+  setHandler(redrawSignal, (now = false) => {
     changed = true;
+    urgent ||= now;
   });
   CancellationScope.current().cancelRequested.catch(() => {
     runClosed = true;
@@ -49,11 +51,12 @@ export async function card(target: CardTarget, continued?: PostedCard): Promise<
       posted ??= await place(target);
       if (!posted) return;
       changed = false;
+      urgent = false;
       const drawn = await drawCard(target, posted);
       posted = drawn.card;
       if (posted && isFinal(drawn.state)) return;
 
-      await condition(() => runClosed && !isFinal(drawn.state), REDRAW_INTERVAL_MS);
+      await condition(() => urgent || (runClosed && !isFinal(drawn.state)), REDRAW_INTERVAL_MS);
       // A running step reports through heartbeats, which only looking again can show.
       if (posted && drawn.state !== 'running') await condition(() => changed || runClosed);
       if (workflowInfo().continueAsNewSuggested && !runClosed) await continueAsNew<typeof card>(target, posted);

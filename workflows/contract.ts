@@ -48,6 +48,24 @@ export interface Step extends Call {
   restoresService?: boolean;
   /** From the point of no return on, Cancel interrupts only steps that say what state it leaves. */
   cancelLeaves?: string;
+  /** Once it is done, nothing up to here is undone any more, and a later failure ends the run `partial`. */
+  checkpoint?: boolean;
+  /** What the card says after the undo, where "undone" would claim too much. */
+  undoneAs?: string;
+}
+
+export interface Table {
+  columns: string[];
+  rows: (string | number)[][];
+}
+
+/** A list that belongs to a plan. It is kept in the audit trail, and posted as a file in the card's thread. */
+export interface Attachment {
+  name: string;
+  title: string;
+  digest: string;
+  /** Left out wherever the plan passes through Temporal. */
+  table?: Table;
 }
 
 export interface Plan {
@@ -62,6 +80,7 @@ export interface Plan {
   steps: Step[];
   always: Step[];
   retryGate?: Gate;
+  attachments?: Attachment[];
 }
 
 export interface Figure {
@@ -69,6 +88,9 @@ export interface Figure {
   text: string;
   /** The figure as a number, for programs: milliseconds, bytes or a count. */
   value?: number;
+  /** For a change, the two measurements that it lies between. */
+  before?: number;
+  after?: number;
 }
 
 export interface Outcome {
@@ -81,6 +103,8 @@ export interface Progress {
   text: string;
   waiting?: boolean;
   fraction?: number;
+  /** For work in stages, a line and a bar for each. */
+  stages?: { text: string; fraction: number }[];
 }
 
 /** A read-only description of a cluster. */
@@ -214,6 +238,7 @@ export interface RunView {
 export interface RunRecords {
   requested: { request: RunRequest; execution: string };
   planned: { plan: Plan; planHash: string };
+  attachment: Required<Attachment>;
   finished: Omit<RunView, 'plan'>;
 }
 
@@ -234,7 +259,8 @@ export const viewQuery = defineQuery<RunView>('view');
 export const decideUpdate = defineUpdate<DecisionResult, [Signed<Decision>]>('decide');
 /** Sent to a run whose card has nowhere to go, and which therefore nobody could approve. */
 export const withdrawSignal = defineSignal<[reason: string]>('withdraw');
-export const redrawSignal = defineSignal('redraw');
+/** `urgent` when a gate has opened, which people should not have to wait to see. */
+export const redrawSignal = defineSignal<[urgent?: boolean]>('redraw');
 export const releaseSignal = defineSignal('release');
 
 // Cards

@@ -48,6 +48,7 @@ export class Execution {
   private readonly clearances = new Map<string, Signed<Clearance>>();
   private undoStack: Task[] = [];
   private irreversible = false;
+  private pastCheckpoint = false;
   private retryGates = 0;
 
   constructor(
@@ -65,6 +66,7 @@ export class Execution {
     let ending = await this.takeSteps();
     this.view.cancellable = false;
     if (!['succeeded', 'partial', 'abandoned'].includes(ending.state)) ending = (await this.undo(ending)) ?? ending;
+    if (ending.state === 'rolled-back' && this.pastCheckpoint) ending = { ...ending, state: 'partial' };
     return (await this.cleanUp(ending)) ?? ending;
   }
 
@@ -149,10 +151,9 @@ export class Execution {
       if ('ending' in attended) return attended.ending;
       result = attended.result;
     }
-    if (crossing) {
-      this.irreversible = true;
-      this.undoStack = [];
-    }
+    if (crossing) this.irreversible = true;
+    if (step.checkpoint) this.pastCheckpoint = true;
+    if (crossing || step.checkpoint) this.undoStack = [];
     return undefined;
   }
 

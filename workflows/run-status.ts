@@ -4,7 +4,7 @@ import type { RunRequest, RunState, RunView } from './contract.js';
 /** A run's visible state, and the one place that announces changes to it. */
 export class RunStatus {
   readonly view: RunView;
-  onChange: () => void = () => undefined;
+  onChange: (urgent?: boolean) => void = () => undefined;
 
   constructor(request: RunRequest) {
     this.view = {
@@ -23,6 +23,6 @@ export class RunStatus {
     if (state !== this.view.state) upsertMemo({ state });
     const cleared = { gate: undefined, message: undefined, lockHolder: undefined, members: undefined, problems: [] };
     Object.assign(this.view, cleared, details, { state });
-    this.onChange();
+    this.onChange(details.gate !== undefined);
   }
 }

@@ -61,8 +61,8 @@ function startCard(status: RunStatus): void {
     // The card outlives the run, and learns through this that the run has closed, however it closed.
     parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
   });
-  status.onChange = () => {
-    started.then((handle) => handle.signal(redrawSignal)).catch(() => undefined);
+  status.onChange = (urgent = false) => {
+    started.then((handle) => handle.signal(redrawSignal, urgent)).catch(() => undefined);
   };
   started.catch(() => undefined);
 }

@@ -1,7 +1,7 @@
 import { type Address, formatAddress } from '../address.js';
-import type { Account } from './cluster.js';
+import type { Account } from '../cluster.js';
+import { isOlder, seriesOf } from '../version.js';
 import { type Changer, ERRNO, hasErrno, type Reader } from './connection.js';
-import { isOlder, seriesOf } from './version.js';
 import { readWriteMode } from './write-mode.js';
 
 /** The data is complete, but nothing started the server again. */

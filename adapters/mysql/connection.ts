@@ -1,23 +1,18 @@
 import { connect, type Socket } from 'node:net';
 import mysql from 'mysql2/promise';
 import { formatAddress } from '../address.js';
+import type { Statement } from '../cluster.js';
+import { type Account, memberOf } from '../cluster.js';
 import { ConnectionLost, messageOf } from '../errors.js';
 import { MASK, Secret } from '../secret.js';
-import { type Account, type MysqlCluster, type MysqlMember, memberOf } from './cluster.js';
+import { within } from '../timeout.js';
+import type { MysqlCluster, MysqlMember } from './cluster.js';
 
 export type Value = string | number | Secret | string[] | { toSqlString(): string };
 
 /** A qualified name as a value. Unlike the driver's `??`, it keeps a dot inside a name part of that name. */
 export const identifier = (...parts: string[]): Value =>
   mysql.raw(parts.map((part) => mysql.escapeId(part, true)).join('.'));
-
-export interface Statement {
-  member: string;
-  /** With secrets masked. */
-  sql: string;
-  at: string;
-  error?: string;
-}
 
 /** What planners and reports get: a connection that cannot be asked to change anything. */
 export interface Reader {
@@ -120,18 +115,12 @@ export class Connection implements Changer {
 
   async query<Row>(sql: string, values: Value[] = [], timeoutMs: number = STATEMENT_TIMEOUT_MS): Promise<Row[]> {
     if (this.closed) throw new ConnectionLost(`The connection to ${this.member} is closed.`);
-    let timer: NodeJS.Timeout | undefined;
-    const silence = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new Error(`no answer in ${Math.round(timeoutMs)} ms`)), Math.max(0, timeoutMs));
-    });
     try {
       const text = render(sql, values, (secret) => secret.reveal());
-      const [rows] = await Promise.race([this.driver.query(text), silence]);
+      const [rows] = await within(timeoutMs, this.driver.query(text));
       return rows as Row[];
     } catch (error) {
       throw this.translate(error, values);
-    } finally {
-      clearTimeout(timer);
     }
   }
 

@@ -1,6 +1,7 @@
+import type { Statement } from '../cluster.js';
 import { ConnectionLost } from '../errors.js';
 import type { MysqlCluster } from './cluster.js';
-import { type Changer, Connection, ERRNO, hasErrno, queryOne, type Statement } from './connection.js';
+import { type Changer, Connection, ERRNO, hasErrno, queryOne } from './connection.js';
 
 export const MEMBER_LOCK = 'dbabot:member';
 const LOCK_WAIT_SECONDS = 5;

@@ -1,4 +1,5 @@
-import type { Account, MysqlCluster } from './cluster.js';
+import type { Account } from '../cluster.js';
+import type { MysqlCluster } from './cluster.js';
 import { Connection, ERRNO, hasErrno, type Reader } from './connection.js';
 
 /** Dynamic privileges that the older SUPER also grants. */

@@ -1,5 +1,5 @@
 import type { Address } from '../address.js';
-import type { Account } from './cluster.js';
+import type { Account } from '../cluster.js';
 import type { Changer, Reader, Value } from './connection.js';
 
 export const MAX_REPLICATION_PASSWORD_BYTES = 32;

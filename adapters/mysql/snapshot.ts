@@ -1,9 +1,10 @@
+import { isOlder } from '../version.js';
 import { ERRNO, hasErrno, queryOne, type Reader } from './connection.js';
 import { GtidSet } from './gtid-set.js';
 import { Privileges } from './privileges.js';
 import { type Channel, readChannels } from './replication.js';
 import { readSemiSync, type SemiSync } from './semi-sync.js';
-import { isOlder, OLDEST_SUPPORTED } from './version.js';
+import { OLDEST_SUPPORTED } from './version.js';
 import { readWriteMode, type WriteMode } from './write-mode.js';
 
 export interface Snapshot extends WriteMode {

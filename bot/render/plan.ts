@@ -1,6 +1,6 @@
 import type { KnownBlock } from '@slack/types';
 import type { Check, Plan, Progress, Step, StepView } from '../../workflows/contract.js';
-import { context, header, sections, text, titled } from './blocks.js';
+import { code, context, header, sections, text, titled } from './blocks.js';
 
 export function describeCheck({ status, member, title, expected, seen = '', remedy = '' }: Check): string {
   // A title says what should be true, so on its own it would read as good news.
@@ -17,6 +17,11 @@ export function renderProposal(plan: Plan): KnownBlock[] {
     ...titled(
       'What will happen',
       plan.effects.map((effect) => `• ${text(effect)}`),
+    ),
+    ...sections(
+      (plan.attachments ?? []).map(
+        ({ name, title }) => `${text(title)}: ${code(name)}, in the thread of the run's card.`,
+      ),
     ),
     ...sections([`*Risk:* ${text(plan.risk)}`, `*Undo:* ${text(plan.reversal)}`]),
     ...sections(having(plan, 'warn').map(describeCheck)),
@@ -48,17 +53,17 @@ export function describeSteps(steps: Step[], views: StepView[], progress?: Progr
     const notes = [
       ahead && index > 0 && step.gate && 'needs another approval',
       ahead && step.undo === 'point-of-no-return' && 'point of no return',
-      STEP_NOTES[status],
+      status === 'undone' && step.undoneAs ? text(step.undoneAs) : STEP_NOTES[status],
     ].filter(Boolean);
     const line = `${started ? STEP_ICONS[status] : `${index + 1}.`} ${text(step.title)}${notes.length > 0 ? ` _(${notes.join(', ')})_` : ''}`;
-    return progress && (status === 'running' || status === 'undoing') ? [line, describeProgress(progress)] : [line];
+    return progress && (status === 'running' || status === 'undoing') ? [line, ...describeProgress(progress)] : [line];
   });
 }
 
-function describeProgress({ text: words, waiting, fraction }: Progress): string {
+function describeProgress({ text: words, waiting, fraction, stages = [] }: Progress): string[] {
   const filled = Math.round(Math.min(1, Math.max(0, fraction ?? 0)) * 10);
   const bar = fraction === undefined ? '' : `${'█'.repeat(filled)}${'░'.repeat(10 - filled)} `;
-  return `      ${bar}${waiting ? 'waiting: ' : ''}${text(words)}`;
+  return [`      ${bar}${waiting ? 'waiting: ' : ''}${text(words)}`, ...stages.flatMap(describeProgress)];
 }
 
 export function renderPlanDetails(plan: Plan): KnownBlock[] {

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
-import { formatAddress } from '../../adapters/address.js';
+import { type Address, formatAddress } from '../../adapters/address.js';
 import { messageOf } from '../../adapters/errors.js';
+import type { MongoMember } from '../../adapters/mongodb/cluster.js';
 import type { ClusterPolicy } from '../../bot/settings.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import { type ConfigFile, configSchema, describeUnknownKey } from './schema.js';
@@ -54,7 +55,7 @@ export function loadConfig(file: string, needs: Need[]): Config {
     policies: entries.map(([name, cluster]) => ({
       name,
       engine: cluster.engine,
-      members: Object.keys(cluster.members),
+      members: listMembers(cluster).map((member) => member.name),
       roles: { viewer: [], operator: [], approver: [], ...parsed.roles, ...cluster.roles },
       approvalTimeoutMs: cluster.approvalTimeout ?? parsed.approvalTimeout,
     })),
@@ -69,31 +70,45 @@ function describeIssue(issue: z.core.$ZodIssue, source: ConfigSource): Problem[]
   return [{ path: issue.path, message: `${source.has(issue.path) ? '' : 'missing; '}expected ${issue.message}` }];
 }
 
+type ClusterSection = ConfigFile['clusters'][string];
+
+/** The members of a cluster or of all its shards, each with its place in the cluster's section. */
+function listMembers(cluster: ClusterSection): (MongoMember & { path: KeyPath })[] {
+  const listed = (members: Record<string, { address: Address }> = {}, shard?: string): ReturnType<typeof listMembers> =>
+    Object.entries(members).map(([name, { address }]) => {
+      return { name, address, shard, path: shard ? ['shards', shard, name] : ['members', name] };
+    });
+  const shards = Object.entries(('shards' in cluster && cluster.shards) || {});
+  return [...listed(cluster.members), ...shards.flatMap(([shard, members]) => listed(members, shard))];
+}
+
 /** One server under two names could be changed by two runs at once, each holding its own cluster's lock. */
 function findRepeatedAddresses({ clusters }: ConfigFile): Problem[] {
   const owners = new Map<string, string>();
-  return Object.entries(clusters).flatMap(([cluster, { members }]) =>
-    Object.entries(members).flatMap(([member, { address }]) => {
+  return Object.entries(clusters).flatMap(([cluster, section]) =>
+    listMembers(section).flatMap(({ name, address, path }) => {
       const key = formatAddress(address).toLowerCase();
       const owner = owners.get(key);
-      owners.set(key, owner ?? `${member} of ${cluster}`);
+      owners.set(key, owner ?? `${name} of ${cluster}`);
       const message = `expected an address of its own, but ${owner} has the same`;
-      return owner ? [{ path: ['clusters', cluster, 'members', member], message }] : [];
+      return owner ? [{ path: ['clusters', cluster, ...path], message }] : [];
     }),
   );
 }
 
-function toCluster(name: string, cluster: ConfigFile['clusters'][string], source: ConfigSource): Cluster {
-  const { engine, user, password, replication, tls } = cluster;
+function toCluster(name: string, cluster: ClusterSection, source: ConfigSource): Cluster {
+  const { user, password, tls } = cluster;
+  const ca = cluster.ca && readCertificates(cluster.ca, ['clusters', name, 'ca'], source);
+  const common = { name, user, password, tls, ca, maxLagMs: cluster.maxLag };
+  if (cluster.engine === 'mongodb') {
+    const { engine, authSource, minOplogWindow } = cluster;
+    const members = listMembers(cluster).map(({ path: _, ...member }) => member);
+    return { ...common, engine, authSource, minOplogWindowMs: minOplogWindow, members };
+  }
   return {
-    engine,
-    name,
-    user,
-    password,
-    replication,
-    tls,
-    ca: cluster.ca && readCertificates(cluster.ca, ['clusters', name, 'ca'], source),
-    maxLagMs: cluster.maxLag,
+    ...common,
+    engine: cluster.engine,
+    replication: cluster.replication,
     members: Object.entries(cluster.members).map(([member, { address, replicationAddress, promotable, memory }]) => ({
       name: member,
       address,

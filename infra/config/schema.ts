@@ -76,29 +76,62 @@ const people = z.preprocess(
 const roles = section({ viewer: people.optional(), operator: people.optional(), approver: people.optional() });
 const approvalTimeout = durationSchema('1s', '7d');
 
-const mysqlMember = z.preprocess(
-  (value) => (typeof value === 'string' ? { address: value } : value),
-  section({
-    address: address(3306),
-    replicationAddress: address(3306).optional(),
-    promotable: flag.default(true),
-    memory: size.optional(),
-  }),
-);
+/** A section, or only its address. */
+const member = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> =>
+  z.preprocess((value) => (typeof value === 'string' ? { address: value } : value), section(shape));
 
-const mysqlCluster = section({
-  engine: oneOf('mysql'),
-  members: named('members', mysqlMember),
+const mysqlMember = member({
+  address: address(3306),
+  replicationAddress: address(3306).optional(),
+  promotable: flag.default(true),
+  memory: size.optional(),
+});
+
+const anyCluster = {
   user: text('a user name'),
   password,
-  replication: section({ user: text('a user name'), password }).optional(),
   tls: oneOf('verify', 'required', 'off').default('verify'),
   ca: text('the name of a PEM file').optional(),
-  memory: size.optional(),
-  maxLag: durationSchema('1s', '1h').prefault('5s'),
   roles: roles.optional(),
   approvalTimeout: approvalTimeout.optional(),
+};
+
+const mysqlCluster = section({
+  engine: z.literal('mysql'),
+  members: named('members', mysqlMember),
+  ...anyCluster,
+  replication: section({ user: text('a user name'), password }).optional(),
+  memory: size.optional(),
+  maxLag: durationSchema('1s', '1h').prefault('5s'),
 });
+
+const mongoMembers = named('members', member({ address: address(27017) }));
+
+const mongoCluster = section({
+  engine: z.literal('mongodb'),
+  members: mongoMembers.optional(),
+  shards: named('shards', mongoMembers).optional(),
+  ...anyCluster,
+  authSource: text('the name of a database').default('admin'),
+  maxLag: durationSchema('1s', '1h').prefault('10s'),
+  minOplogWindow: durationSchema('1s', '30d').prefault('1h'),
+}).superRefine(({ members, shards }, context) => {
+  const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
+  if (!members && !shards) refuse('members', 'members by name, or else shards');
+  if (members && shards) refuse('shards', 'either members or shards, not both');
+  const names = Object.values(shards ?? {}).flatMap((shard) => Object.keys(shard).map((name) => name.toLowerCase()));
+  if (new Set(names).size < names.length) refuse('shards', 'member names that no two shards share');
+});
+
+const cluster = z.preprocess(
+  (value) => {
+    const { engine } = (value ?? {}) as { engine?: unknown };
+    return typeof engine === 'string' ? { ...(value as object), engine: engine.toLowerCase() } : value;
+  },
+  z.discriminatedUnion('engine', [mysqlCluster, mongoCluster], {
+    error: (issue) => (issue.code === 'invalid_union' ? 'mysql or mongodb' : 'a section with keys such as engine'),
+  }),
+);
 
 const slack = section({
   mode: oneOf('socket', 'http').default('socket'),
@@ -133,7 +166,7 @@ export const configSchema = section({
   }).prefault({}),
   roles: roles.prefault({}),
   approvalTimeout: approvalTimeout.prefault('30min'),
-  clusters: named('clusters', mysqlCluster),
+  clusters: named('clusters', cluster),
 });
 
 export type ConfigFile = z.output<typeof configSchema>;

@@ -2,10 +2,12 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { Lab } from './lab.js';
+import { MongoSet } from './mongo-set.js';
+import { bloat, MongoWriter } from './mongo-workload.js';
 import { MysqlSet } from './mysql-set.js';
 import { startProduct } from './product.js';
-import { locate, mysqld, TEMPORAL } from './programs.js';
-import { playScript } from './script.js';
+import { locate, mongod, mysqld, TEMPORAL } from './programs.js';
+import { playMongo, playMysql } from './script.js';
 import { LocalSlack } from './slack/local-slack.js';
 import { CHANNELS, ROLES } from './slack/workspace.js';
 import { Writer } from './writer.js';
@@ -13,7 +15,7 @@ import { Writer } from './writer.js';
 const WRITE_INTERVAL_MS = 10;
 
 export async function demo({ scripted }: { scripted: boolean }): Promise<void> {
-  for (const program of [mysqld('8.4'), TEMPORAL]) await locate(program);
+  for (const program of [mysqld('8.4'), mongod('8.0'), TEMPORAL]) await locate(program);
   const lab = new Lab();
   const interrupted = new Promise<void>((resolve) => {
     process.once('SIGINT', resolve).once('SIGTERM', resolve);
@@ -30,8 +32,10 @@ export async function demo({ scripted }: { scripted: boolean }): Promise<void> {
 }
 
 async function play(lab: Lab, scripted: boolean): Promise<void> {
-  console.log('Starting three MySQL servers…');
-  const set = await MysqlSet.start(lab);
+  console.log('Starting three MySQL servers and three MongoDB servers…');
+  const [set, mongo] = await Promise.all([MysqlSet.start(lab), MongoSet.start(lab)]);
+  await bloat(mongo.client, mongo.members);
+  const mongoWriter = lab.own(new MongoWriter(mongo.client, 5 * WRITE_INTERVAL_MS));
   const writer = lab.own(await Writer.start(set.members, set.accounts.app, WRITE_INTERVAL_MS));
 
   console.log('Starting the local Slack, Temporal and dbabot…');
@@ -40,11 +44,14 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   const config = {
     slack: { ...slack.config, channel: CHANNELS.dba.id },
     roles: ROLES,
-    clusters: { orders: { ...set.config, memory: '4G' } },
+    clusters: { orders: { ...set.config, memory: '4G' }, events: mongo.config },
   };
   await writeFile(configFile, stringify(config));
   const product = await startProduct(lab, 'start', configFile);
-  if (scripted) return playScript(slack, set, writer);
+  if (scripted) {
+    await playMysql(slack, set, writer);
+    return playMongo(slack, mongo, mongoWriter);
+  }
 
   console.log(`
 The demo is running. Open ${slack.url}
@@ -52,9 +59,10 @@ The demo is running. Open ${slack.url}
   1. Type /dba switchover orders to=db2
   2. Become Demo Approver, and press Approve.
   3. Try /dba resize-buffer-pool orders size=256M and /dba rebuild-replica orders member=db3.
-  4. Look at /dba status orders, /dba audit and /dba help.
+  4. Type /dba compact events, which asks for approval twice.
+  5. Look at /dba status orders, /dba audit and /dba help.
 
-An application is writing to the primary all the while.
+An application is writing to both primaries all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}
 For the command line: --config ${configFile}
 Ctrl-C stops everything and removes its files.`);

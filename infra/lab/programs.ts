@@ -26,6 +26,19 @@ export const mysqld = (series: MysqlSeries): Program => ({
   executable: 'mysqld',
 });
 
+const MONGO_VERSIONS = { '6.0': '6.0.16', '7.0': '7.0.34', '8.0': '8.0.23' };
+
+export type MongoSeries = keyof typeof MONGO_VERSIONS;
+export const MONGO_SERIES: MongoSeries[] = ['6.0', '7.0', '8.0'];
+
+/** `mongos` is expected in the same folder. */
+export const mongod = (series: MongoSeries): Program => ({
+  name: `mongodb-${MONGO_VERSIONS[series]}`,
+  variable: `DBABOT_MONGOD_${series.replace('.', '_')}`,
+  packages: [`mongodb=${MONGO_VERSIONS[series]}`],
+  executable: 'mongod',
+});
+
 export const TEMPORAL: Program = {
   name: 'temporal-1.7',
   variable: 'DBABOT_TEMPORAL',

@@ -1,16 +1,20 @@
 /** The scripted demo. It believes the servers, not the cards. */
-import { count, formatDuration } from '../../adapters/units.js';
+import { count, formatDuration, formatSize } from '../../adapters/units.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { pollUntil } from '../../runbooks/wait.js';
 import { isFinal, type RunState } from '../../workflows/contract.js';
+import type { MongoSet } from './mongo-set.js';
+import { fileSize, type MongoWriter } from './mongo-workload.js';
 import type { MysqlSet } from './mysql-set.js';
-import type { LocalSlack } from './slack/local-slack.js';
+import { buttonsOf, type LocalSlack } from './slack/local-slack.js';
 import { displayName, type Message, USERS } from './slack/workspace.js';
 import type { Writer } from './writer.js';
 
 const WAIT_LIMIT_MS = 120_000;
 
 const stateOf = (message?: Message): RunState => (message?.metadata?.event_payload.state as RunState) ?? 'planning';
+
+const gateOf = (message?: Message): string | undefined => buttonsOf(message?.blocks ?? [])[0]?.value;
 
 function print({ blocks }: Message): void {
   console.log(toPlainText(blocks, displayName).replace(/^/gm, '  │ '));
@@ -38,14 +42,14 @@ class Script {
     const resting = (): boolean =>
       isFinal(stateOf(card())) || ['awaiting-approval', 'needs-attention'].includes(stateOf(card()));
     await this.type(typed);
-    for (let approved = ''; ; ) {
-      await awaitThat('the card', () => resting() && JSON.stringify(card()?.blocks) !== approved);
+    for (let approved: string | undefined = ''; ; ) {
+      await awaitThat('the card', () => resting() && gateOf(card()) !== approved);
       const current = card() as Message;
       print(current);
       if (stateOf(current) === 'succeeded') return;
       if (stateOf(current) !== 'awaiting-approval') throw new Error(`The demo failed: the run is ${stateOf(current)}.`);
       console.log(`\n${USERS.approver.realName} presses Approve`);
-      approved = JSON.stringify(current.blocks);
+      approved = gateOf(current);
       await this.slack.press(USERS.approver, current, 'approve');
     }
   }
@@ -56,7 +60,7 @@ class Script {
   }
 }
 
-export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Writer): Promise<void> {
+export async function playMysql(slack: LocalSlack, set: MysqlSet, writer: Writer): Promise<void> {
   const script = new Script(slack);
   await script.ask('/dba status orders');
   const since = performance.now();
@@ -68,7 +72,6 @@ export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Write
     .member('db3')
     .sql('STOP REPLICA; SET GLOBAL super_read_only = OFF; CREATE TABLE shop.stray (id INT PRIMARY KEY)');
   await script.run('/dba rebuild-replica orders member=db3');
-  await script.ask('/dba audit');
 
   await awaitThat('a write on db2', () => writer.acknowledged.at(-1)?.member === 'db2');
   await writer.stop();
@@ -87,5 +90,28 @@ export async function playScript(slack: LocalSlack, set: MysqlSet, writer: Write
   console.log(
     `\nChecked on the servers: db2 alone is writable, and every member has its new pool and all ${count(writer.acknowledged.length, 'acknowledged write')}.` +
       `\nThe application's longest wait for a write during the switchover was ${formatDuration(longestWaitMs)}.`,
+  );
+}
+
+export async function playMongo(slack: LocalSlack, set: MongoSet, writer: MongoWriter): Promise<void> {
+  const script = new Script(slack);
+  const before = await Promise.all(set.members.map((member) => fileSize(member)));
+  await script.ask('/dba status events');
+  await script.run('/dba compact events');
+  await script.ask('/dba audit');
+
+  await writer.stop();
+  const missing = await writer.missingOn(set.client);
+  if (missing.length > 0)
+    throw new Error(`The demo failed: events lacks ${count(missing.length, 'acknowledged write')}.`);
+  const changes = await Promise.all(
+    set.members.map(async (member, index) => {
+      const [was = 0, is] = [before[index], await fileSize(member)];
+      if (is > was / 2) throw new Error(`The demo failed: the file on ${member.name} did not shrink.`);
+      return `${member.name} ${formatSize(was)} → ${formatSize(is)}`;
+    }),
+  );
+  console.log(
+    `\nChecked on the servers: events has all ${count(writer.acknowledged.length, 'acknowledged write')}, and its files shrank: ${changes.join(', ')}.`,
   );
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { withoutTables } from '../../runbooks/attachments.js';
 import { makePlan, reportStatus } from '../../runbooks/registry.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
 import { lockWorkflowId } from '../../workflows/contract.js';
@@ -74,7 +75,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
         }
         const inquiry = signed.payload;
         const cluster = clusterNamed(services, inquiry.cluster);
-        return inquiry.kind === 'plan' ? makePlan(inquiry, cluster) : reportStatus(cluster);
+        return inquiry.kind === 'plan' ? withoutTables(await makePlan(inquiry, cluster)) : reportStatus(cluster);
       }),
   };
 }

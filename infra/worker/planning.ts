@@ -1,5 +1,6 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { messageOf } from '../../adapters/errors.js';
+import { withoutTables } from '../../runbooks/attachments.js';
 import { must } from '../../runbooks/checks.js';
 import { makePlan, probeNamed } from '../../runbooks/registry.js';
 import type { GateInput, GateResult, PreparedPlan, TrailEntry } from '../../workflows/activities.js';
@@ -12,7 +13,13 @@ export async function preparePlan(services: WorkerServices, signed: Signed<RunRe
   const request = authority.checkRequest(signed);
   await recordRequest(services, request);
 
-  const plan = await makePlan(request, clusterNamed(services, request.cluster));
+  const whole = await makePlan(request, clusterNamed(services, request.cluster));
+  for (const attachment of whole.attachments ?? []) {
+    const summary = `${attachment.name}: ${attachment.title}`;
+    const event = { key: `attachment/${attachment.digest}`, kind: 'attachment', summary, data: attachment };
+    await mustRecord(services, entryOf(request, event));
+  }
+  const plan = withoutTables(whole);
   const planHash = services.signer.digest(plan);
   const data: RunRecords['planned'] = { plan, planHash };
   await mustRecord(

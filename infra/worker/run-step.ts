@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
+import type { Statement } from '../../adapters/cluster.js';
 import { ConnectionLost, messageOf, Superseded, sentenceOf } from '../../adapters/errors.js';
-import type { Statement } from '../../adapters/mysql/connection.js';
+import { readAttachment } from '../../bot/run-reader.js';
 import { actionNamed } from '../../runbooks/registry.js';
 import { type ActionContext, Reverted, Unsettled } from '../../runbooks/runbook.js';
 import type { StepInput, StepResult, TrailEntry } from '../../workflows/activities.js';
@@ -100,7 +101,9 @@ class StepAttempt {
 
   private context(): ActionContext {
     const { request, clearance, patient, round } = this.input;
+    const approvedUntil = expiryOf(clearance.payload.approvals);
     return {
+      run: request.payload.id,
       cluster: clusterNamed(this.services, request.payload.cluster),
       members: this.call.members,
       signal: this.activity.cancellationSignal,
@@ -108,10 +111,9 @@ class StepAttempt {
       retry: round === 0 || patient ? undefined : this.activity.info.attempt === 1 ? 'asked' : 'resumed',
       isCancelled: () => this.activity.cancellationDetails?.cancelRequested ?? false,
       patient,
-      startBy: Math.min(
-        this.activity.info.scheduledTimestampMs + START_WITHIN_MS,
-        expiryOf(clearance.payload.approvals),
-      ),
+      startBy: Math.min(this.activity.info.scheduledTimestampMs + START_WITHIN_MS, approvedUntil),
+      approvedUntil,
+      attachment: (digest) => readAttachment(this.services, request.payload.id, digest),
       progress: (progress) => {
         this.progress = progress;
       },

@@ -2,7 +2,15 @@ import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
 import { MemberLocks } from '../../adapters/mysql/member-locks.js';
 import type { Outcome } from '../../workflows/contract.js';
-import { type Action, type ActionContext, defineAction, type Findings, type Probe } from '../runbook.js';
+import {
+  type Action,
+  type ActionContext,
+  defineAction,
+  type Findings,
+  ofEngine,
+  type Probe,
+  requireNamed,
+} from '../runbook.js';
 
 export interface MysqlContext extends ActionContext {
   cluster: MysqlCluster;
@@ -17,23 +25,20 @@ export function mysqlAction<Args>(
   run: (args: Args, context: MysqlContext) => Promise<Outcome>,
 ): Action<Args> {
   return defineAction(`mysql.${name}`, async (args: Args, context) => {
-    const locks = new MemberLocks(context.cluster, context.confirmCurrent, context.log);
-    const requireNamed = (names: string[]): void => {
-      const stranger = names.find((member) => !context.members.includes(member));
-      if (stranger) throw new Error(`The approved step does not name ${stranger}.`);
-    };
+    const cluster = ofEngine('mysql', context.cluster);
+    const locks = new MemberLocks(cluster, context.confirmCurrent, context.log);
     const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone'> = {
       async lock(...names) {
-        requireNamed(names);
+        requireNamed(context, names);
         return locks.take(...names);
       },
       async lockEndingClone(member) {
-        requireNamed([member]);
+        requireNamed(context, [member]);
         return locks.takeEndingClone(member);
       },
     };
     try {
-      return await Readers.use(context.cluster, (readers) => run(args, { ...context, ...locking, readers }));
+      return await Readers.use(cluster, (readers) => run(args, { ...context, ...locking, cluster, readers }));
     } finally {
       locks.release();
     }
@@ -41,5 +46,8 @@ export function mysqlAction<Args>(
 }
 
 export function mysqlProbe<Args>(name: string, run: (args: Args, readers: Readers) => Promise<Findings>): Probe<Args> {
-  return { name: `mysql.${name}`, run: (args, cluster) => Readers.use(cluster, (readers) => run(args, readers)) };
+  return {
+    name: `mysql.${name}`,
+    run: (args, cluster) => Readers.use(ofEngine('mysql', cluster), (readers) => run(args, readers)),
+  };
 }

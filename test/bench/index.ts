@@ -1,10 +1,16 @@
 import { cpus, totalmem } from 'node:os';
 import { Lab } from '../../infra/lab/lab.js';
+import { benchCompact } from './compact.js';
 import { benchRebuild } from './rebuild.js';
 import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
 
-const BENCHMARKS = { switchover: benchSwitchover, 'switchover-faults': benchSwitchoverFaults, rebuild: benchRebuild };
+const BENCHMARKS = {
+  switchover: benchSwitchover,
+  'switchover-faults': benchSwitchoverFaults,
+  rebuild: benchRebuild,
+  compact: benchCompact,
+};
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));

@@ -4,9 +4,11 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { startProduct } from '../../infra/lab/product.js';
-import { LocalSlack } from '../../infra/lab/slack/local-slack.js';
+import { buttonsOf, LocalSlack } from '../../infra/lab/slack/local-slack.js';
 import { ROLES, USERS } from '../../infra/lab/slack/workspace.js';
 import { isFinal } from '../../workflows/contract.js';
+
+const gateOf = (card) => buttonsOf(card.blocks)[0]?.value;
 
 /** `dbabot start` as users run it, driven through the local Slack. Times are taken when Slack gets the card. */
 export async function startStage(lab, clusters) {
@@ -16,24 +18,25 @@ export async function startStage(lab, clusters) {
   await writeFile(configFile, stringify({ slack: slack.config, roles: ROLES, clusters }));
   await startProduct(lab, 'start', configFile);
 
-  async function cardThatIs(state) {
+  async function cardThatIs(state, passedGate) {
     for (;;) {
       const [card] = await once(slack.workspace, 'change', { signal: AbortSignal.timeout(600_000) });
       const now = card.metadata?.event_payload.state;
-      if (now === state) return card;
+      if (now === state && (passedGate === undefined || gateOf(card) !== passedGate)) return card;
       if (isFinal(now) || now === 'needs-attention') throw new Error(toPlainText(card.blocks));
     }
   }
 
-  async function timed(state, act) {
+  async function timed(state, act, passedGate) {
     const began = performance.now();
-    const [card] = await Promise.all([cardThatIs(state), act()]);
+    const [card] = await Promise.all([cardThatIs(state, passedGate), act()]);
     return { card, ms: performance.now() - began };
   }
 
   return {
     slack,
     request: (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`)),
-    approve: (card, until = 'succeeded') => timed(until, () => slack.press(USERS.approver, card, 'approve')),
+    approve: (card, until = 'succeeded') =>
+      timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card)),
   };
 }

@@ -33,7 +33,7 @@ async function slowRebuild() {
     world.set.members.filter((member) => member.process.isRunning),
   );
   const run = await world.approved('rebuild-replica orders member=db3 bandwidth=1M concurrency=1');
-  await run.shows(/[█░]{10} file copy, stage 2 of 7: .* of \d+.* MB/);
+  await run.shows(/stage 2 of 7\s+█{10} drop data\s+[█░]{10} file copy: .* of \d+.* MB.*\s+░{10} page copy/);
   return run;
 }
 

@@ -58,6 +58,12 @@ export class Run {
       .join('\n');
   }
 
+  get files() {
+    return this.world.slack.workspace.messages.flatMap(
+      ({ threadTs, file }) => (threadTs === this.card.ts && file) || [],
+    );
+  }
+
   /** Fails at once, with the card's text, if the run ends in another state. */
   async reaches(state) {
     await until(

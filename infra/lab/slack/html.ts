@@ -52,8 +52,9 @@ function blockToHtml(block: KnownBlock): string {
 }
 
 export function messageToHtml(message: Message, replies: Message[]): string {
-  const body = ({ blocks, text }: Message): string =>
-    blocks.map(blockToHtml).join('') || `<p>${markupToHtml(text)}</p>`;
+  const body = ({ blocks, text, file }: Message): string =>
+    (blocks.map(blockToHtml).join('') || `<p>${markupToHtml(text)}</p>`) +
+    (file ? `<p>📎 <a href="/files/${file.id}">${escapeHtml(file.name)}</a></p>` : '');
   const state = escapeHtml(String(message.metadata?.event_payload.state ?? ''));
   const thread = `<details><summary>${replies.length} in thread</summary>${replies.map(body).join('<hr>')}</details>`;
   return `<article data-ts="${message.ts}" data-state="${state}" class="${message.visibleTo ? 'private' : ''}">

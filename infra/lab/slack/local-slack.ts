@@ -10,6 +10,7 @@ import { escapeEntities } from '../../../bot/render/blocks.js';
 import { packagePath } from '../../paths.js';
 import { LOOPBACK } from '../supervised.js';
 import { deliverOverHttp, type Envelope, SocketMode } from './delivery.js';
+import { fileRoutes } from './files.js';
 import { RateLimits, refuseMessage } from './limits.js';
 import { pageRoutes } from './page.js';
 import { type Answer, type Arguments, TEAM_ID, webApi } from './web-api.js';
@@ -53,17 +54,16 @@ export class LocalSlack {
   private readonly server: Server;
   private readonly socketMode: SocketMode;
   private readonly socketPath = `/link/${randomUUID()}`;
-  private readonly methods = webApi(this.workspace);
+  private readonly methods = webApi(this.workspace, () => this.url);
   private readonly responseUrls = new Map<string, ResponseUrl>();
-  private readonly scopes: string[] = parse(readFileSync(packagePath('infra', 'slack-manifest.yaml'), 'utf8'))
-    .oauth_config.scopes.bot;
+  scopes: string[] = parse(readFileSync(packagePath('infra', 'slack-manifest.yaml'), 'utf8')).oauth_config.scopes.bot;
 
   private constructor() {
     const app = express();
     app.use(express.json({ limit: '1mb' }), express.urlencoded({ limit: '1mb' }));
     app.post('/api/:method', (request, response) => this.serveApi(request.params.method, request, response));
     app.post('/respond/:id', (request, response) => this.serveResponseUrl(request.params.id, request, response));
-    app.use(pageRoutes(this));
+    app.use(fileRoutes(this.workspace), pageRoutes(this));
     this.server = createServer(app);
     this.socketMode = new SocketMode(this.server, this.socketPath);
   }

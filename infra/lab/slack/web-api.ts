@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { KnownBlock } from '@slack/types';
 import { refuseMessage } from './limits.js';
 import { CHANNELS, type Message, userById, type Workspace } from './workspace.js';
@@ -17,7 +18,10 @@ function refuseChannel(id?: string): string | undefined {
 }
 
 /** The Web API methods that the local Slack knows, each with the scope that it needs. */
-export function webApi(workspace: Workspace): Record<string, { scope?: string; call(args: Arguments): Answer }> {
+export function webApi(
+  workspace: Workspace,
+  baseUrl: () => string,
+): Record<string, { scope?: string; call(args: Arguments): Answer }> {
   const content = (args: Arguments): Pick<Message, 'text' | 'blocks'> => ({
     text: args.text ?? '',
     blocks: json<KnownBlock[]>(args.blocks) ?? [],
@@ -67,6 +71,28 @@ export function webApi(workspace: Workspace): Record<string, { scope?: string; c
           ...(include_all_metadata === 'true' && { metadata }),
         }));
         return { messages: messages.reverse() };
+      },
+    },
+
+    'files.getUploadURLExternal': {
+      scope: 'files:write',
+      call({ filename, length }) {
+        if (!filename || !Number(length)) return { error: 'invalid_arguments' };
+        const id = `F${randomUUID()}`;
+        workspace.uploads.set(id, { id, name: filename, length: Number(length) });
+        return { file_id: id, upload_url: `${baseUrl()}files/${id}` };
+      },
+    },
+
+    'files.completeUploadExternal': {
+      scope: 'files:write',
+      call({ files, channel_id: channel = '', thread_ts: threadTs }) {
+        const [{ id = '', title = '' } = {}] = json<{ id?: string; title?: string }[]>(files) ?? [];
+        const file = workspace.uploads.get(id);
+        const error = refuseChannel(channel) ?? (file?.content ? undefined : 'file_not_found');
+        if (error) return { error };
+        workspace.post({ channel, threadTs, text: title, blocks: [], file });
+        return { files: [{ id, title }] };
       },
     },
 

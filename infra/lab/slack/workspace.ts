@@ -10,6 +10,14 @@ export interface Message {
   metadata?: { event_type: string; event_payload: Record<string, unknown> };
   /** Set on a private reply: the one user who sees it. */
   visibleTo?: string;
+  file?: Upload;
+}
+
+export interface Upload {
+  id: string;
+  name: string;
+  length: number;
+  content?: Buffer;
 }
 
 export const USERS = {
@@ -45,6 +53,7 @@ export function displayName(id: string): string {
 /** The messages and groups of the local Slack. Emits `change` with each message that is posted or edited. */
 export class Workspace extends EventEmitter<{ change: [Message] }> {
   readonly messages: Message[] = [];
+  readonly uploads = new Map<string, Upload>();
   readonly groups = new Map([[ON_CALL_GROUP, [USERS.onCall.id]]]);
   private sequence = 0;
 

@@ -1,5 +1,5 @@
+import { memberOf } from '../../../adapters/cluster.js';
 import { Superseded, sentenceOf } from '../../../adapters/errors.js';
-import { memberOf } from '../../../adapters/mysql/cluster.js';
 import type { Changer, Reader } from '../../../adapters/mysql/connection.js';
 import {
   type ChannelOptions,

@@ -1,5 +1,6 @@
 /** The wipe and the copy. A clone outlives its client and restarts its server, so it is watched, not awaited. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { memberOf } from '../../../adapters/cluster.js';
 import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
 import {
   type CloneSettings,
@@ -8,16 +9,16 @@ import {
   ensureClonePlugin,
   readCloneStatus,
 } from '../../../adapters/mysql/clone.js';
-import { memberOf } from '../../../adapters/mysql/cluster.js';
 import { queryOne } from '../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
 import { readLogged } from '../../../adapters/mysql/transactions.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
-import { formatDuration, formatSize } from '../../../adapters/units.js';
-import type { Outcome, Progress } from '../../../workflows/contract.js';
+import { formatSize } from '../../../adapters/units.js';
+import type { Outcome } from '../../../workflows/contract.js';
 import { Reverted } from '../../runbook.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
+import { describeStages, isCopying } from './progress.js';
 
 interface CloneArgs {
   member: string;
@@ -71,23 +72,24 @@ async function awaitStatus({ member }: CloneArgs, context: MysqlContext): Promis
   }
 }
 
-interface Statement {
+interface SentClone {
   /** Set if the server refused or failed the statement. */
   error?: unknown;
 }
 
-async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string): Promise<Statement> {
+/** Returns nothing if it finds a clone under way after all. */
+async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string): Promise<SentClone | undefined> {
   const { cluster } = context;
-  const statement: Statement = {};
   const [member] = await context.lock(args.member);
   // An earlier attempt may have begun one just before it lost the lock.
-  if ((await awaitStatus(args, context))?.began !== lastBegan) return statement;
+  if ((await awaitStatus(args, context))?.began !== lastBegan) return undefined;
   try {
     await confirmDisposable(member, args, context);
     await context.announce([{ member: args.member, sql: `CLONE INSTANCE FROM ${args.donor}` }]);
   } catch (error) {
     throw error instanceof ConnectionLost ? error : beforeWipe(error, args, context);
   }
+  const statement: SentClone = {};
   const options = { tls: cluster.tls !== 'off', settings: args.settings };
   cloneFrom(member, memberOf(cluster, args.donor).replicationAddress, cluster, options).catch((error: unknown) => {
     statement.error = error;
@@ -118,7 +120,7 @@ async function watch(
   args: CloneArgs,
   context: MysqlContext,
   earlier?: string,
-  statement?: Statement,
+  statement?: SentClone,
 ): Promise<Outcome> {
   for (;;) {
     // Read first, so that a statement that failed is known to have left its status by then.
@@ -127,15 +129,23 @@ async function watch(
     if (status && status.began !== earlier) {
       if (status.state === 'completed') return completed(args, status);
       if (status.state === 'failed') throw await failed(args, status, context);
-      const progress = await describe(args, status, context);
-      context.progress(progress);
-      if (progress.fraction !== undefined) await sleep(COPY_POLL_MS - POLL_MS, undefined, { signal: context.signal });
+      const copying = isCopying(status.stages);
+      const silent = copying && !(await answers(args.donor, context));
+      const text = `the donor ${args.donor} does not answer. MySQL tries it again for some minutes`;
+      context.progress({ ...describeStages(status.stages), ...(silent && { text, waiting: true }) });
+      if (copying) await sleep(COPY_POLL_MS - POLL_MS, undefined, { signal: context.signal });
     } else if (refusal) {
       throw refusal instanceof ConnectionLost ? refusal : beforeWipe(refusal, args, context);
     }
     await sleep(POLL_MS, undefined, { signal: context.signal });
   }
 }
+
+const answers = (member: string, { readers }: MysqlContext): Promise<boolean> =>
+  readers
+    .of(member)
+    .then(readWriteMode)
+    .then(Boolean, () => false);
 
 function completed({ member, donor }: CloneArgs, { stages }: CloneStatus): Outcome {
   const bytes = stages.reduce((sum, stage) => sum + Number(stage.bytes), 0);
@@ -151,27 +161,6 @@ async function failed(args: CloneArgs, { wiped, error }: CloneStatus, context: M
   return wiped
     ? new Error(`${cause} ${args.member} is empty and read-only. Retry clones it again.`)
     : beforeWipe(cause, args, context);
-}
-
-async function describe({ donor }: CloneArgs, { stages }: CloneStatus, context: MysqlContext): Promise<Progress> {
-  const index = Math.max(
-    0,
-    stages.findIndex(({ state }) => state !== 'Completed'),
-  );
-  const { name = 'starting', bytes = 0, estimate = 0, bytesPerSecond = 0 } = stages[index] ?? {};
-  const stage = `${name.toLowerCase()}, stage ${index + 1} of ${stages.length}`;
-  if (estimate === 0) return { text: stage };
-  const donorAnswers = await context.readers
-    .of(donor)
-    .then(readWriteMode)
-    .then(Boolean, () => false);
-  if (!donorAnswers)
-    return { text: `the donor ${donor} does not answer. MySQL tries it again for some minutes`, waiting: true };
-  const pace =
-    bytesPerSecond > 0 && bytes < estimate
-      ? `, ${formatSize(bytesPerSecond)}/s, ${formatDuration(Math.ceil((estimate - bytes) / bytesPerSecond) * 1000)} left`
-      : '';
-  return { text: `${stage}: ${formatSize(bytes)} of ${formatSize(estimate)}${pace}`, fraction: bytes / estimate };
 }
 
 /** Cancel, and nothing else, ends a clone. */

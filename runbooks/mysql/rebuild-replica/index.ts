@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import type { CloneSettings } from '../../../adapters/mysql/clone.js';
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { formatDuration, parseSize } from '../../../adapters/units.js';
 import type { Gate, Plan, Step } from '../../../workflows/contract.js';
 import { anyFailed } from '../../checks.js';
 import { optionalMember, optionalParameter, requiredMember } from '../../parameters.js';
-import { type Cluster, type Runbook, refusal } from '../../runbook.js';
+import { type Runbook, refusal } from '../../runbook.js';
 import { configureSemiSync } from '../actions/semi-sync.js';
 import { retryGate, sameServers } from '../identity.js';
 import { awaitCaughtUp, installPlugin, putBack, rejoinCopy, restoreCloneSettings, takeOut } from './actions.js';
@@ -38,7 +39,7 @@ const params = z.object({
 
 type Params = z.output<typeof params>;
 
-export const rebuildReplica: Runbook<typeof params> = {
+export const rebuildReplica: Runbook<typeof params, MysqlCluster> = {
   name: 'rebuild-replica',
   engine: 'mysql',
   summary: 'Wipe a broken replica, clone a healthy member onto it, and let it catch up.',
@@ -49,7 +50,7 @@ export const rebuildReplica: Runbook<typeof params> = {
   probes: [surveyProbe, sameServers],
 };
 
-async function plan(given: Params, cluster: Cluster): Promise<Plan> {
+async function plan(given: Params, cluster: MysqlCluster): Promise<Plan> {
   const name = given.member;
   const title = `Wipe and rebuild ${name} in ${cluster.name}`;
   const { checks, facts, cast } = await Readers.use(cluster, (readers) => survey(given, readers));

@@ -1,10 +1,11 @@
 import { z } from 'zod';
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { count, formatSize } from '../../../adapters/units.js';
 import type { Gate, Plan, Step } from '../../../workflows/contract.js';
 import { anyFailed, list, must } from '../../checks.js';
 import { memberList, optionalMember, parsedParameter } from '../../parameters.js';
-import { type Cluster, type Runbook, refusal } from '../../runbook.js';
+import { type Runbook, refusal } from '../../runbook.js';
 import { retryGate, sameServers } from '../identity.js';
 import { measureReads, resize } from './actions.js';
 import { estimatePeak, parseWanted } from './sizing.js';
@@ -20,7 +21,7 @@ const params = z.object({
   without: memberList('Members to leave out, separated by commas.'),
 });
 
-export const resizeBufferPool: Runbook<typeof params> = {
+export const resizeBufferPool: Runbook<typeof params, MysqlCluster> = {
   name: 'resize-buffer-pool',
   engine: 'mysql',
   summary: "Change InnoDB's buffer pool online, replicas first, after checking that it fits.",
@@ -31,7 +32,7 @@ export const resizeBufferPool: Runbook<typeof params> = {
   probes: [surveyProbe, sameServers],
 };
 
-async function plan({ size, member, without }: z.output<typeof params>, cluster: Cluster): Promise<Plan> {
+async function plan({ size, member, without }: z.output<typeof params>, cluster: MysqlCluster): Promise<Plan> {
   const title = `Resize the buffer pool of ${member ? `${member} in ` : ''}${cluster.name}`;
   const names = (member ? [member] : cluster.members.map(({ name }) => name)).filter((name) => !without.includes(name));
   if (names.length === 0) {

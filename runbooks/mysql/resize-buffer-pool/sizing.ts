@@ -1,7 +1,7 @@
 /** How large a pool becomes, and whether it fits. Pure functions. */
 import { type BufferPool, OLDEST_WITH_RESIZE_STATUS } from '../../../adapters/mysql/buffer-pool.js';
-import { isOlder } from '../../../adapters/mysql/version.js';
 import { formatSize, parseSize } from '../../../adapters/units.js';
+import { isOlder } from '../../../adapters/version.js';
 import type { Check } from '../../../workflows/contract.js';
 import { must, should } from '../../checks.js';
 

@@ -1,5 +1,5 @@
+import { memberOf } from '../../../adapters/cluster.js';
 import { readBufferPool, readHostMemory } from '../../../adapters/mysql/buffer-pool.js';
-import { memberOf } from '../../../adapters/mysql/cluster.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatSize } from '../../../adapters/units.js';

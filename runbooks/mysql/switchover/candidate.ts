@@ -1,8 +1,11 @@
 /** Who may take over. Pure functions over a topology. */
-import { type MysqlCluster, memberOf } from '../../../adapters/mysql/cluster.js';
+
+import { memberOf } from '../../../adapters/cluster.js';
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import { isOlder, seriesOf, understandsGtidTags } from '../../../adapters/mysql/version.js';
+import { understandsGtidTags } from '../../../adapters/mysql/version.js';
 import { formatDuration } from '../../../adapters/units.js';
+import { isOlder, seriesOf } from '../../../adapters/version.js';
 import type { Check } from '../../../workflows/contract.js';
 import { list, must, should } from '../../checks.js';
 import { checkSemiSync } from './semi-sync.js';

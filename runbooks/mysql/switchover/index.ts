@@ -1,10 +1,11 @@
 import { z } from 'zod';
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { count, formatDuration } from '../../../adapters/units.js';
 import type { Gate, Plan } from '../../../workflows/contract.js';
 import { anyFailed } from '../../checks.js';
 import { duration, memberList, optionalMember } from '../../parameters.js';
-import { type Cluster, type Runbook, refusal } from '../../runbook.js';
+import { type Runbook, refusal } from '../../runbook.js';
 import { retryGate, sameServers } from '../identity.js';
 import { actions, switchoverSteps } from './steps.js';
 import { type Cast, survey, surveyProbe } from './survey.js';
@@ -19,7 +20,7 @@ const params = z.object({
   without: memberList('Dead members to leave out, separated by commas.'),
 });
 
-export const switchover: Runbook<typeof params> = {
+export const switchover: Runbook<typeof params, MysqlCluster> = {
   name: 'switchover',
   engine: 'mysql',
   summary: 'Make a replica the primary, with a short write pause and no lost write.',
@@ -32,7 +33,7 @@ export const switchover: Runbook<typeof params> = {
 
 async function plan(
   { to, without, 'max-pause': maxPauseMs }: z.output<typeof params>,
-  cluster: Cluster,
+  cluster: MysqlCluster,
 ): Promise<Plan> {
   const { checks, facts, primary, cast } = await Readers.use(cluster, (readers) => survey({ to, without }, readers));
   const successor = cast?.candidate.name ?? to;

@@ -1,5 +1,5 @@
 import { formatAddress } from '../../../adapters/address.js';
-import { memberOf } from '../../../adapters/mysql/cluster.js';
+import { memberOf } from '../../../adapters/cluster.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { readEvents, type ScheduledEvent } from '../../../adapters/mysql/events.js';
 import { readChannelOptions } from '../../../adapters/mysql/replication.js';

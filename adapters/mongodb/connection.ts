@@ -1,0 +1,160 @@
+import { type Db, type Document, MongoClient, type MongoClientOptions, MongoServerError } from 'mongodb';
+import { formatAddress } from '../address.js';
+import { memberOf, type Statement } from '../cluster.js';
+import { ConnectionLost, messageOf, NotRunning } from '../errors.js';
+import { within } from '../timeout.js';
+import type { MongoCluster } from './cluster.js';
+
+/** What planners and reports get: a connection to one member that cannot be asked to change anything. */
+export interface MongoReader {
+  readonly member: string;
+  read<Answer>(database: string, command: Document): Promise<Answer>;
+  /** For what comes through a cursor. */
+  readAll<Row>(database: string, open: (db: Db) => { toArray(): Promise<Document[]> }): Promise<Row[]>;
+}
+
+/** What actions get. Every change is logged for the audit trail. */
+export interface MongoChanger extends MongoReader {
+  change(database: string, command: Document, timeoutMs?: number): Promise<void>;
+}
+
+/** The server answered, with an error. */
+export class CommandError extends Error {
+  constructor(
+    message: string,
+    readonly code?: number,
+  ) {
+    super(message);
+  }
+}
+
+export const CODE = {
+  namespaceNotFound: 26,
+  notSecondary: 95,
+  operationFailed: 96,
+  conflictingOperation: 117,
+  exceededTimeLimit: 262,
+  notPrimary: 10107,
+  stateChanged: 11602,
+} as const;
+
+export const hasCode = (error: unknown, ...codes: number[]): boolean =>
+  error instanceof CommandError && error.code !== undefined && codes.includes(error.code);
+
+const CONNECT_TIMEOUT_MS = 3000;
+const COMMAND_TIMEOUT_MS = 10_000;
+/** Shutdown in progress, interrupted at shutdown. */
+const DISCONNECT_CODES = [91, 11600];
+
+export interface Oversight {
+  /** Awaited just before each change. It throws if the change must not be sent. */
+  permit(member: string): Promise<void>;
+  log(statement: Statement): void;
+}
+
+/** Always to one member directly: the driver must never choose another for us. It reconnects by itself. */
+class Connection implements MongoChanger {
+  private readonly client: MongoClient;
+  private readonly address: string;
+
+  constructor(
+    cluster: MongoCluster,
+    readonly member: string,
+    private readonly oversight?: Oversight,
+  ) {
+    this.address = formatAddress(memberOf(cluster, member).address);
+    this.client = new MongoClient(`mongodb://${this.address}`, {
+      appName: 'dbabot',
+      directConnection: true,
+      auth: { username: cluster.user, password: cluster.password.reveal() },
+      authSource: cluster.authSource,
+      connectTimeoutMS: CONNECT_TIMEOUT_MS,
+      serverSelectionTimeoutMS: CONNECT_TIMEOUT_MS,
+      minHeartbeatFrequencyMS: 50,
+      retryReads: false,
+      retryWrites: false,
+      ...transportOptions(cluster),
+    });
+  }
+
+  read<Answer>(database: string, command: Document): Promise<Answer> {
+    return this.send(() => this.client.db(database).command(command) as Promise<Answer>);
+  }
+
+  readAll<Row>(database: string, open: (db: Db) => { toArray(): Promise<Document[]> }): Promise<Row[]> {
+    return this.send(() => open(this.client.db(database)).toArray() as Promise<Row[]>);
+  }
+
+  async change(database: string, command: Document, timeoutMs?: number): Promise<void> {
+    if (!this.oversight) throw new Error(`This connection to ${this.member} is for reading.`);
+    await this.oversight.permit(this.member);
+    const sql = `${database}: ${JSON.stringify(command)}`;
+    const statement: Statement = { member: this.member, sql, at: new Date().toISOString() };
+    this.oversight.log(statement);
+    await this.send(() => this.client.db(database).command(command), timeoutMs).catch((error: unknown) => {
+      statement.error = messageOf(error);
+      throw error;
+    });
+  }
+
+  close(): void {
+    this.client.close().catch(() => undefined);
+  }
+
+  private async send<Answer>(work: () => Promise<Answer>, timeoutMs = COMMAND_TIMEOUT_MS): Promise<Answer> {
+    try {
+      return await within(timeoutMs, work());
+    } catch (error) {
+      if (!(error instanceof MongoServerError) || DISCONNECT_CODES.includes(Number(error.code))) {
+        const message = `Cannot reach ${this.member} at ${this.address}: ${messageOf(error)}`;
+        throw wasRefused(error) ? new NotRunning(message) : new ConnectionLost(message);
+      }
+      const code = typeof error.code === 'number' ? error.code : undefined;
+      throw new CommandError(`${this.member} answered: ${error.message}${code ? ` (error ${code})` : ''}`, code);
+    }
+  }
+}
+
+const wasRefused = (error: unknown): boolean =>
+  error instanceof Error && ((error as NodeJS.ErrnoException).code === 'ECONNREFUSED' || wasRefused(error.cause));
+
+function transportOptions({ tls, ca }: MongoCluster): MongoClientOptions {
+  if (tls === 'off') return {};
+  return tls === 'verify' ? { tls: true, ca } : { tls: true, tlsInsecure: true };
+}
+
+/** Connections to a cluster's members, opened on first use and closed together. Without oversight they only read. */
+export class MongoConnections<Kind extends MongoReader = MongoReader> {
+  private readonly open = new Map<string, Connection>();
+
+  private constructor(
+    readonly cluster: MongoCluster,
+    private readonly oversight?: Oversight,
+  ) {}
+
+  static read<Result>(cluster: MongoCluster, work: (readers: MongoConnections) => Promise<Result>): Promise<Result> {
+    return new MongoConnections(cluster).use(work);
+  }
+
+  static change<Result>(
+    cluster: MongoCluster,
+    oversight: Oversight,
+    work: (changers: MongoConnections<MongoChanger>) => Promise<Result>,
+  ): Promise<Result> {
+    return new MongoConnections<MongoChanger>(cluster, oversight).use(work);
+  }
+
+  of(member: string): Kind {
+    const connection = this.open.get(member) ?? new Connection(this.cluster, member, this.oversight);
+    this.open.set(member, connection);
+    return connection as MongoReader as Kind;
+  }
+
+  private async use<Result>(work: (connections: this) => Promise<Result>): Promise<Result> {
+    try {
+      return await work(this);
+    } finally {
+      for (const connection of this.open.values()) connection.close();
+    }
+  }
+}

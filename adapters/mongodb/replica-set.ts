@@ -1,0 +1,141 @@
+import { isOlder } from '../version.js';
+import { CODE, hasCode, type MongoChanger, type MongoReader } from './connection.js';
+
+/** Older servers block a whole database while they compact. */
+const OLDEST_SUPPORTED = '4.4.0';
+
+/** A member as its set knows it. */
+export interface Seat {
+  /** The address in the set's own config, which need not be the one that dbabot uses. */
+  host: string;
+  /** Such as PRIMARY, SECONDARY, ARBITER, RECOVERING or DOWN. */
+  state: string;
+  arbiter: boolean;
+  hidden: boolean;
+  priority: number;
+  votes: number;
+  delayMs: number;
+  /** Behind the primary, including any delay. Unknown without a primary. */
+  lagMs?: number;
+}
+
+/** A replica set as one of its members sees it. What it knows of the others is up to a heartbeat old. */
+export interface SetView {
+  name: string;
+  id: string;
+  seats: Seat[];
+  self: Seat;
+  primary?: Seat;
+  voteMajority: number;
+  writeMajority: number;
+  electionTimeoutMs: number;
+}
+
+interface Status {
+  set: string;
+  majorityVoteCount: number;
+  writeMajorityCount: number;
+  members: { _id: number; health: number; stateStr: string; optimeDate?: Date; self?: boolean }[];
+}
+
+interface Config {
+  settings: { replicaSetId: unknown; electionTimeoutMillis: number };
+  members: {
+    _id: number;
+    host: string;
+    arbiterOnly: boolean;
+    hidden: boolean;
+    priority: number;
+    votes: number;
+    secondaryDelaySecs?: number;
+    slaveDelay?: number;
+  }[];
+}
+
+/** From the set's config, since `hello` leaves out hidden and delayed members. */
+export async function readSetView(reader: MongoReader): Promise<SetView> {
+  const status = await reader.read<Status>('admin', { replSetGetStatus: 1 });
+  const { config } = await reader.read<{ config: Config }>('admin', { replSetGetConfig: 1 });
+  const newest = status.members.find(({ stateStr }) => stateStr === 'PRIMARY')?.optimeDate;
+  let self: Seat | undefined;
+  const seats = config.members.map((entry) => {
+    const seen = status.members.find(({ _id }) => _id === entry._id);
+    const applied = seen?.health ? seen.optimeDate : undefined;
+    const seat: Seat = {
+      host: entry.host,
+      state: seen?.health ? seen.stateStr : 'DOWN',
+      arbiter: entry.arbiterOnly,
+      hidden: entry.hidden,
+      priority: entry.priority,
+      votes: entry.votes,
+      delayMs: Number(entry.secondaryDelaySecs ?? entry.slaveDelay ?? 0) * 1000,
+      lagMs: newest && applied && Math.max(0, newest.getTime() - applied.getTime()),
+    };
+    if (seen?.self) self = seat;
+    return seat;
+  });
+  if (!self) throw new Error(`${reader.member} is not in the config of ${status.set}.`);
+  return {
+    name: status.set,
+    id: String(config.settings.replicaSetId),
+    seats,
+    self,
+    // A member knows its own state first-hand, and a former primary's only by an old heartbeat.
+    primary: [self, ...seats].find(({ state }) => state === 'PRIMARY'),
+    voteMajority: status.majorityVoteCount,
+    writeMajority: status.writeMajorityCount,
+    electionTimeoutMs: config.settings.electionTimeoutMillis,
+  };
+}
+
+export type Server =
+  | { kind: 'member'; host: string; version: string; view: SetView }
+  | { kind: 'arbiter'; host: string }
+  | { kind: 'unsupported'; what: string };
+
+/** An arbiter has no accounts, so it can be asked only who it is. */
+export async function readServer(reader: MongoReader): Promise<Server> {
+  const hello = await reader.read<{ msg?: string; setName?: string; me: string; arbiterOnly?: boolean }>('admin', {
+    isMaster: 1,
+  });
+  if (hello.msg === 'isdbgrid') return { kind: 'unsupported', what: 'a mongos' };
+  if (!hello.setName) return { kind: 'unsupported', what: 'a server that is in no replica set' };
+  if (hello.arbiterOnly) return { kind: 'arbiter', host: hello.me };
+  const { version, storageEngine } = await reader.read<{ version: string; storageEngine?: { name: string } }>('admin', {
+    serverStatus: 1,
+    metrics: 0,
+    wiredTiger: 0,
+  });
+  if (isOlder(version, OLDEST_SUPPORTED)) return { kind: 'unsupported', what: `MongoDB ${version}` };
+  if (storageEngine?.name !== 'wiredTiger')
+    return { kind: 'unsupported', what: `a server with the ${storageEngine?.name} storage engine` };
+  return { kind: 'member', host: hello.me, version, view: await readSetView(reader) };
+}
+
+/** The replica sets of the shards that this member has heard of. Empty unless it belongs to a sharded cluster. */
+export async function readShardNames(reader: MongoReader): Promise<string[]> {
+  const { sharding } = await reader.read<{ sharding?: object }>('admin', {
+    serverStatus: 1,
+    metrics: 0,
+    wiredTiger: 0,
+  });
+  if (!sharding || !('configsvrConnectionString' in sharding)) return [];
+  const { map } = await reader.read<{ map: Record<string, string> }>('admin', { getShardMap: 1 });
+  const shards = Object.entries(map).filter(([shard, hosts]) => shard !== 'config' && hosts.includes('/'));
+  return [...new Set(shards.map(([, hosts]) => hosts.slice(0, hosts.indexOf('/'))))];
+}
+
+/** Writes wait for up to `catchUpSeconds`, and the member then cannot be elected for `frozenSeconds`. */
+export const stepDown = (member: MongoChanger, frozenSeconds: number, catchUpSeconds: number): Promise<void> =>
+  member.change(
+    'admin',
+    { replSetStepDown: frozenSeconds, secondaryCatchUpPeriodSecs: catchUpSeconds },
+    (catchUpSeconds + 10) * 1000,
+  );
+
+/** Keeps a secondary from being elected for this long; 0 ends that. A primary is left as it is. */
+export async function freeze(member: MongoChanger, seconds: number): Promise<void> {
+  await member.change('admin', { replSetFreeze: seconds }).catch((error: unknown) => {
+    if (!hasCode(error, CODE.notSecondary)) throw error;
+  });
+}

@@ -1,0 +1,62 @@
+import { MongoSet } from '../../infra/lab/mongo-set.js';
+import { bloat, fileSize } from '../../infra/lab/mongo-workload.js';
+import { pollUntil } from '../../runbooks/wait.js';
+import { median, show, target } from './report.js';
+import { startStage } from './stage.js';
+
+const ROUNDS = 5;
+/** About 1 GB on disk. */
+const DOCUMENTS = 90_000;
+
+async function bareCompact(set) {
+  const primary = await set.primary();
+  const compact = (member) => member.client.db('app').command({ compact: 'events' });
+  for (const secondary of set.members.filter((member) => member !== primary)) await compact(secondary);
+  await primary.admin({ replSetStepDown: 600 });
+  await pollUntil(async () => (await primary.admin({ hello: 1 })).primary !== undefined, 60_000);
+  await compact(primary);
+  await primary.admin({ replSetFreeze: 0 });
+}
+
+export async function benchCompact(lab) {
+  const set = await MongoSet.start(lab, { oplogMegabytes: 3000 });
+  const stage = await startStage(lab, { events: { ...set.config, minOplogWindow: '1s' } });
+  const sizes = () => Promise.all(set.members.map((member) => fileSize(member)));
+  const times = { bare: [], dbabot: [] };
+  let [before, after] = [[], []];
+
+  async function round(timed) {
+    await set.client.db('app').dropDatabase({ writeConcern: { w: 3 } });
+    await bloat(set.client, set.members, { documents: DOCUMENTS });
+    before = await sizes();
+    const ms = await timed();
+    after = await sizes();
+    if (after.some((bytes, index) => bytes > before[index] / 2)) throw new Error(`Not compacted: ${after}`);
+    return ms;
+  }
+
+  for (let done = 0; done < ROUNDS; done++) {
+    times.bare.push(
+      await round(async () => {
+        const began = performance.now();
+        await bareCompact(set);
+        return performance.now() - began;
+      }),
+    );
+    times.dbabot.push(
+      await round(async () => {
+        const { card } = await stage.request('compact events');
+        const secondaries = await stage.approve(card, 'awaiting-approval');
+        return secondaries.ms + (await stage.approve(secondaries.card)).ms;
+      }),
+    );
+  }
+
+  const megabytes = (all) => Math.round(median(all) / 1024 ** 2);
+  console.log(
+    `Compact of ${megabytes(before)} MB to ${megabytes(after)} MB on 3 members, ${ROUNDS} interleaved rounds`,
+  );
+  show('Bare commands', times.bare);
+  show('dbabot, Approve to second gate plus Approve to receipt', times.dbabot);
+  target('Compact against bare commands', median(times.dbabot) / median(times.bare), 1.2, 'times');
+}

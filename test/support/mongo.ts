@@ -1,0 +1,63 @@
+import { expect } from 'vitest';
+import { fileSize } from '../../infra/lab/mongo-workload.js';
+
+export const TEST_COMMANDS = ['--setParameter=enableTestCommands=1'];
+const PAUSE = 'pauseCompactCommandBeforeWTCompact';
+
+export const failPoint = (member, name, mode, data = {}) => member.admin({ configureFailPoint: name, mode, data });
+
+/** Makes the next commands of this name from dbabot go wrong as `how` says. */
+export const failCommand = (member, command, times, how) =>
+  failPoint(member, 'failCommand', { times }, { failCommands: [command], appName: 'dbabot', ...how });
+
+export const compactsOn = (member) =>
+  member.client
+    .db('admin')
+    .aggregate([{ $currentOp: { allUsers: true } }, { $match: { 'command.compact': { $exists: true } } }])
+    .toArray();
+
+/** Keeps any compact on this member open until it is released. */
+export async function holdCompact(member) {
+  await failPoint(member, PAUSE, 'alwaysOn');
+  return {
+    reached: () => expect.poll(() => compactsOn(member)).toHaveLength(1),
+    release: () => failPoint(member, PAUSE, 'off'),
+  };
+}
+
+export const termOf = async (set) => (await (await set.primary()).admin({ replSetGetStatus: 1 })).term;
+
+export const primaryName = async (set) => (await set.primary())?.name;
+
+export const fileSizes = (members, what) => Promise.all(members.map((member) => fileSize(member, what)));
+
+/** `changes` has, by member, what to change in its entry of the set's config. */
+export async function reconfigureSet(set, changes) {
+  const primary = await set.primary();
+  const { config } = await primary.admin({ replSetGetConfig: 1 });
+  const members = config.members.map((entry) => ({ ...entry, ...changes[set.members[entry._id].name] }));
+  if (JSON.stringify(members) === JSON.stringify(config.members)) return;
+  await primary.admin({ replSetReconfig: { ...config, members, version: config.version + 1 } });
+  for (const member of set.members)
+    await expect.poll(async () => (await member.anonymously({ hello: 1 })).setVersion).toBe(config.version + 1);
+}
+
+/** Makes the set as good as new, with its first member as the primary. */
+export async function resetMongoSet(set) {
+  for (const member of set.members) {
+    if (!member.process.isRunning) await member.launch();
+    for (const name of [PAUSE, 'failCommand', 'rsSyncApplyStop']) await failPoint(member, name, 'off');
+    await member.admin({ replSetFreeze: 0 }).catch(() => {});
+  }
+  await set.awaitHealthy();
+  await reconfigureSet(set, Object.fromEntries(set.members.map(({ name }) => [name, { priority: 1 }])));
+  const [first] = set.members;
+  await expect
+    .poll(async () => {
+      if ((await set.primary()) !== first) await first.admin({ replSetStepUp: 1 }).catch(() => {});
+      return primaryName(set);
+    })
+    .toBe(first.name);
+  await set.awaitHealthy();
+  await first.client.db('app').dropDatabase({ writeConcern: { w: set.members.length } });
+}
