@@ -25,3 +25,12 @@ clusters:
     memory: 64G # of each host
     tls: verify
     # ca: ./mysql-ca.pem
+
+  # events:
+  #   engine: mongodb
+  #   members:
+  #     m1: m1.example.com:27017
+  #     m2: m2.example.com:27017
+  #     m3: m3.example.com:27017
+  #   user: dbabot
+  #   password: ${EVENTS_PASSWORD}

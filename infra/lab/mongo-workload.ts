@@ -21,6 +21,7 @@ export interface Bloat {
 /** Fills a collection and deletes four documents in five, until each of `members` counts the space as free. */
 export async function bloat(client: MongoClient, members: MongoServer[], what: Bloat = {}): Promise<void> {
   const { db = 'app', collection = 'events', documents = 2000, share = 1 } = what;
+  const bytes = documents * DOCUMENT_BYTES * share;
   const target = client.db(db).collection<{ n: number; filler: Binary }>(collection);
   const awaitOnAll = async (holds: (stats: Record<string, number>) => boolean): Promise<void> => {
     const settled = async (): Promise<boolean> => {
@@ -44,9 +45,9 @@ export async function bloat(client: MongoClient, members: MongoServer[], what: B
       Array.from({ length }, (_, n) => ({ n: first + n, filler: new Binary(randomBytes(DOCUMENT_BYTES)) })),
     );
   }
-  await awaitOnAll(({ storageSize = 0, size = 0 }) => size > documents * DOCUMENT_BYTES * share && storageSize >= size);
+  await awaitOnAll(({ storageSize = 0, size = 0 }) => size > bytes && storageSize >= size);
   await target.deleteMany({ n: { $not: { $mod: [5, 0] } } });
-  await awaitOnAll(({ freeStorageSize = 0, storageSize = 0 }) => freeStorageSize > 0.7 * storageSize);
+  await awaitOnAll(({ freeStorageSize = 0 }) => freeStorageSize > 0.78 * bytes);
 }
 
 /** The size of a collection's file as the file system has it, whatever the server or dbabot may say. */

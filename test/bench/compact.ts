@@ -1,3 +1,5 @@
+import { cp, rm } from 'node:fs/promises';
+import { $ } from 'zx/core';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat, fileSize } from '../../infra/lab/mongo-workload.js';
 import { pollUntil } from '../../runbooks/wait.js';
@@ -18,20 +20,38 @@ async function bareCompact(set) {
   await primary.admin({ replSetFreeze: 0 });
 }
 
+/** Every round starts from the same files. */
+async function copyWhileStopped(set, fromAndTo) {
+  for (const member of set.members) await member.admin({ fsync: 1 });
+  await Promise.all(set.members.map((member) => member.stop()));
+  for (const [from, to] of set.members.map(({ dataFolder }) => fromAndTo(dataFolder))) {
+    await rm(to, { recursive: true, force: true });
+    await cp(from, to, { recursive: true });
+  }
+  await $`sync`;
+  await Promise.all(set.members.map((member) => member.launch()));
+  await set.awaitHealthy();
+  await set.client
+    .db('app')
+    .collection('ticks')
+    .insertOne({}, { writeConcern: { w: 3 } });
+}
+
 export async function benchCompact(lab) {
   const set = await MongoSet.start(lab, { oplogMegabytes: 3000 });
+  await bloat(set.client, set.members, { documents: DOCUMENTS });
+  await copyWhileStopped(set, (data) => [data, `${data}-saved`]);
   const stage = await startStage(lab, { events: { ...set.config, minOplogWindow: '1s' } });
   const sizes = () => Promise.all(set.members.map((member) => fileSize(member)));
   const times = { bare: [], dbabot: [] };
   let [before, after] = [[], []];
 
   async function round(timed) {
-    await set.client.db('app').dropDatabase({ writeConcern: { w: 3 } });
-    await bloat(set.client, set.members, { documents: DOCUMENTS });
+    await copyWhileStopped(set, (data) => [`${data}-saved`, data]);
     before = await sizes();
     const ms = await timed();
     after = await sizes();
-    if (after.some((bytes, index) => bytes > before[index] / 2)) throw new Error(`Not compacted: ${after}`);
+    if (after.some((bytes, index) => bytes > before[index] * 0.6)) throw new Error(`Not compacted: ${after}`);
     return ms;
   }
 

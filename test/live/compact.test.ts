@@ -51,7 +51,7 @@ test('under majority writes every member shrinks, the primary last and as a seco
   const before = await fileSizes(set.members);
   const writer = writing();
   const run = await (await world.request('compact events')).reaches('awaiting-approval');
-  expect(run.text).toMatch(/m2 \(secondary\): up to 4\d[.\d]* MB back from 2 collections. Its disk goes from \d+%/);
+  expect(run.text).toMatch(/m2 \(secondary\): up to 4\d[.\d]* MB back from 2 collections. Its disk .* \d+% full/);
   expect(run.text).toMatch(/No. 1: app.larger[\s\S]*No. 2: app.events[\s\S]*Step m1 down.*needs another approval/);
 
   await run.approve();

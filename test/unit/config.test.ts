@@ -121,3 +121,36 @@ test('the example config loads', () => {
   for (const [, name] of example.matchAll(/\$\{(\w+)\}/g)) vi.stubEnv(name, 'value');
   expect(load(example).clusters[0].name).toBe('orders');
 });
+
+const SHARDED = `clusters:
+  events:
+    engine: MongoDB
+    user: dbabot
+    password: hunter2
+    shards:
+      east: { e1: e1.example.com, e2: "e2.example.com:27018" }
+      west: { w1: w1.example.com }
+`;
+
+test('a sharded cluster lists its members by shard', () => {
+  const { clusters, policies } = load(SHARDED, ['databases']);
+  expect(policies).toMatchObject([{ engine: 'mongodb', members: ['e1', 'e2', 'w1'] }]);
+  expect(clusters[0]).toMatchObject({ authSource: 'admin', tls: 'verify' });
+  expect(clusters[0].members.map(({ shard, address }) => `${shard} ${address.port}`)).toEqual([
+    'east 27017',
+    'east 27018',
+    'west 27017',
+  ]);
+});
+
+test.each([
+  ['MongoDB', 'mongo', ':3: clusters.events.engine: expected mysql or mongodb'],
+  ['    engine: MongoDB\n', '', ':2: clusters.events.engine: missing; expected mysql or mongodb'],
+  ['w1:', 'E1:', ':6: clusters.events.shards: expected member names that no two shards share'],
+  ['w1.example', 'e1.example', ':8: clusters.events.shards.west.w1: expected an address of its own'],
+  ['user:', 'members: { m1: m1 }\n    user:', ':7: clusters.events.shards: expected either members or shards'],
+  ['user:', 'memory: 4G\n    user:', ':4: clusters.events.memory: unknown key'],
+  [/ {4}shards:.*/s, '', ':2: clusters.events.members: missing; expected members by name, or else shards'],
+])('in a MongoDB cluster, changing %s to %j is named', (before, after, message) => {
+  expect(() => load(SHARDED.replace(before, after), ['databases'])).toThrow(`${file}${message}`);
+});

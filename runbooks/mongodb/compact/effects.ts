@@ -22,7 +22,7 @@ export function describeEffects(turns: Turn[]): string[] {
     ...turns.map(describeTurn),
     ...ranking
       .slice(0, RANKS_SHOWN)
-      .map(({ name, reclaimable }, index) => `No. ${index + 1}: ${name}, ${formatSize(reclaimable)} in all.`),
+      .map(({ name, reclaimable }, index) => `No. ${index + 1}: ${name}, ${formatSize(reclaimable)} over all members.`),
     ...(rest.length > 0 ? [`${count(rest.length, 'more collection')}, ${total(rest)} in all.`] : []),
   ];
 }
@@ -32,12 +32,12 @@ function describeTurn(turn: Turn): string {
   const { self } = member.view;
   const targets = targetsOf(turn);
   const reclaimable = sum(targets, (target) => target.reclaimable);
-  const percent = (used: number): string => `${Math.round((used / disk.total) * 100)}%`;
+  const [now, then] = [disk.used, disk.used - reclaimable].map((used) => `${Math.round((used / disk.total) * 100)}%`);
   const traits = [...(member.shard ? [`shard ${member.shard}`] : []), self.state.toLowerCase(), ...describeSeat(self)];
   const returns = successorsIn(member.view).every(({ priority }) => priority < self.priority);
   return [
     `${member.name} (${traits.join(', ')}): up to ${formatSize(reclaimable)} back from ${count(targets.length, 'collection')}.`,
-    `Its disk goes from ${percent(disk.used)} to about ${percent(disk.used - reclaimable)} full.`,
+    now === then ? `Its disk stays about ${now} full.` : `Its disk goes from ${now} to about ${then} full.`,
     isPrimary(turn) && 'It steps down first.',
     isPrimary(turn) && returns && 'Afterwards its priority makes it the primary again, in a second election.',
   ]
