@@ -31,7 +31,7 @@ async function copyWhileStopped(set, fromAndTo) {
   await $`sync`;
   await Promise.all(set.members.map((member) => member.launch()));
   await set.awaitHealthy();
-  await set.client
+  await (await set.primary()).client
     .db('app')
     .collection('ticks')
     .insertOne({}, { writeConcern: { w: 3 } });
@@ -43,7 +43,7 @@ export async function benchCompact(lab) {
   await copyWhileStopped(set, (data) => [data, `${data}-saved`]);
   const stage = await startStage(lab, { events: { ...set.config, minOplogWindow: '1s' } });
   const sizes = () => Promise.all(set.members.map((member) => fileSize(member)));
-  const times = { bare: [], dbabot: [] };
+  const times = { bare: [], dbabot: [], steps: [] };
   let [before, after] = [[], []];
 
   async function round(timed) {
@@ -67,7 +67,9 @@ export async function benchCompact(lab) {
       await round(async () => {
         const { card } = await stage.request('compact events');
         const secondaries = await stage.approve(card, 'awaiting-approval');
-        return secondaries.ms + (await stage.approve(secondaries.card)).ms;
+        const primary = await stage.approve(secondaries.card);
+        times.steps.push(await stage.timeInSteps(card));
+        return secondaries.ms + primary.ms;
       }),
     );
   }
@@ -78,5 +80,6 @@ export async function benchCompact(lab) {
   );
   show('Bare commands', times.bare);
   show('dbabot, Approve to second gate plus Approve to receipt', times.dbabot);
+  show('Of which inside its steps', times.steps);
   target('Compact against bare commands', median(times.dbabot) / median(times.bare), 1.2, 'times');
 }

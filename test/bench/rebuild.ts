@@ -33,7 +33,7 @@ export async function benchRebuild(lab) {
   const [donor, member] = set.members;
   await donor.sql(FILL);
   const stage = await startStage(lab, { orders: set.config });
-  const times = { bare: [], dbabot: [] };
+  const times = { bare: [], dbabot: [], steps: [] };
 
   // The first clone is slower, while the donor is still flushing.
   await bareRebuild(set, member, donor);
@@ -43,11 +43,13 @@ export async function benchRebuild(lab) {
     times.bare.push(performance.now() - began);
     const { card } = await stage.request('rebuild-replica orders member=db2');
     times.dbabot.push((await stage.approve(card)).ms);
+    times.steps.push(await stage.timeInSteps(card));
   }
 
   const copied = await member.value('(SELECT ROUND(SUM(data) / 1048576) FROM performance_schema.clone_progress)');
   console.log(`Rebuild of ${copied} MB, ${ROUNDS} interleaved rounds`);
   show('Bare statements', times.bare);
   show('dbabot, Approve to receipt', times.dbabot);
+  show('Of which inside its steps', times.steps);
   target('Rebuild against bare statements', median(times.dbabot) / median(times.bare), 1.2, 'times');
 }

@@ -1,12 +1,17 @@
 import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { AuditStore } from '../../adapters/audit/store.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { buttonsOf, LocalSlack } from '../../infra/lab/slack/local-slack.js';
 import { ROLES, USERS } from '../../infra/lab/slack/workspace.js';
 import { isFinal } from '../../workflows/contract.js';
+
+/** Nobody approves while the card's thread is still being posted. */
+const READING_MS = 1500;
 
 const gateOf = (card) => buttonsOf(card.blocks)[0]?.value;
 
@@ -33,10 +38,22 @@ export async function startStage(lab, clusters) {
     return { card, ms: performance.now() - began };
   }
 
+  /** From each step's intent to its outcome, by the audit trail. The rest is Temporal, the gates and the card. */
+  async function timeInSteps(card) {
+    const audit = await AuditStore.open(join(lab.folder, 'data', 'audit.db'));
+    const records = await audit.find({ run: card.metadata.event_payload.id, kinds: ['intent', 'outcome'] });
+    if (process.env.TL) { const all = await audit.find({ run: card.metadata.event_payload.id}); const t0=Date.parse(all.find(r=>r.kind=='decision').at); console.log(all.map(r=>`${Date.parse(r.at)-t0} ${r.kind} ${(r.data?.statements??[]).map(s=>`[${Date.parse(s.at)-t0} ${s.sql.slice(0,18)}]`).join('')}`).join('\n'), Date.now()-t0); }
+    await audit.close();
+    return records.reduce((sum, { kind, at }) => sum + Date.parse(at) * (kind === 'outcome' ? 1 : -1), 0);
+  }
+
   return {
     slack,
+    timeInSteps,
     request: (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`)),
-    approve: (card, until = 'succeeded') =>
-      timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card)),
+    async approve(card, until = 'succeeded') {
+      await sleep(READING_MS);
+      return timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card));
+    },
   };
 }

@@ -249,6 +249,14 @@ test('a run can be cancelled while the member in hand is down', async () => {
   expect(rest.text).toMatch(/m3: .* freed/);
 });
 
+test('a compact that comes to nothing is tried again', async () => {
+  await bloat(set.client, set.members);
+  await failCommand(m('m2'), 'compact', 2, { errorCode: 96 });
+  const run = await (await world.approved('compact events member=m2')).reaches('succeeded');
+  expect(await sent(run, 'compact')).toHaveLength(3);
+  expect(await shrunk()).toEqual([false, true, false]);
+});
+
 test('a compact that fails on a later member ends the run partial, and names the cause', async () => {
   await bloat(set.client, set.members);
   await failCommand(m('m3'), 'compact', 1, { errorCode: 11601 });

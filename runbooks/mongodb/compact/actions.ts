@@ -25,6 +25,7 @@ export interface CompactArgs {
 interface Job extends Entry {
   before?: number;
   files?: Files;
+  lastFreed?: number;
 }
 
 /** A compact can answer ok and free nothing, and then work a little later. */
@@ -32,6 +33,12 @@ const PASSES = 3;
 const PAUSE_BETWEEN_PASSES_MS = 1000;
 const WATCH_MS = 500;
 const KILL_LIMIT_MS = 120_000;
+
+/** Some free space is always left between blocks, so a try that frees nothing after a good one is the last. */
+function deservesAnotherTry({ files, before = 0, reclaimable, lastFreed }: Job): boolean {
+  if (!files || !canShrink(files)) return false;
+  return Boolean(lastFreed) || before - sizeOf(files) < reclaimable / 2;
+}
 
 const commentOf = ({ run }: MongoContext): string => `dbabot run ${run}`;
 
@@ -56,9 +63,10 @@ class Compaction {
   async run(): Promise<Outcome> {
     try {
       for (let pass = 1, left = this.jobs; pass <= PASSES && left.length > 0; pass++) {
-        if (pass > 1) await sleep(PAUSE_BETWEEN_PASSES_MS, undefined, { signal: this.context.signal });
+        if (pass > 1 && left.some(({ lastFreed }) => !lastFreed))
+          await sleep(PAUSE_BETWEEN_PASSES_MS, undefined, { signal: this.context.signal });
         for (const job of left) await this.tryOnce(job, pass);
-        left = left.filter(({ files }) => files && canShrink(files));
+        left = left.filter(deservesAnotherTry);
       }
     } catch (error) {
       if (error instanceof ConnectionLost || error instanceof Superseded) throw error;
@@ -75,6 +83,7 @@ class Compaction {
     // What an earlier attempt found is lost with its worker, and the plan's figure is the nearest to it.
     job.before ??= Math.max(sizeOf(job.files), this.context.resumed ? job.bytes : 0);
     if (!canShrink(job.files)) return;
+    const found = sizeOf(job.files);
     try {
       const running = compact(this.connection, this.args.version, job, commentOf(this.context));
       await this.watch(running, this.describe(job, pass));
@@ -85,6 +94,7 @@ class Compaction {
       await this.awaitTurn();
     }
     job.files = await measure(this.connection, job);
+    job.lastFreed = Math.max(0, found - sizeOf(job.files ?? []));
   }
 
   /** A compact outlives its client, so one that an earlier attempt began is waited for, like anyone else's. */
@@ -149,7 +159,7 @@ class Compaction {
     const remaining = formatSize(sum(stubborn, ({ files = [] }) => reclaimableIn(files)));
     const rest =
       stubborn.length > 0
-        ? `; ${remaining} in ${count(stubborn.length, 'collection')} stayed after ${PASSES} tries`
+        ? `; ${remaining} in ${count(stubborn.length, 'collection')} could not be freed`
         : '';
     const text = `${formatSize(before)} → ${formatSize(after)}, ${formatSize(this.freed)} freed${rest}`;
     return { summary: `${member}: ${text}.`, figures: [{ label: member, text, value: this.freed, before, after }] };
