@@ -47,7 +47,8 @@ export async function bloat(client: MongoClient, members: MongoServer[], what: B
   }
   await awaitOnAll(({ storageSize = 0, size = 0 }) => size > bytes && storageSize >= size);
   await target.deleteMany({ n: { $not: { $mod: [5, 0] } } });
-  await awaitOnAll(({ freeStorageSize = 0 }) => freeStorageSize > 0.78 * bytes);
+  // Of a large collection, some pages are rewritten only when they are next touched.
+  await awaitOnAll(({ freeStorageSize = 0 }) => freeStorageSize > (documents > 10_000 ? 0.6 : 0.78) * bytes);
 }
 
 /** The size of a collection's file as the file system has it, whatever the server or dbabot may say. */

@@ -109,6 +109,10 @@ export class MysqlServer {
 
   async stop(): Promise<void> {
     await this.process.stop();
+    await this.disconnect();
+  }
+
+  async disconnect(): Promise<void> {
     await this.root?.end().catch(() => undefined);
     this.root = undefined;
   }

@@ -6,7 +6,7 @@ import { pollUntil } from '../../runbooks/wait.js';
 import { median, show, target } from './report.js';
 import { startStage } from './stage.js';
 
-const ROUNDS = 5;
+const ROUNDS = 7;
 /** About 1 GB on disk. */
 const DOCUMENTS = 90_000;
 
@@ -44,40 +44,36 @@ export async function benchCompact(lab) {
   const stage = await startStage(lab, { events: { ...set.config, minOplogWindow: '1s' } });
   const sizes = () => Promise.all(set.members.map((member) => fileSize(member)));
   const times = { bare: [], dbabot: [], steps: [] };
-  let [before, after] = [[], []];
+  const files = { before: [], bare: [], dbabot: [] };
 
-  async function round(timed) {
+  async function round(name, timed) {
     await copyWhileStopped(set, (data) => [`${data}-saved`, data]);
-    before = await sizes();
-    const ms = await timed();
-    after = await sizes();
+    const before = await sizes();
+    times[name].push(await timed());
+    const after = await sizes();
     if (after.some((bytes, index) => bytes > before[index] * 0.6)) throw new Error(`Not compacted: ${after}`);
-    return ms;
+    files.before.push(...before);
+    files[name].push(...after);
   }
 
   for (let done = 0; done < ROUNDS; done++) {
-    times.bare.push(
-      await round(async () => {
-        const began = performance.now();
-        await bareCompact(set);
-        return performance.now() - began;
-      }),
-    );
-    times.dbabot.push(
-      await round(async () => {
-        const { card } = await stage.request('compact events');
-        const secondaries = await stage.approve(card, 'awaiting-approval');
-        const primary = await stage.approve(secondaries.card);
-        times.steps.push(await stage.timeInSteps(card));
-        return secondaries.ms + primary.ms;
-      }),
-    );
+    await round('bare', async () => {
+      const began = performance.now();
+      await bareCompact(set);
+      return performance.now() - began;
+    });
+    await round('dbabot', async () => {
+      const { card } = await stage.request('compact events');
+      const secondaries = await stage.approve(card, 'awaiting-approval');
+      const primary = await stage.approve(secondaries.card);
+      times.steps.push(await stage.timeInSteps(card));
+      return secondaries.ms + primary.ms;
+    });
   }
 
-  const megabytes = (all) => Math.round(median(all) / 1024 ** 2);
-  console.log(
-    `Compact of ${megabytes(before)} MB to ${megabytes(after)} MB on 3 members, ${ROUNDS} interleaved rounds`,
-  );
+  const [before, bare, dbabot] = Object.values(files).map((all) => Math.round(median(all) / 1024 ** 2));
+  console.log(`Compact of ${before} MB on each of 3 members, ${ROUNDS} interleaved rounds`);
+  console.log(`  Left on disk: ${bare} MB by bare commands, ${dbabot} MB by dbabot`);
   show('Bare commands', times.bare);
   show('dbabot, Approve to second gate plus Approve to receipt', times.dbabot);
   show('Of which inside its steps', times.steps);

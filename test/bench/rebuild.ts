@@ -3,7 +3,7 @@ import { pollUntil } from '../../runbooks/wait.js';
 import { median, show, target } from './report.js';
 import { startStage } from './stage.js';
 
-const ROUNDS = 5;
+const ROUNDS = 7;
 
 /** About 1 GB, kept out of the binary log so that only a clone brings it to the replica. */
 const FILL = `
@@ -41,6 +41,8 @@ export async function benchRebuild(lab) {
     const began = performance.now();
     await bareRebuild(set, member, donor);
     times.bare.push(performance.now() - began);
+    // An idle client would hold up the restart. The bare statements have none either.
+    await member.disconnect();
     const { card } = await stage.request('rebuild-replica orders member=db2');
     times.dbabot.push((await stage.approve(card)).ms);
     times.steps.push(await stage.timeInSteps(card));

@@ -35,14 +35,15 @@ export async function startStage(lab, clusters) {
   async function timed(state, act, passedGate) {
     const began = performance.now();
     const [card] = await Promise.all([cardThatIs(state, passedGate), act()]);
-    return { card, ms: performance.now() - began };
+    const ms = performance.now() - began;
+    if (state === 'awaiting-approval') await sleep(READING_MS);
+    return { card, ms };
   }
 
   /** From each step's intent to its outcome, by the audit trail. The rest is Temporal, the gates and the card. */
   async function timeInSteps(card) {
     const audit = await AuditStore.open(join(lab.folder, 'data', 'audit.db'));
     const records = await audit.find({ run: card.metadata.event_payload.id, kinds: ['intent', 'outcome'] });
-    if (process.env.TL) { const all = await audit.find({ run: card.metadata.event_payload.id}); const t0=Date.parse(all.find(r=>r.kind=='decision').at); console.log(all.map(r=>`${Date.parse(r.at)-t0} ${r.kind} ${(r.data?.statements??[]).map(s=>`[${Date.parse(s.at)-t0} ${s.sql.slice(0,18)}]`).join('')}`).join('\n'), Date.now()-t0); }
     await audit.close();
     return records.reduce((sum, { kind, at }) => sum + Date.parse(at) * (kind === 'outcome' ? 1 : -1), 0);
   }
@@ -51,9 +52,7 @@ export async function startStage(lab, clusters) {
     slack,
     timeInSteps,
     request: (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`)),
-    async approve(card, until = 'succeeded') {
-      await sleep(READING_MS);
-      return timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card));
-    },
+    approve: (card, until = 'succeeded') =>
+      timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card)),
   };
 }

@@ -158,9 +158,7 @@ class Compaction {
     const stubborn = this.jobs.filter(({ files }) => files && canShrink(files));
     const remaining = formatSize(sum(stubborn, ({ files = [] }) => reclaimableIn(files)));
     const rest =
-      stubborn.length > 0
-        ? `; ${remaining} in ${count(stubborn.length, 'collection')} could not be freed`
-        : '';
+      stubborn.length > 0 ? `; ${remaining} in ${count(stubborn.length, 'collection')} could not be freed` : '';
     const text = `${formatSize(before)} → ${formatSize(after)}, ${formatSize(this.freed)} freed${rest}`;
     return { summary: `${member}: ${text}.`, figures: [{ label: member, text, value: this.freed, before, after }] };
   }

@@ -1,4 +1,7 @@
-/** The wipe and the copy. A clone outlives its client and restarts its server, so it is watched, not awaited. */
+/**
+ * The wipe and the copy. A clone outlives its client and restarts its server, so it is watched, not awaited.
+ * No idle connection is kept to that server, whose restart would wait two seconds for it.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { memberOf } from '../../../adapters/cluster.js';
 import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
@@ -9,7 +12,7 @@ import {
   ensureClonePlugin,
   readCloneStatus,
 } from '../../../adapters/mysql/clone.js';
-import { queryOne } from '../../../adapters/mysql/connection.js';
+import { queryOne, Readers } from '../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
 import { readLogged } from '../../../adapters/mysql/transactions.js';
@@ -56,7 +59,7 @@ async function awaitStatus({ member }: CloneArgs, context: MysqlContext): Promis
   const awaySince = Date.now();
   for (;;) {
     try {
-      const status = await readCloneStatus(await context.readers.of(member));
+      const status = await Readers.use(context.cluster, (readers) => readers.of(member).then(readCloneStatus));
       if (status !== 'no-plugin') return status === 'never' ? undefined : status;
       // The list of installed plugins is cloned too, and the donor may load this one through my.cnf instead.
       await ensureClonePlugin((await context.lock(member))[0], true);
@@ -75,6 +78,8 @@ async function awaitStatus({ member }: CloneArgs, context: MysqlContext): Promis
 interface SentClone {
   /** Set if the server refused or failed the statement. */
   error?: unknown;
+  /** Until the server answers, or the connection is lost. */
+  pending?: Promise<void>;
 }
 
 /** Returns nothing if it finds a clone under way after all. */
@@ -91,9 +96,14 @@ async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string)
   }
   const statement: SentClone = {};
   const options = { tls: cluster.tls !== 'off', settings: args.settings };
-  cloneFrom(member, memberOf(cluster, args.donor).replicationAddress, cluster, options).catch((error: unknown) => {
-    statement.error = error;
-  });
+  statement.pending = cloneFrom(member, memberOf(cluster, args.donor).replicationAddress, cluster, options)
+    .catch((error: unknown) => {
+      statement.error = error;
+    })
+    .finally(() => {
+      statement.pending = undefined;
+      member.destroy();
+    });
   return statement;
 }
 
@@ -133,7 +143,10 @@ async function watch(
       const silent = copying && !(await answers(args.donor, context));
       const text = `the donor ${args.donor} does not answer. MySQL tries it again for some minutes`;
       context.progress({ ...describeStages(status.stages), ...(silent && { text, waiting: true }) });
-      if (copying) await sleep(COPY_POLL_MS - POLL_MS, undefined, { signal: context.signal });
+      if (copying || statement?.pending) {
+        const pause = sleep(COPY_POLL_MS - POLL_MS, undefined, { signal: context.signal });
+        await Promise.race([pause, statement?.pending ?? pause]);
+      }
     } else if (refusal) {
       throw refusal instanceof ConnectionLost ? refusal : beforeWipe(refusal, args, context);
     }
