@@ -9,8 +9,8 @@ export default defineConfig({
           name: 'live',
           include: ['test/live/**/*.test.ts'],
           globalSetup: 'test/support/install.ts',
-          // Each file starts its own servers and mostly waits for them, so two files suit even two cores.
-          maxWorkers: 2,
+          // Each file starts its own servers and mostly waits for them, so three files suit even two cores.
+          maxWorkers: 3,
           sequence: { groupOrder: 1 },
           testTimeout: 120_000,
           hookTimeout: 180_000,

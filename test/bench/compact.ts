@@ -1,10 +1,11 @@
 import { cp, rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { $ } from 'zx/core';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat, fileSize } from '../../infra/lab/mongo-workload.js';
 import { pollUntil } from '../../runbooks/wait.js';
 import { median, show, target } from './report.js';
-import { startStage } from './stage.js';
+import { READING_MS, startStage } from './stage.js';
 
 const ROUNDS = 7;
 /** About 1 GB on disk. */
@@ -58,6 +59,7 @@ export async function benchCompact(lab) {
 
   for (let done = 0; done < ROUNDS; done++) {
     await round('bare', async () => {
+      await sleep(READING_MS);
       const began = performance.now();
       await bareCompact(set);
       return performance.now() - began;

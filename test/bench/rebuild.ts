@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { $ } from 'zx/core';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { pollUntil } from '../../runbooks/wait.js';
 import { median, show, target } from './report.js';
-import { startStage } from './stage.js';
+import { READING_MS, startStage } from './stage.js';
 
-const ROUNDS = 7;
+const ROUNDS = 11;
 
 /** About 1 GB, kept out of the binary log so that only a clone brings it to the replica. */
 const FILL = `
@@ -38,12 +40,16 @@ export async function benchRebuild(lab) {
   // The first clone is slower, while the donor is still flushing.
   await bareRebuild(set, member, donor);
   for (let round = 0; round < ROUNDS; round++) {
+    // Both kinds of round begin on a machine that has rested, and neither pays for writing back the one before.
+    await sleep(READING_MS);
+    await $`sync`;
     const began = performance.now();
     await bareRebuild(set, member, donor);
     times.bare.push(performance.now() - began);
     // An idle client would hold up the restart. The bare statements have none either.
     await member.disconnect();
     const { card } = await stage.request('rebuild-replica orders member=db2');
+    await $`sync`;
     times.dbabot.push((await stage.approve(card)).ms);
     times.steps.push(await stage.timeInSteps(card));
   }

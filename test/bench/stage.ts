@@ -11,7 +11,7 @@ import { ROLES, USERS } from '../../infra/lab/slack/workspace.js';
 import { isFinal } from '../../workflows/contract.js';
 
 /** Nobody approves while the card's thread is still being posted. */
-const READING_MS = 1500;
+export const READING_MS = 1500;
 
 const gateOf = (card) => buttonsOf(card.blocks)[0]?.value;
 
