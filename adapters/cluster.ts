@@ -1,6 +1,6 @@
 /** What clusters of every engine have in common. */
 import type { Address } from './address.js';
-import type { Secret } from './secret.js';
+import { Secret } from './secret.js';
 
 export interface Account {
   user: string;
@@ -12,6 +12,16 @@ export interface Member {
   address: Address;
 }
 
+export type HookName = 'drain' | 'restore' | 'route' | 'fence' | 'stop' | 'wipe' | 'start';
+
+export interface Hook {
+  command: string[];
+  /** Where it runs. */
+  folder: string;
+  timeoutMs: number;
+  env: Record<string, Secret>;
+}
+
 export interface ClusterBase<Each extends Member = Member> extends Account {
   name: string;
   members: Each[];
@@ -19,19 +29,28 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   /** PEM text. Without it, `verify` trusts the authorities that Node.js trusts. */
   ca?: string;
   maxLagMs: number;
+  hooks: Partial<Record<HookName, Hook>>;
 }
 
 /** Something that was sent to a member to change it, as the audit trail shows it. */
 export interface Statement {
   member: string;
-  /** SQL, or a MongoDB command, with secrets masked. */
+  /** SQL, a MongoDB command or a program, with secrets masked. */
   sql: string;
   at: string;
   error?: string;
+  /** The end of what a program wrote. */
+  output?: string;
 }
 
 export function memberOf<Each extends Member>(cluster: ClusterBase<Each>, name: string): Each {
   const member = cluster.members.find((candidate) => candidate.name === name);
   if (!member) throw new Error(`${name} is not a member of ${cluster.name} in this worker's config.`);
   return member;
+}
+
+/** Every secret in a cluster's config, however deep. Values too short to be secret would only garble what is masked. */
+export function secretsOf(value: object): Secret[] {
+  if (value instanceof Secret) return value.reveal().length >= 4 ? [value] : [];
+  return Object.values(value).flatMap((inner) => (inner && typeof inner === 'object' ? secretsOf(inner) : []));
 }

@@ -107,10 +107,12 @@ export class RunReader {
       const view = await handle.query(viewQuery);
       if (isFinal(view.state)) return view;
       if (description.status.name === 'RUNNING') return { ...view, progress: progressOf(description) };
+      const records = await this.audit.find({ run: request.id, kinds: ['preempted'] }).catch(() => []);
+      const cause = records[0]?.summary ?? `It was ended in Temporal (${description.status.name.toLowerCase()})`;
       return {
         ...view,
         state: 'abandoned',
-        message: `It was ended in Temporal (${description.status.name.toLowerCase()}), so nothing was undone. Check the cluster.`,
+        message: `${cause}, so nothing was undone. Check the cluster.`,
         steps: view.steps.map((step) => (step.status === 'running' ? { status: 'interrupted' } : step)),
         gate: undefined,
         cancellable: false,

@@ -15,7 +15,7 @@ export function dataFile({ dataDir }: Config, name: string): string {
 export const openAudit = (config: Config): Promise<AuditStore> => AuditStore.open(dataFile(config, 'audit.db'));
 
 /** For readers, to whom a fresh, empty trail would wrongly say that nothing ever happened. */
-export function openExistingAudit(config: Config): Promise<AuditStore> {
+export async function openExistingAudit(config: Config): Promise<AuditStore> {
   const file = join(config.dataDir, 'audit.db');
   if (!existsSync(file)) throw new Error(`There is no audit trail at ${file}. Has dbabot run with this config?`);
   return AuditStore.open(file);

@@ -19,6 +19,9 @@ GRANT PERSIST_RO_VARIABLES_ADMIN ON *.* TO 'dbabot'@'%';
 GRANT CLONE_ADMIN, BACKUP_ADMIN, CONNECTION_ADMIN, REFERENCES ON *.* TO 'dbabot'@'%';
 GRANT INSERT ON mysql.plugin TO 'dbabot'@'%';
 
+-- Only for create-replicaset and add-replica, to restart a server whose settings they have to change.
+GRANT SHUTDOWN ON *.* TO 'dbabot'@'%';
+
 -- Optional: lets the plan tell a wrong replication password from an account that only members may use.
 GRANT SELECT (User, Host, ssl_type) ON mysql.user TO 'dbabot'@'%';
 

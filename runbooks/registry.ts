@@ -2,8 +2,14 @@ import { MAX_PLAN_BYTES, type Plan, type Procedure, type Report } from '../workf
 import { withoutTables } from './attachments.js';
 import { must } from './checks.js';
 import { compact } from './mongodb/compact/index.js';
+import { resync } from './mongodb/resync/index.js';
 import { mongoStatus } from './mongodb/status.js';
+import { addReplica } from './mysql/add-replica/index.js';
+import { createReplicaset } from './mysql/create-replicaset/index.js';
+import { failover } from './mysql/failover/index.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
+import { rejoinReplica } from './mysql/rejoin-replica/index.js';
+import { removeReplica } from './mysql/remove-replica/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
 import { mysqlStatus } from './mysql/status.js';
 import { switchover } from './mysql/switchover/index.js';
@@ -15,7 +21,18 @@ export { describeParameters } from './parameters.js';
 export * from './resolve.js';
 export type { Runbook };
 
-export const runbooks: Runbook[] = [switchover, resizeBufferPool, rebuildReplica, compact];
+export const runbooks: Runbook[] = [
+  switchover,
+  failover,
+  resizeBufferPool,
+  rebuildReplica,
+  createReplicaset,
+  addReplica,
+  rejoinReplica,
+  removeReplica,
+  compact,
+  resync,
+];
 
 function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
   const item = items.find((candidate) => candidate.name === name);

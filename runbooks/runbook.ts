@@ -39,6 +39,8 @@ export interface ActionContext {
   /** Throws `Superseded` unless Temporal confirms that this attempt is the current one. */
   confirmCurrent(): Promise<void>;
   log(statement: Statement): void;
+  /** Tells later plans whether to count a member that does not answer. */
+  recordMembership(member: string, inSet: boolean): Promise<void>;
   /** Records statements ahead of a stretch in which the audit trail may not be written. Throws if it cannot. */
   announce(upcoming: Pick<Statement, 'member' | 'sql'>[]): Promise<void>;
 }

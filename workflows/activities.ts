@@ -81,6 +81,8 @@ export interface WorkerActivities {
   runStep(input: StepInput): Promise<StepResult>;
   record(entries: TrailEntry[]): Promise<void>;
   lockHolder(cluster: string): Promise<string | undefined>;
+  /** Ends the run that holds the lock, if the gate allows that and would be passed now. */
+  preemptHolder(input: GateInput): Promise<GateResult>;
   awaitLockRelease(cluster: string): Promise<void>;
   describeMembers(request: Signed<RunRequest>): Promise<Report['members']>;
   answer(inquiry: Signed<Inquiry>): Promise<Plan | Report>;
@@ -91,7 +93,7 @@ const HEARTBEAT_TIMEOUT = '5s';
 const UNBOUNDED = '365 days';
 const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
 
-export const { preparePlan, passGate, describeMembers, answer } = proxyActivities<WorkerActivities>({
+export const { preparePlan, passGate, preemptHolder, describeMembers, answer } = proxyActivities<WorkerActivities>({
   startToCloseTimeout: '10m',
   heartbeatTimeout: HEARTBEAT_TIMEOUT,
   retry: { ...promptly, maximumAttempts: 5 },

@@ -18,17 +18,25 @@ export async function clusterLock(): Promise<void> {
   await condition(() => released);
 }
 
+interface Claim {
+  deadline: number;
+  giveUp(): boolean;
+  onWait(holder?: string): Promise<void>;
+  /** Noted on the lock, so that one such run is not stopped halfway by another. */
+  preempts?: boolean;
+}
+
 export class ClusterLock {
   private held?: ChildWorkflowHandle<typeof clusterLock>;
 
   constructor(private readonly request: RunRequest) {}
 
   /** Returns without the lock at the deadline, or once `giveUp` is true. */
-  async acquire(deadline: number, giveUp: () => boolean, onWait: (holder?: string) => void): Promise<boolean> {
+  async acquire({ deadline, giveUp, onWait, preempts }: Claim): Promise<boolean> {
     while (!this.held) {
       if (giveUp() || Date.now() >= deadline) return false;
-      if (await this.tryToAcquire()) break;
-      onWait(await lockHolder(this.request.cluster));
+      if (await this.tryToAcquire(preempts)) break;
+      await onWait(await lockHolder(this.request.cluster));
       let released = false;
       const watch = new CancellationScope();
       watch
@@ -49,13 +57,13 @@ export class ClusterLock {
     this.held = undefined;
   }
 
-  private async tryToAcquire(): Promise<boolean> {
+  private async tryToAcquire(preempts?: boolean): Promise<boolean> {
     try {
       this.held = await startChild(clusterLock, {
         workflowId: lockWorkflowId(this.request.cluster),
         // This is what passes the lock on when its holder is terminated.
         parentClosePolicy: ParentClosePolicy.TERMINATE,
-        memo: { holder: this.request.id },
+        memo: { holder: this.request.id, ...(preempts && { preempts }) },
         staticSummary: `Held by run ${this.request.id}`,
       });
       return true;

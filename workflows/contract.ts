@@ -32,6 +32,8 @@ export interface Gate {
   args: unknown;
   facts: Facts;
   onRefusal: 'undo' | 'partial';
+  /** Once approved, the run does not wait for the cluster lock: its holder is stopped and abandoned. */
+  preempts?: boolean;
 }
 
 export interface Call {
@@ -239,6 +241,9 @@ export interface RunRecords {
   requested: { request: RunRequest; execution: string };
   planned: { plan: Plan; planHash: string };
   attachment: Required<Attachment>;
+  membership: { member: string; inSet: boolean };
+  /** In the trail of the run that is stopped. */
+  preempted: { by: string };
   finished: Omit<RunView, 'plan'>;
 }
 

@@ -5,6 +5,7 @@ import {
   type GateResult,
   type PreparedPlan,
   passGate,
+  preemptHolder,
   runStep,
   type StepInput,
   type StepResult,
@@ -102,15 +103,22 @@ export class Execution {
 
     status.enter('running');
     const expired: Ending = { state: 'expired', message: `${by.name}'s approval ran out before the run could go on.` };
-    const locked = await lock.acquire(
-      Date.parse(decision.payload.expiresAt),
-      () => Boolean(decisions.cancelledBy),
-      (lockHolder) => status.enter('queued', { lockHolder }),
-    );
-    if (!locked) return decisions.cancelledBy ? this.cancelled() : expired;
+    const { preempts } = gate.content;
+    let failed: GateResult | undefined;
+    const locked = await lock.acquire({
+      deadline: Date.parse(decision.payload.expiresAt),
+      preempts,
+      giveUp: () => Boolean(decisions.cancelledBy ?? failed),
+      onWait: async (lockHolder) => {
+        status.enter('queued', { lockHolder });
+        const early = preempts ? await this.recheck(gate, decision, preemptHolder) : undefined;
+        if (early?.status !== 'cleared') failed = early;
+      },
+    });
+    if (!locked && !failed) return decisions.cancelledBy ? this.cancelled() : expired;
     if (this.view.state === 'queued') status.enter('running');
 
-    const result = await this.recheck(gate, decision);
+    const result = failed ?? (await this.recheck(gate, decision));
     if (result.status === 'expired') return expired;
     if (result.status === 'changed') {
       return { state: 'stale', message: 'The cluster is no longer as it was in the plan.', problems: result.problems };
@@ -119,10 +127,10 @@ export class Execution {
     return undefined;
   }
 
-  private async recheck(gate: Part<Gate>, decision: Signed<Decision>): Promise<GateResult> {
+  private async recheck(gate: Part<Gate>, decision: Signed<Decision>, check = passGate): Promise<GateResult> {
     const { request } = this.run;
     try {
-      return await passGate({ request, ticket: this.ticket(gate), gate: decision.payload.gate, approvals: [decision] });
+      return await check({ request, ticket: this.ticket(gate), gate: decision.payload.gate, approvals: [decision] });
     } catch (error) {
       const failed: Check = { title: 'Re-check', status: 'fail', expected: 'an answer', seen: causeOf(error) };
       return { status: 'changed', problems: [failed] };

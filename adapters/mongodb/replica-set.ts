@@ -29,12 +29,15 @@ export interface SetView {
   voteMajority: number;
   writeMajority: number;
   electionTimeoutMs: number;
+  /** When the newest write that a majority has was made, in epoch milliseconds. */
+  committedAt: number;
 }
 
 interface Status {
   set: string;
   majorityVoteCount: number;
   writeMajorityCount: number;
+  optimes?: { lastCommittedWallTime?: Date };
   members: { _id: number; health: number; stateStr: string; optimeDate?: Date; self?: boolean }[];
 }
 
@@ -82,6 +85,7 @@ export async function readSetView(reader: MongoReader): Promise<SetView> {
     self,
     // A member knows its own state first-hand, and a former primary's only by an old heartbeat.
     primary: [self, ...seats].find(({ state }) => state === 'PRIMARY'),
+    committedAt: status.optimes?.lastCommittedWallTime?.getTime() ?? 0,
     voteMajority: status.majorityVoteCount,
     writeMajority: status.writeMajorityCount,
     electionTimeoutMs: config.settings.electionTimeoutMillis,
@@ -138,4 +142,29 @@ export async function freeze(member: MongoChanger, seconds: number): Promise<voi
   await member.change('admin', { replSetFreeze: seconds }).catch((error: unknown) => {
     if (!hasCode(error, CODE.notSecondary)) throw error;
   });
+}
+
+export interface InitialSync {
+  state: string;
+  /** Whether one has ended since the server started. */
+  completed: boolean;
+  copied: number;
+  total: number;
+}
+
+export async function readInitialSync(reader: MongoReader): Promise<InitialSync> {
+  type Copying = { approxTotalBytesCopied?: number; approxTotalDataSize?: number };
+  const { members, initialSyncStatus: copying } = await reader.read<Status & { initialSyncStatus?: Copying }>('admin', {
+    replSetGetStatus: 1,
+  });
+  const { metrics } = await reader.read<{ metrics: { repl: { initialSync: { completed: number } } } }>('admin', {
+    serverStatus: 1,
+    wiredTiger: 0,
+  });
+  return {
+    state: members.find(({ self }) => self)?.stateStr ?? 'UNKNOWN',
+    completed: metrics.repl.initialSync.completed > 0,
+    copied: copying?.approxTotalBytesCopied ?? 0,
+    total: copying?.approxTotalDataSize ?? 0,
+  };
 }

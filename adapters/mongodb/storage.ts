@@ -105,3 +105,11 @@ export async function readOplog(reader: MongoReader): Promise<Oplog> {
   if (!first || !last || !stats) throw new Error(`${reader.member} has an empty oplog.`);
   return { windowMs: last.wall.getTime() - first.wall.getTime(), full: stats.size >= 0.8 * stats.maxSize };
 }
+
+/** On disk, without the oplog. */
+export async function readDataBytes(reader: MongoReader): Promise<number> {
+  const { databases } = await reader.read<{ databases: { name: string; sizeOnDisk: number }[] }>('admin', {
+    listDatabases: 1,
+  });
+  return databases.filter(({ name }) => name !== 'local').reduce((sum, { sizeOnDisk }) => sum + sizeOnDisk, 0);
+}

@@ -11,4 +11,11 @@ export interface MysqlMember extends Member {
 export interface MysqlCluster extends ClusterBase<MysqlMember> {
   engine: 'mysql';
   replication?: Account;
+  /** The file that `ca` was read from, for programs that need its name. */
+  caFile?: string;
+  /** Where applications write. */
+  endpoint?: Address;
+  shell: Account & { command: string[] };
+  /** Members that a run has removed or failed over, and that none has brought back. */
+  departed: string[];
 }

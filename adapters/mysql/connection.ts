@@ -37,6 +37,7 @@ export class ServerError extends Error {
 
 export const ERRNO = {
   accessDenied: 1045,
+  noSuchColumn: 1054,
   parse: 1064,
   noSuchConnection: 1094,
   tableAccessDenied: 1142,
@@ -191,6 +192,9 @@ export async function queryOne<Row>(reader: Reader, sql: string, values?: Value[
   if (!row) throw new Error(`${reader.member} returned no row for: ${sql}`);
   return row;
 }
+
+export const readUuid = async (reader: Reader): Promise<string> =>
+  (await queryOne<{ uuid: string }>(reader, 'SELECT @@server_uuid AS uuid')).uuid;
 
 /** Read-only connections to a cluster's members, opened on first use and closed together. */
 export class Readers {

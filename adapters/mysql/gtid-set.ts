@@ -49,6 +49,15 @@ export class GtidSet {
     return new GtidSet(new Map(left.filter(([, intervals]) => intervals.length > 0)));
   }
 
+  plus(other: GtidSet): GtidSet {
+    return GtidSet.parse(`${this},${other}`);
+  }
+
+  /** Without the transactions that began on this server. */
+  notFrom(uuid: string): GtidSet {
+    return new GtidSet(new Map([...this.origins].filter(([origin]) => !uuid || !origin.startsWith(uuid))));
+  }
+
   contains(other: GtidSet): boolean {
     return other.minus(this).isEmpty;
   }

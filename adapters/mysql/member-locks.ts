@@ -1,7 +1,8 @@
 import type { Statement } from '../cluster.js';
 import { ConnectionLost } from '../errors.js';
 import type { MysqlCluster } from './cluster.js';
-import { type Changer, Connection, ERRNO, hasErrno, queryOne } from './connection.js';
+import { type Changer, Connection, queryOne } from './connection.js';
+import { kill } from './sessions.js';
 
 export const MEMBER_LOCK = 'dbabot:member';
 const LOCK_WAIT_SECONDS = 5;
@@ -74,11 +75,8 @@ async function isCloning(connection: Connection, id: number): Promise<boolean> {
 }
 
 async function takeOver(connection: Connection, holder: number | null, endClone: boolean): Promise<void> {
-  if (holder !== null && (endClone || !(await isCloning(connection, holder)))) {
-    await connection.change('KILL CONNECTION ?', [holder]).catch((error: unknown) => {
-      if (!hasErrno(error, ERRNO.noSuchConnection)) throw error;
-    });
-  }
+  if (holder !== null && (endClone || !(await isCloning(connection, holder))))
+    await kill(connection, 'CONNECTION', holder);
   const sql = 'SELECT GET_LOCK(?, ?) AS locked';
   const { locked } = await queryOne<{ locked: number }>(connection, sql, [MEMBER_LOCK, LOCK_WAIT_SECONDS]);
   if (locked !== 1)

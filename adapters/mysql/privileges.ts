@@ -1,6 +1,6 @@
 import type { Account } from '../cluster.js';
 import type { MysqlCluster } from './cluster.js';
-import { Connection, ERRNO, hasErrno, type Reader } from './connection.js';
+import { type Changer, Connection, ERRNO, hasErrno, type Reader } from './connection.js';
 
 /** Dynamic privileges that the older SUPER also grants. */
 const COVERED_BY_SUPER = [
@@ -18,7 +18,9 @@ export class Privileges {
     return new Privileges(
       lines.flatMap((line) => {
         const [, list, scope] = /^GRANT (.+?) ON (\S+) TO /.exec(line) ?? [];
-        return list && scope ? [{ scope: scope.replace(/[`\\]/g, ''), privileges: list.split(/,\s*/) }] : [];
+        if (!list || !scope) return [];
+        const privileges = [...list.split(/,\s*/), ...(line.endsWith(' WITH GRANT OPTION') ? ['GRANT OPTION'] : [])];
+        return [{ scope: scope.replace(/[`\\]/g, ''), privileges }];
       }),
     );
   }
@@ -69,4 +71,10 @@ export async function tryReplicationLogin(
   } finally {
     connection?.close();
   }
+}
+
+/** For any host, since members' own addresses need not be those by which they reach each other. */
+export async function createReplicationAccount(primary: Changer, { user, password }: Account): Promise<void> {
+  await primary.change("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", [user, password]);
+  await primary.change("GRANT REPLICATION SLAVE ON *.* TO ?@'%'", [user]);
 }

@@ -118,7 +118,7 @@ export async function createChannel(
  * it has received, and nobody waits for a long transaction to be applied.
  */
 export async function moveReceiver(member: Changer, channel: Channel, source: Address): Promise<void> {
-  await member.change('STOP REPLICA IO_THREAD FOR CHANNEL ?', [channel.name], STOP_TIMEOUT_MS);
+  await stopReceiver(member, channel.name);
   await changeSource(member, channel.name, {
     SOURCE_HOST: source.host,
     SOURCE_PORT: source.port,
@@ -126,6 +126,9 @@ export async function moveReceiver(member: Changer, channel: Channel, source: Ad
   });
   await startReceiver(member, channel.name);
 }
+
+export const stopReceiver = (member: Changer, channel: string): Promise<void> =>
+  member.change('STOP REPLICA IO_THREAD FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
 
 export const startReceiver = (member: Changer, channel: string): Promise<void> =>
   member.change('START REPLICA IO_THREAD FOR CHANNEL ?', [channel]);

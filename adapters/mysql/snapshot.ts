@@ -1,11 +1,13 @@
 import { isOlder } from '../version.js';
-import { ERRNO, hasErrno, queryOne, type Reader } from './connection.js';
+import { queryOne, type Reader } from './connection.js';
 import { GtidSet } from './gtid-set.js';
 import { Privileges } from './privileges.js';
 import { type Channel, readChannels } from './replication.js';
 import { readSemiSync, type SemiSync } from './semi-sync.js';
+import { readVariables } from './settings.js';
+import { METADATA_SCHEMA, readShellMetadata, type ShellMetadata } from './shell-metadata.js';
 import { OLDEST_SUPPORTED } from './version.js';
-import { readWriteMode, type WriteMode } from './write-mode.js';
+import { type PersistedMode, readPersistedMode, readWriteMode, type WriteMode } from './write-mode.js';
 
 export interface Snapshot extends WriteMode {
   name: string;
@@ -20,7 +22,10 @@ export interface Snapshot extends WriteMode {
   privileges: Privileges;
   /** `binlog-do-db` and `binlog-ignore-db`, which keep changes from every replica. */
   binlogFilters: string[];
-  managedByShell: boolean;
+  /** The first few that are not MySQL's own. */
+  databases: string[];
+  persistedMode: PersistedMode;
+  shell?: ShellMetadata;
 }
 
 /** The server is one that dbabot does not handle. The message names it. */
@@ -47,6 +52,9 @@ const VARIABLES = [
   'log_bin',
   'log_replica_updates',
   'binlog_format',
+  'binlog_transaction_dependency_tracking',
+  'replica_parallel_type',
+  'replica_preserve_commit_order',
   'performance_schema',
   'persisted_globals_load',
   'event_scheduler',
@@ -57,11 +65,7 @@ const VARIABLES = [
 ];
 
 export async function readSnapshot(reader: Reader, alsoNeeded: string[] = []): Promise<Snapshot> {
-  const rows = await reader.query<{ Variable_name: string; Value: string }>(
-    'SHOW GLOBAL VARIABLES WHERE Variable_name IN (?)',
-    [VARIABLES],
-  );
-  const variables = Object.fromEntries(rows.map((row) => [row.Variable_name, row.Value]));
+  const variables = await readVariables(reader, VARIABLES);
   const unsupported = nameUnsupported(variables);
   if (unsupported) throw new UnsupportedServer(unsupported);
 
@@ -90,7 +94,8 @@ export async function readSnapshot(reader: Reader, alsoNeeded: string[] = []): P
     channels: await readChannels(reader),
     semiSync: await readSemiSync(reader),
     binlogFilters: await readBinlogFilters(reader, version),
-    managedByShell: await isManagedByShell(reader),
+    persistedMode: await readPersistedMode(reader),
+    ...(await readSchemas(reader)),
     ...(await readWriteMode(reader)),
   };
 }
@@ -112,17 +117,14 @@ async function readBinlogFilters(reader: Reader, version: string): Promise<strin
     .map((key) => `${key.toLowerCase()}=${row[key]}`);
 }
 
-async function isManagedByShell(reader: Reader): Promise<boolean> {
-  const schemas = await reader.query(
-    "SELECT 1 FROM information_schema.schemata WHERE schema_name = 'mysql_innodb_cluster_metadata'",
+async function readSchemas(reader: Reader): Promise<Pick<Snapshot, 'databases' | 'shell'>> {
+  const rows = await reader.query<{ name: string }>(
+    `SELECT schema_name AS name FROM information_schema.schemata
+     WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')
+     ORDER BY schema_name <> ?, schema_name LIMIT 10`,
+    [METADATA_SCHEMA],
   );
-  if (schemas.length === 0) return false;
-  try {
-    // A dissolved set leaves the schema behind, empty.
-    return (await reader.query('SELECT 1 FROM mysql_innodb_cluster_metadata.v2_this_instance')).length > 0;
-  } catch (error) {
-    // Metadata that cannot be read still counts, since a plain switch would leave Router on the old primary.
-    if (hasErrno(error, ERRNO.tableAccessDenied, ERRNO.noSuchTable)) return true;
-    throw error;
-  }
+  const names = rows.map(({ name }) => name);
+  const databases = names.filter((name) => name !== METADATA_SCHEMA);
+  return { databases, shell: names.includes(METADATA_SCHEMA) ? await readShellMetadata(reader) : undefined };
 }

@@ -15,6 +15,14 @@ export async function readLogged(primary: Reader): Promise<GtidSet> {
   return GtidSet.parse(`${owned.replace(/#\d+/g, '')},${await readExecuted(primary)}`);
 }
 
+/** What a replica has applied, or holds whole in its relay log. */
+export async function readReceived(replica: Reader): Promise<GtidSet> {
+  const rows = await replica.query<{ received: string }>(
+    'SELECT received_transaction_set AS received FROM performance_schema.replication_connection_status',
+  );
+  return GtidSet.parse([...rows.map(({ received }) => received), await readExecuted(replica)].join(','));
+}
+
 /** Whether the member has applied the set by the time that `waitMs` is over. Silence for `marginMs` more is an error. */
 export async function awaitApplied(reader: Reader, set: GtidSet, waitMs: number, marginMs = 5000): Promise<boolean> {
   // A timeout of 0 would wait for ever.

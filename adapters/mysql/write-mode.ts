@@ -23,8 +23,10 @@ export async function readWriteMode(reader: Reader, timeoutMs?: number): Promise
   return { writable: row.readOnly === 0, fenced: row.superReadOnly === 1, executed: GtidSet.parse(row.executed) };
 }
 
+export type PersistedMode = 'fenced' | 'writable' | 'unset';
+
 /** What the member will be after a restart, as far as persisted variables decide it. */
-export async function readPersistedMode(reader: Reader): Promise<'fenced' | 'writable' | 'unset'> {
+export async function readPersistedMode(reader: Reader): Promise<PersistedMode> {
   const rows = await reader.query<{ value: string }>(
     `SELECT variable_value AS value FROM performance_schema.persisted_variables
      WHERE variable_name IN ('read_only', 'super_read_only')`,
@@ -54,4 +56,9 @@ export async function ensureFenced(member: Changer): Promise<void> {
   if ((await readWriteMode(member)).fenced && (await readPersistedMode(member)) === 'fenced') return;
   await limitLockWaits(member, FENCE_WAIT_MS);
   await member.change(FENCE, [], 3 * FENCE_WAIT_MS);
+}
+
+export async function ensureOpen(member: Changer): Promise<void> {
+  if (!(await readWriteMode(member)).writable || (await readPersistedMode(member)) !== 'writable')
+    await member.change(OPEN_WRITES);
 }

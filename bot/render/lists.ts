@@ -3,10 +3,13 @@ import type { AuditRecord } from '../../adapters/audit/store.js';
 import type { Report } from '../../workflows/contract.js';
 import type { RunList } from '../run-reader.js';
 import type { ClusterPolicy } from '../settings.js';
-import { code, context, header, sections, text, titled, when } from './blocks.js';
+import { code, context, header, sections, shorten, text, titled, when } from './blocks.js';
 import { commandOf, STATES } from './card.js';
 import { describeMembers } from './members.js';
 import { describeCheck } from './plan.js';
+
+/** Of a program's output. The record has more. */
+const OUTPUT_LINES = 5;
 
 export const renderClusters = (clusters: ClusterPolicy[]): KnownBlock[] =>
   titled(
@@ -44,12 +47,19 @@ export function renderAudit(records: AuditRecord[], olderCommand?: string): Know
 /** One run's records, with the statements that each step sent. */
 export function renderTimeline(records: AuditRecord[]): KnownBlock[] {
   const lines = records.flatMap(({ at, kind, summary, data }) => {
-    const { statements = [] } = (data ?? {}) as { statements?: { member: string; sql: string; error?: string }[] };
+    const { statements = [] } = (data ?? {}) as {
+      statements?: { member: string; sql: string; error?: string; output?: string }[];
+    };
     return [
       `${when(at)} _${kind}_ ${text(summary)}`,
-      ...statements.map(
-        ({ member, sql, error }) => `      ${text(member)}: ${code(sql)}${error ? ` failed: ${text(error)}` : ''}`,
-      ),
+      ...statements.flatMap(({ member, sql, error, output = '' }) => [
+        `      ${text(member)}: ${code(sql)}${error ? ` failed: ${text(error)}` : ''}`,
+        ...output
+          .split('\n')
+          .filter((line) => line.trim())
+          .slice(-OUTPUT_LINES)
+          .map((line) => `            ${code(shorten(line, 200))}`),
+      ]),
     ];
   });
   return titled('Audit trail', lines);

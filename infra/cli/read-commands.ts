@@ -18,8 +18,10 @@ import {
   resolveProcedure,
   UsageError,
 } from '../../runbooks/registry.js';
+import type { Cluster } from '../../runbooks/runbook.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { openExistingAudit } from '../data-dir.js';
+import { withMembership } from '../membership.js';
 import { findTemporal, temporalClient } from '../temporal.js';
 
 export interface Options {
@@ -37,6 +39,13 @@ function print({ json }: Options, data: unknown, blocks: KnownBlock[], nameOf?: 
   console.log(json ? JSON.stringify(data, null, 2) : toPlainText(blocks, nameOf));
 }
 
+/** These commands also work before there is an audit trail. */
+async function clusterToRead(config: Config, name: string, usage: string): Promise<Cluster> {
+  const cluster = pickCluster(name, config.clusters, usage);
+  const audit = await openExistingAudit(config).catch(() => undefined);
+  return audit ? withMembership(cluster, audit).finally(() => audit.close()) : cluster;
+}
+
 export async function plan(runbook: string, args: string[], options: Options): Promise<void> {
   const config = loadConfig(options.config, ['databases']);
   try {
@@ -47,7 +56,7 @@ export async function plan(runbook: string, args: string[], options: Options): P
       params,
       config.policies,
     );
-    const made = await makePlan(procedure, pickCluster(procedure.cluster, config.clusters, ''));
+    const made = await makePlan(procedure, await clusterToRead(config, procedure.cluster, ''));
     print(options, made, renderPlanPreview(made));
     if (anyFailed(made.checks)) process.exitCode = 1;
   } catch (error) {
@@ -56,8 +65,8 @@ export async function plan(runbook: string, args: string[], options: Options): P
 }
 
 export async function status(cluster: string, options: Options): Promise<void> {
-  const { clusters } = loadConfig(options.config, ['databases']);
-  const report = await reportStatus(pickCluster(cluster, clusters, 'status <cluster>'));
+  const config = loadConfig(options.config, ['databases']);
+  const report = await reportStatus(await clusterToRead(config, cluster, 'status <cluster>'));
   print(options, report, renderReport(report));
 }
 

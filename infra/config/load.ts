@@ -4,8 +4,10 @@ import { messageOf } from '../../adapters/errors.js';
 import type { MongoMember } from '../../adapters/mongodb/cluster.js';
 import type { ClusterPolicy } from '../../bot/settings.js';
 import type { Cluster } from '../../runbooks/runbook.js';
-import { type ConfigFile, configSchema, describeUnknownKey } from './schema.js';
+import { resolveCommand, toHooks } from './hooks.js';
+import { type ConfigFile, configSchema } from './schema.js';
 import { ConfigSource, type KeyPath, type Problem, readText } from './source.js';
+import { describeUnknownKey } from './values.js';
 
 /** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
 export type Need = 'slack' | 'databases' | 'signing' | 'temporal';
@@ -18,7 +20,7 @@ export interface Config extends Pick<ConfigFile, 'dataDir' | 'logLevel' | 'tempo
 
 const SECRETS: Record<Need, RegExp> = {
   slack: /^slack\./,
-  databases: /^clusters\..+\.(user|password|ca)$/,
+  databases: /^clusters\..+\.(user|password|ca|env\.\w+)$/,
   signing: /^signingKey$/,
   temporal: /^temporal\./,
 };
@@ -99,7 +101,7 @@ function findRepeatedAddresses({ clusters }: ConfigFile): Problem[] {
 function toCluster(name: string, cluster: ClusterSection, source: ConfigSource): Cluster {
   const { user, password, tls } = cluster;
   const ca = cluster.ca && readCertificates(cluster.ca, ['clusters', name, 'ca'], source);
-  const common = { name, user, password, tls, ca, maxLagMs: cluster.maxLag };
+  const common = { name, user, password, tls, ca, maxLagMs: cluster.maxLag, hooks: toHooks(cluster.hooks, source) };
   if (cluster.engine === 'mongodb') {
     const { engine, authSource, minOplogWindow } = cluster;
     const members = listMembers(cluster).map(({ path: _, ...member }) => member);
@@ -109,6 +111,10 @@ function toCluster(name: string, cluster: ClusterSection, source: ConfigSource):
     ...common,
     engine: cluster.engine,
     replication: cluster.replication,
+    caFile: cluster.ca && source.resolve(cluster.ca),
+    endpoint: cluster.endpoint,
+    shell: { user, password, ...cluster.mysqlsh, command: resolveCommand(cluster.mysqlsh.command, source) },
+    departed: [],
     members: Object.entries(cluster.members).map(([member, { address, replicationAddress, promotable, memory }]) => ({
       name: member,
       address,

@@ -122,7 +122,7 @@ export class MongoSet {
     const config = {
       _id: this.name,
       configsvr,
-      settings: { electionTimeoutMillis: 2000, heartbeatIntervalMillis: 500 },
+      settings: { electionTimeoutMillis: 4000, heartbeatIntervalMillis: 500 },
     };
     // Alone at first, it is elected at once, and the others then copy the accounts with the rest.
     await first.anonymously({ replSetInitiate: { ...config, members: members.slice(0, 1) } });

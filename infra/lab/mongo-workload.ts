@@ -18,7 +18,7 @@ export interface Bloat {
   share?: number;
 }
 
-/** Fills a collection and deletes four documents in five, until each of `members` counts the space as free. */
+/** Fills a collection and deletes its older four fifths, until each of `members` counts the space as free. */
 export async function bloat(client: MongoClient, members: MongoServer[], what: Bloat = {}): Promise<void> {
   const { db = 'app', collection = 'events', documents = 2000, share = 1 } = what;
   const bytes = documents * DOCUMENT_BYTES * share;
@@ -46,9 +46,9 @@ export async function bloat(client: MongoClient, members: MongoServer[], what: B
     );
   }
   await awaitOnAll(({ storageSize = 0, size = 0 }) => size > bytes && storageSize >= size);
-  await target.deleteMany({ n: { $not: { $mod: [5, 0] } } });
-  // Of a large collection, some pages are rewritten only when they are next touched.
-  await awaitOnAll(({ freeStorageSize = 0 }) => freeStorageSize > (documents > 10_000 ? 0.6 : 0.78) * bytes);
+  // The newest stay, at the end of the file, where they keep the server from shortening it by itself.
+  await target.deleteMany({ n: { $lt: 0.8 * documents } });
+  await awaitOnAll(({ freeStorageSize = 0 }) => freeStorageSize > 0.7 * bytes);
 }
 
 /** The size of a collection's file as the file system has it, whatever the server or dbabot may say. */

@@ -33,8 +33,20 @@ export class MysqlSet {
     const set = new MysqlSet(await Promise.all(starting), tls);
     const primary = set.member('db1');
     await set.createAccounts(primary);
+    await set.createApplication(primary);
     await Promise.all(set.members.slice(1).map((replica) => set.attach(replica, primary)));
     await set.awaitInStep(primary);
+    return set;
+  }
+
+  /** Servers as they are installed, which know nothing of each other. Each has only dbabot's accounts. */
+  static async startBlank(lab: Lab, size: number, options: string[] = []): Promise<MysqlSet> {
+    const defaults = ['gtid-mode=OFF', 'enforce-gtid-consistency=OFF', 'server-id=1', ...options];
+    const starting = Array.from({ length: size }, (_, index) =>
+      MysqlServer.start(lab, `db${index + 1}`, '8.4', defaults),
+    );
+    const set = new MysqlSet(await Promise.all(starting), true);
+    await Promise.all(set.members.map((member) => set.createAccounts(member)));
     return set;
   }
 
@@ -77,17 +89,20 @@ export class MysqlSet {
   }
 
   private async createAccounts(primary: MysqlServer): Promise<void> {
-    const { dbabot, repl, app } = this.accounts;
+    const { dbabot, repl } = this.accounts;
     const grants = (await readFile(packagePath('infra', 'mysql-grants.sql'), 'utf8'))
       .replace('<dbabot password>', dbabot.password)
       .replace('<repl password>', repl.password);
     await primary.sql(primary.series === '8.0' ? grants.replaceAll('SET_ANY_DEFINER', 'SET_USER_ID') : grants);
+  }
+
+  async createApplication(primary: MysqlServer): Promise<void> {
     await primary.sql(
       `CREATE DATABASE shop;
        CREATE TABLE shop.orders (writer CHAR(36) NOT NULL, n INT NOT NULL, PRIMARY KEY (writer, n));
        CREATE USER app IDENTIFIED BY ?;
        GRANT ALL ON shop.* TO app`,
-      [app.password],
+      [this.accounts.app.password],
     );
   }
 }

@@ -46,7 +46,7 @@ export const TEMPORAL: Program = {
   executable: 'temporal',
 };
 
-function cacheFolder(): string {
+export function cacheFolder(): string {
   return process.env.DBABOT_CACHE ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'dbabot');
 }
 

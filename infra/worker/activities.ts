@@ -6,9 +6,10 @@ import { makePlan, reportStatus } from '../../runbooks/registry.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
 import { lockWorkflowId } from '../../workflows/contract.js';
 import { isCopyOf, passGate, preparePlan } from './planning.js';
+import { preemptHolder } from './preempt.js';
 import { runStep } from './run-step.js';
 import {
-  clusterNamed,
+  clusterToRead,
   currentAuthority,
   currentExecution,
   entryOf,
@@ -21,6 +22,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
   return {
     preparePlan: (request) => heartbeating(() => preparePlan(services, request)),
     passGate: (input) => heartbeating(() => passGate(services, input)),
+    preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
     runStep: async (input) => runStep(services, input),
 
     async vetDecision(request, decision) {
@@ -65,7 +67,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     describeMembers: (request) =>
       heartbeating(async () => {
         const { cluster } = currentAuthority(services).checkRequest(request);
-        return (await reportStatus(clusterNamed(services, cluster))).members;
+        return (await reportStatus(await clusterToRead(services, cluster))).members;
       }),
 
     answer: (signed) =>
@@ -74,7 +76,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
           throw ApplicationFailure.nonRetryable('The bot and the worker do not share one signing key.');
         }
         const inquiry = signed.payload;
-        const cluster = clusterNamed(services, inquiry.cluster);
+        const cluster = await clusterToRead(services, inquiry.cluster);
         return inquiry.kind === 'plan' ? withoutTables(await makePlan(inquiry, cluster)) : reportStatus(cluster);
       }),
   };

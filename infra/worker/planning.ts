@@ -6,14 +6,14 @@ import { makePlan, probeNamed } from '../../runbooks/registry.js';
 import type { GateInput, GateResult, PreparedPlan, TrailEntry } from '../../workflows/activities.js';
 import type { Check, Facts, RunRecords, RunRequest, Signed } from '../../workflows/contract.js';
 import { expiryOf } from './authority.js';
-import { clusterNamed, currentAuthority, currentExecution, entryOf, type WorkerServices } from './services.js';
+import { clusterToRead, currentAuthority, currentExecution, entryOf, type WorkerServices } from './services.js';
 
 export async function preparePlan(services: WorkerServices, signed: Signed<RunRequest>): Promise<PreparedPlan> {
   const authority = currentAuthority(services);
   const request = authority.checkRequest(signed);
   await recordRequest(services, request);
 
-  const whole = await makePlan(request, clusterNamed(services, request.cluster));
+  const whole = await makePlan(request, await clusterToRead(services, request.cluster));
   for (const attachment of whole.attachments ?? []) {
     const summary = `${attachment.name}: ${attachment.title}`;
     const event = { key: `attachment/${attachment.digest}`, kind: 'attachment', summary, data: attachment };
@@ -67,7 +67,7 @@ export async function passGate(services: WorkerServices, input: GateInput): Prom
   const authority = currentAuthority(services);
   authority.checkGate(input);
   const { probe, args, facts } = input.ticket.content;
-  const now = await probeNamed(probe).run(args as never, clusterNamed(services, input.request.payload.cluster));
+  const now = await probeNamed(probe).run(args as never, await clusterToRead(services, input.request.payload.cluster));
   if (Date.now() >= expiryOf(input.approvals)) return { status: 'expired' };
 
   const failed = now.checks.filter(({ status }) => status === 'fail');

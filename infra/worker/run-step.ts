@@ -119,6 +119,10 @@ class StepAttempt {
       },
       confirmCurrent: () => this.confirmCurrent(),
       log: (statement) => this.statements.push(statement),
+      recordMembership: (member, inSet) => {
+        const entry = this.entry('membership', `${member} is ${inSet ? 'in' : 'out of'} the set`, { member, inSet });
+        return this.recordOrDefer({ ...entry, key: `${entry.key}/${member}` });
+      },
       announce: (upcoming) => {
         const summary = `About to send: ${upcoming.map(({ member, sql }) => `${sql} to ${member}`).join('; ')}`;
         const entry = this.entry('announcement', summary, { upcoming });

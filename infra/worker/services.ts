@@ -6,6 +6,7 @@ import type { Cluster } from '../../runbooks/runbook.js';
 import type { TrailEntry } from '../../workflows/activities.js';
 import type { RunRequest, Signer } from '../../workflows/contract.js';
 import type { Config } from '../config/load.js';
+import { withMembership } from '../membership.js';
 import { Authority } from './authority.js';
 
 export interface WorkerServices {
@@ -25,6 +26,10 @@ export function clusterNamed({ config }: WorkerServices, name: string): Cluster 
   if (!cluster) throw ApplicationFailure.nonRetryable(`The worker's config has no cluster named ${name}.`);
   return cluster;
 }
+
+/** For plans, probes and reports. A step needs no more than its arguments, and must not wait for the trail. */
+export const clusterToRead = (services: WorkerServices, name: string): Promise<Cluster> =>
+  withMembership(clusterNamed(services, name), services.audit);
 
 export function entryOf(
   request: RunRequest,

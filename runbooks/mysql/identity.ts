@@ -1,4 +1,4 @@
-import { queryOne } from '../../adapters/mysql/connection.js';
+import { readUuid } from '../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../adapters/mysql/snapshot.js';
 import type { Gate } from '../../workflows/contract.js';
 import { must } from '../checks.js';
@@ -11,14 +11,12 @@ import { mysqlProbe } from './define.js';
 export const sameServers = mysqlProbe('same-servers', async (uuids: Record<string, string>, readers) => {
   const checks = await Promise.all(
     Object.entries(uuids).map(async ([name, expected]) => {
-      const row = await readers
+      const seen = await readers
         .of(name)
-        .then((reader) => queryOne<{ uuid: string }>(reader, 'SELECT @@server_uuid AS uuid'))
+        .then(readUuid)
         .catch(() => undefined);
       const remedy = 'It is another server now. Abandon this run and ask for a new plan.';
-      return row
-        ? [must('Same server as in the plan', name, row.uuid === expected, { expected, seen: row.uuid, remedy })]
-        : [];
+      return seen ? [must('Same server as in the plan', name, seen === expected, { expected, seen, remedy })] : [];
     }),
   );
   return { checks: checks.flat(), facts: {} };

@@ -1,3 +1,4 @@
+import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import type { Readers } from '../../adapters/mysql/connection.js';
 import { type LoginTrial, tryReplicationLogin } from '../../adapters/mysql/privileges.js';
 import { MAX_REPLICATION_PASSWORD_BYTES } from '../../adapters/mysql/replication.js';
@@ -11,21 +12,36 @@ const LOGIN_FAULTS: Partial<Record<LoginTrial, string>> = {
   'no-privilege': 'it lacks the REPLICATION SLAVE privilege',
 };
 
-export function checkReplicationAccount(readers: Readers, { name }: Snapshot): Promise<Check[]> {
-  const title = 'Replication account';
-  const { cluster } = readers;
+const TITLE = 'Replication account';
+
+function fault(cluster: MysqlCluster, member: string, expected: string, seen: string): Check[] {
   const remedy = `Correct clusters.${cluster.name}.replication in dbabot's config, or the account itself.`;
-  const fault = (expected: string, seen: string): Check[] => [must(title, name, false, { expected, seen, remedy })];
-  return probed(title, name, async () => {
+  return [must(TITLE, member, false, { expected, seen, remedy })];
+}
+
+export function checkReplicationPassword(cluster: MysqlCluster, member: string): Check[] {
+  const account = cluster.replication;
+  if (!account) return fault(cluster, member, 'a user and password to replicate with', 'none in the config');
+  return Buffer.byteLength(account.password.reveal()) > MAX_REPLICATION_PASSWORD_BYTES
+    ? fault(
+        cluster,
+        member,
+        `a password of at most ${MAX_REPLICATION_PASSWORD_BYTES} bytes, MySQL's limit`,
+        'a longer one',
+      )
+    : [];
+}
+
+export function checkReplicationAccount(readers: Readers, { name }: Snapshot): Promise<Check[]> {
+  const { cluster } = readers;
+  return probed(TITLE, name, async () => {
     const account = cluster.replication;
-    if (!account) return fault('a user and password to replicate with', 'none in the config');
-    if (Buffer.byteLength(account.password.reveal()) > MAX_REPLICATION_PASSWORD_BYTES) {
-      return fault(`a password of at most ${MAX_REPLICATION_PASSWORD_BYTES} bytes, MySQL's limit`, 'a longer one');
-    }
+    const faults = checkReplicationPassword(cluster, name);
+    if (!account || faults.length > 0) return faults;
     // An account that only the members may use cannot be tried from here, which is no fault.
     const trial = await tryReplicationLogin(cluster, await readers.of(name), account);
     const seen = LOGIN_FAULTS[trial];
-    if (seen) return fault(`${account.user} to be able to replicate`, seen);
-    return trial === 'works' ? [{ title, member: name, status: 'pass' }] : [];
+    if (seen) return fault(cluster, name, `${account.user} to be able to replicate`, seen);
+    return trial === 'works' ? [{ title: TITLE, member: name, status: 'pass' }] : [];
   });
 }

@@ -3,10 +3,10 @@ import { formatAddress } from '../../adapters/address.js';
 import type { Channel } from '../../adapters/mysql/replication.js';
 import type { Snapshot } from '../../adapters/mysql/snapshot.js';
 import type { Check } from '../../workflows/contract.js';
-import { list, must } from '../checks.js';
+import { list, must, should } from '../checks.js';
 import { explainUnreadable, type Replica, type Topology } from './topology.js';
 
-const REQUIRED_SETTINGS = {
+export const REQUIRED_SETTINGS = {
   gtid_mode: 'ON',
   enforce_gtid_consistency: 'ON',
   log_bin: 'ON',
@@ -22,9 +22,19 @@ export function checkSet(topology: Topology): Check[] {
     ...unreadable.map((member) => explainUnreadable(member, primary !== undefined)),
     ...members.flatMap((member) => checkMember(member, members)),
     ...checkPrimary(topology),
+    ...warnOfOutside(topology),
     ...(primary ? replicas.flatMap((replica) => checkReplica(replica, primary, members)) : []),
   ];
 }
+
+export const warnOfOutside = ({ outside }: Topology): Check[] =>
+  outside.map(({ name, reason }) =>
+    should('In the set', name, false, {
+      expected: 'every member of the config',
+      seen: reason,
+      remedy: "Runs pass it by. Bring it in with add-replica or rejoin-replica, or take it out of dbabot's config.",
+    }),
+  );
 
 export function checkMember(member: Snapshot, members: Snapshot[]): Check[] {
   const { name, variables, channels } = member;
@@ -53,7 +63,7 @@ export function checkMember(member: Snapshot, members: Snapshot[]): Check[] {
   ];
 }
 
-export function checkPrimary({ members, primary, unreadable }: Topology): Check[] {
+export function checkPrimary({ members, primary, unreadable, former }: Topology): Check[] {
   const writable = members.filter((member) => member.writable).map(({ name }) => name);
   // With a member unread, the lack of a primary says nothing that its own failed check does not.
   if (writable.length === 0 && unreadable.length > 0) return [];
@@ -62,7 +72,10 @@ export function checkPrimary({ members, primary, unreadable }: Topology): Check[
       must('One writable primary', undefined, false, {
         expected: 'exactly one writable member',
         seen: writable.length === 0 ? 'none' : `${list(writable)} are writable`,
-        remedy: 'Find out which member is the real primary, and make every other one super_read_only.',
+        remedy:
+          former.length > 0
+            ? `${list(former)} was replaced and has come back, and whatever is written there is lost. Run rejoin-replica with member=${former[0]} now.`
+            : 'Find out which member is the real primary, and make every other one super_read_only.',
       }),
     ];
   }
@@ -120,11 +133,3 @@ export function describeThreads({ receiver, applier, receiverError, applierError
   const errors = [receiverError, applierError].filter(Boolean).join('; ');
   return `receiver ${receiver}, applier ${applier}${errors && `: ${errors}`}`;
 }
-
-/** Shell keeps its own record of the primary, and Router believes that record. */
-export const checkNotManagedByShell = (member: Snapshot): Check =>
-  must('Plain replica set', member.name, !member.managedByShell, {
-    expected: 'no MySQL Shell metadata',
-    seen: 'an InnoDB ReplicaSet managed by MySQL Shell (mysql_innodb_cluster_metadata)',
-    remedy: 'Use MySQL Shell for this set: after a switch by plain SQL, Router would keep writing to the old primary.',
-  });

@@ -6,13 +6,24 @@ import type { Snapshot } from '../../adapters/mysql/snapshot.js';
 import { formatDuration } from '../../adapters/units.js';
 import type { Report } from '../../workflows/contract.js';
 import { checkSet, describeThreads, isRunning } from './set-checks.js';
-import { type Replica, readTopology, type Topology } from './topology.js';
+import { checkMetadata } from './shell/checks.js';
+import { arrange, type Replica, readMembers, type Topology } from './topology.js';
 
 export async function mysqlStatus(cluster: MysqlCluster): Promise<Report> {
-  const topology = await Readers.use(cluster, readTopology);
-  const problems = checkSet(topology).filter(({ status }) => status !== 'pass');
+  const { all, topology } = await Readers.use(cluster, async (readers) => {
+    const readings = await readMembers(readers);
+    return { all: readings.members, topology: await arrange(readers, readings) };
+  });
+  const problems = [...checkSet(topology), ...checkMetadata(topology)].filter(({ status }) => status !== 'pass');
+  const details = (name: string): Record<string, unknown> => {
+    const snapshot = all.find((member) => member.name === name);
+    return { inSet: false, ...(snapshot && describe(snapshot, topology).details) };
+  };
   const members = cluster.members.map(({ name }) => {
     const member = [...topology.replicas, ...topology.members].find((candidate) => candidate.name === name);
+    const reason = topology.outside.find((candidate) => candidate.name === name)?.reason;
+    if (reason)
+      return { name, role: 'detached', healthy: false, summary: `not in the set: ${reason}`, details: details(name) };
     if (!member) {
       const error = messageOf(topology.unreadable.find((candidate) => candidate.name === name)?.error);
       return { name, role: 'unknown', healthy: false, summary: error, details: { error } };
@@ -20,8 +31,10 @@ export async function mysqlStatus(cluster: MysqlCluster): Promise<Report> {
     const healthy = topology.primary !== undefined && !problems.some((problem) => problem.member === name);
     return { name, healthy, ...describe(member, topology) };
   });
-  const kind = topology.members.some((member) => member.managedByShell) ? 'InnoDB ReplicaSet' : 'MySQL replica set';
-  return { title: `${cluster.name}: ${kind}`, members, problems };
+  const kind = topology.shell ? 'InnoDB ReplicaSet' : 'MySQL replica set';
+  const writable = topology.members.filter((member) => member.writable).length;
+  const title = writable > 1 ? `🚨 ${cluster.name} HAS ${writable} WRITABLE PRIMARIES` : `${cluster.name}: ${kind}`;
+  return { title, members, problems };
 }
 
 function describe(member: Replica, topology: Topology): Omit<Report['members'][number], 'name' | 'healthy'> {
@@ -30,6 +43,7 @@ function describe(member: Replica, topology: Topology): Omit<Report['members'][n
   const source =
     channel && (topology.members.find((m) => m.uuid === channel.sourceUuid)?.name ?? formatAddress(channel.source));
   const parts = [
+    topology.former.includes(member.name) && 'A FORMER PRIMARY',
     describeMode(member),
     channel && `replicates from ${source}`,
     channel && (isRunning(channel) ? `${channel.lagSeconds ?? '?'} s behind` : describeThreads(channel)),

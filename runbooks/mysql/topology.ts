@@ -1,54 +1,101 @@
-import { messageOf } from '../../adapters/errors.js';
+import { memberOf } from '../../adapters/cluster.js';
+import { ConnectionLost, messageOf } from '../../adapters/errors.js';
 import { ERRNO, hasErrno, type Readers } from '../../adapters/mysql/connection.js';
 import type { GtidSet } from '../../adapters/mysql/gtid-set.js';
+import type { ShellMetadata } from '../../adapters/mysql/shell-metadata.js';
 import { MissingPrivileges, readSnapshot, type Snapshot, UnsupportedServer } from '../../adapters/mysql/snapshot.js';
 import { readLogged } from '../../adapters/mysql/transactions.js';
 import { OLDEST_SUPPORTED } from '../../adapters/mysql/version.js';
 import type { Check } from '../../workflows/contract.js';
 import { must } from '../checks.js';
+import { currentMetadata, formerPrimaries, whyGone, whyOutside } from './membership.js';
 
 export interface Replica extends Snapshot {
   /** Transactions that the primary does not have. Unknown while there is no single primary. */
   errant?: GtidSet;
 }
 
-export interface Topology {
-  /** The members that answered, apart from those left out. */
+export interface Readings {
   members: Snapshot[];
-  /** The writable member, if there is exactly one. */
-  primary?: Snapshot;
-  replicas: Replica[];
   unreadable: { name: string; error: unknown }[];
 }
 
-export async function readTopology(
-  readers: Readers,
-  options: { without?: string[]; privileges?: string[] } = {},
-): Promise<Topology> {
-  const names = readers.cluster.members.map(({ name }) => name).filter((name) => !options.without?.includes(name));
+/** `members` and `unreadable` are those in the set, apart from any that are left out. */
+export interface Topology extends Readings {
+  /** The writable member, if there is exactly one. */
+  primary?: Snapshot;
+  replicas: Replica[];
+  /** In the config, but not yet or no longer in the set. */
+  outside: { name: string; reason: string }[];
+  /** Writable beside the primary that replaced them. */
+  former: string[];
+  /** Set for an InnoDB ReplicaSet. */
+  shell?: ShellMetadata;
+}
+
+export interface Reach {
+  without?: string[];
+  privileges?: string[];
+}
+
+export async function readMembers(readers: Readers, { without, privileges }: Reach = {}): Promise<Readings> {
+  const names = readers.cluster.members.map(({ name }) => name).filter((name) => !without?.includes(name));
   const readings = await Promise.all(
     names.map((name) =>
       readers
         .of(name)
-        .then((reader) => readSnapshot(reader, options.privileges))
+        .then((reader) => readSnapshot(reader, privileges))
         .catch((error: unknown) => ({ name, error })),
     ),
   );
-  const members = readings.filter((reading): reading is Snapshot => !('error' in reading));
-  const unreadable = readings.filter((reading) => 'error' in reading);
+  return {
+    members: readings.filter((reading): reading is Snapshot => !('error' in reading)),
+    unreadable: readings.filter((reading) => 'error' in reading),
+  };
+}
+
+export const readTopology = async (readers: Readers, reach: Reach = {}): Promise<Topology> =>
+  arrange(readers, await readMembers(readers, reach));
+
+/** `aside` names a member under repair. It is not part of the result, but what it follows still counts. */
+export async function arrange(readers: Readers, all: Readings, aside?: string): Promise<Topology> {
+  const { cluster } = readers;
+  const outside = [
+    ...all.members.map((member) => ({ name: member.name, reason: whyOutside(member, all.members, cluster) })),
+    ...all.unreadable.map(({ name, error }) => ({
+      name,
+      // One that answers in any way may be writable, so it counts until it can be read.
+      reason: isSilence(error) ? whyGone(memberOf(cluster, name), all.members, cluster) : undefined,
+    })),
+  ].filter((member): member is Topology['outside'][number] => member.reason !== undefined && member.name !== aside);
+  const inSet = ({ name }: { name: string }): boolean => name !== aside && !outside.some((out) => out.name === name);
+  const [members, unreadable] = [all.members.filter(inSet), all.unreadable.filter(inSet)];
+  const former = formerPrimaries(members, cluster).map(({ name }) => name);
+  const known = { members, unreadable, outside, former, shell: currentMetadata(members) };
+
   const [primary, ...rivals] = members.filter((member) => member.writable);
   const readOnly = members.filter((member) => !member.writable);
-  if (!primary || rivals.length > 0) return { members, replicas: readOnly, unreadable };
-
+  if (!primary || rivals.length > 0) return { ...known, replicas: readOnly };
   try {
     // Read after the replicas, so that whatever they got from the primary is in it.
     const logged = await readLogged(await readers.of(primary.name));
     const replicas = readOnly.map((replica) => ({ ...replica, errant: replica.executed.minus(logged) }));
-    return { members, primary, replicas, unreadable };
+    return { ...known, primary, replicas };
   } catch (error) {
-    return { members: readOnly, replicas: readOnly, unreadable: [...unreadable, { name: primary.name, error }] };
+    return {
+      ...known,
+      members: readOnly,
+      replicas: readOnly,
+      unreadable: [...unreadable, { name: primary.name, error }],
+    };
   }
 }
+
+const isAboutTls = (error: unknown): boolean =>
+  /certificate|secure (connection|transport)|\bSSL\b|\bTLS\b/i.test(messageOf(error));
+
+/** Whether the error means that no server answered at all. */
+export const isSilence = (error: unknown): boolean => error instanceof ConnectionLost && !isAboutTls(error);
 
 export function explainUnreadable({ name, error }: Topology['unreadable'][number], hasPrimary: boolean): Check {
   const seen = messageOf(error);
@@ -71,7 +118,7 @@ export function explainUnreadable({ name, error }: Topology['unreadable'][number
     const remedy = "Correct the cluster's user or password in dbabot's config, or create the account.";
     return must('Login', name, false, { expected: 'the configured user and password to work', seen, remedy });
   }
-  if (/certificate|secure (connection|transport)|\bSSL\b|\bTLS\b/i.test(seen)) {
+  if (isAboutTls(error)) {
     const remedy = "Set the cluster's tls and ca in dbabot's config to match the server.";
     return must('TLS', name, false, { expected: 'a connection as secure as the config asks', seen, remedy });
   }

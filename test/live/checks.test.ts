@@ -59,12 +59,12 @@ async function onPrimary(statements, undo) {
 describe('a switchover is refused, by name, for', () => {
   test.each([
     [
-      "MySQL Shell's metadata",
+      "MySQL Shell's metadata that cannot be understood",
       () =>
         db('db1').sql(
           "CREATE DATABASE mysql_innodb_cluster_metadata; CREATE VIEW mysql_innodb_cluster_metadata.v2_this_instance AS SELECT 'ar' AS cluster_type",
         ),
-      /db1: Plain replica set: an InnoDB ReplicaSet/,
+      /metadata is usable: mysql_innodb_cluster_metadata, which dbabot may not read or does not understand/,
     ],
     [
       'a second writable member',
@@ -98,7 +98,6 @@ describe('a switchover is refused, by name, for', () => {
           .then(() => awaitReplicating(db('db3'))),
       /db3: .*chained replication, from db2/,
     ],
-    ['a detached member', () => db('db3').sql('STOP REPLICA; RESET REPLICA ALL'), /db3: .*no replication channel/],
     [
       'file positions',
       () => db('db3').sql('STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_AUTO_POSITION = 0'),

@@ -8,6 +8,7 @@ import {
   failPoint,
   fileSizes,
   holdCompact,
+  holdStepDown,
   primaryName,
   reconfigureSet,
   resetMongoSet,
@@ -92,7 +93,7 @@ test('rejecting the step-down ends partial, with the space that was freed', asyn
   const run = await atSecondGate();
   await run.press('reject');
   await run.reaches('partial');
-  expect(run.text).toMatch(/Receipt\nm2: 2\d[.\d]* MB → 4[.\d]* MB, .* freed\nm3: /);
+  expect(run.text).toMatch(/Receipt\nm2: 2\d[.\d]* MB → \d\b[.\d]* MB, .* freed\nm3: /);
   expect(await shrunk()).toEqual([false, true, true]);
   expect(await termOf(set)).toBe(term);
 });
@@ -146,13 +147,11 @@ test('a step-down that fails for a moment is tried again', async () => {
 test('a step-down that worked while its worker died is not sent to the successor', async () => {
   await bloat(set.client, set.members);
   const term = await termOf(set);
-  await failPoint(m('m1'), 'stepdownHangBeforePerformingPostMemberStateUpdateActions', 'alwaysOn');
+  const held = await holdStepDown(m('m1'));
   const run = await world.approved('compact events member=m1');
-  await expect
-    .poll(() => m('m1').process.output)
-    .toContain('stepdownHangBeforePerformingPostMemberStateUpdateActions fail point enabled');
+  await held.reached();
   await world.worker.kill();
-  await failPoint(m('m1'), 'stepdownHangBeforePerformingPostMemberStateUpdateActions', 'off');
+  await held.release();
   await world.startWorker();
   await run.reaches('succeeded');
   expect((await run.records('intent')).filter(({ summary }) => summary === 'Step m1 down')).toHaveLength(2);
@@ -163,8 +162,12 @@ test('a step-down that worked while its worker died is not sent to the successor
 
 test('when nobody takes over, the old primary is let back and nothing is compacted on it', async () => {
   const run = await atSecondGate();
+  const held = await holdStepDown(m('m1'));
+  await run.approve();
+  await held.reached();
   for (const name of ['m2', 'm3']) await m(name).admin({ replSetFreeze: 300 });
-  await (await run.approve()).reaches('partial');
+  await held.release();
+  await run.reaches('partial');
   expect(run.text).toContain('No other member took over, so m1 is the primary again');
   expect(await primaryName(set)).toBe('m1');
   expect(await shrunk()).toEqual([false, true, true]);
@@ -251,6 +254,7 @@ test('a run can be cancelled while the member in hand is down', async () => {
 
 test('a compact that comes to nothing is tried again', async () => {
   await bloat(set.client, set.members);
+  writing();
   await failCommand(m('m2'), 'compact', 2, { errorCode: 96 });
   const run = await (await world.approved('compact events member=m2')).reaches('succeeded');
   expect(await sent(run, 'compact')).toHaveLength(3);

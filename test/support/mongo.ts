@@ -25,6 +25,16 @@ export async function holdCompact(member) {
   };
 }
 
+/** Keeps a step-down open once the member is a secondary, and before it has asked another to take over. */
+export async function holdStepDown(member) {
+  const name = 'stepdownHangBeforePerformingPostMemberStateUpdateActions';
+  const { count } = await failPoint(member, name, 'alwaysOn');
+  return {
+    reached: () => member.admin({ waitForFailPoint: name, timesEntered: count + 1, maxTimeMS: 60_000 }),
+    release: () => failPoint(member, name, 'off'),
+  };
+}
+
 export const termOf = async (set) => (await (await set.primary()).admin({ replSetGetStatus: 1 })).term;
 
 export const primaryName = async (set) => (await set.primary())?.name;

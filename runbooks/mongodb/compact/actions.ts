@@ -31,6 +31,8 @@ interface Job extends Entry {
 /** A compact can answer ok and free nothing, and then work a little later. */
 const PASSES = 3;
 const PAUSE_BETWEEN_PASSES_MS = 1000;
+/** Even an idle primary writes every 10 s. */
+const LATER_WRITE_MS = 15_000;
 const WATCH_MS = 500;
 const KILL_LIMIT_MS = 120_000;
 
@@ -63,8 +65,7 @@ class Compaction {
   async run(): Promise<Outcome> {
     try {
       for (let pass = 1, left = this.jobs; pass <= PASSES && left.length > 0; pass++) {
-        if (pass > 1 && left.some(({ lastFreed }) => !lastFreed))
-          await sleep(PAUSE_BETWEEN_PASSES_MS, undefined, { signal: this.context.signal });
+        if (pass > 1 && left.some(({ lastFreed }) => !lastFreed)) await this.awaitLaterWrite();
         for (const job of left) await this.tryOnce(job, pass);
         left = left.filter(deservesAnotherTry);
       }
@@ -95,6 +96,17 @@ class Compaction {
     }
     job.files = await measure(this.connection, job);
     job.lastFreed = Math.max(0, found - sizeOf(job.files ?? []));
+  }
+
+  /** Blocks can be moved only once a checkpoint has let go of them, and a checkpoint needs a newer write. */
+  private async awaitLaterWrite(): Promise<void> {
+    const { context } = this;
+    const committedAt = async (): Promise<number> =>
+      (await awaitHealth(this.args, context, (view) => this.holdRole(view))).committedAt;
+    const since = await committedAt();
+    context.progress({ text: 'nothing was freed, so it is tried again after the next write', waiting: true });
+    await pollUntil(async () => (await committedAt()) > since, LATER_WRITE_MS, context.signal);
+    await sleep(PAUSE_BETWEEN_PASSES_MS, undefined, { signal: context.signal });
   }
 
   /** A compact outlives its client, so one that an earlier attempt began is waited for, like anyone else's. */

@@ -6,6 +6,7 @@ import { formatSize, parseSize } from '../../../adapters/units.js';
 import type { Check, Plan } from '../../../workflows/contract.js';
 import { attach } from '../../attachments.js';
 import { anyFailed, must, probed } from '../../checks.js';
+import { runHook } from '../../hooks.js';
 import { nearest } from '../../nearest.js';
 import { memberList, optionalMember, optionalParameter } from '../../parameters.js';
 import { type Runbook, refusal } from '../../runbook.js';
@@ -52,7 +53,7 @@ export const compact: Runbook<typeof params, MongoCluster> = {
   example: 'db=shop min-reclaim=1G',
   params,
   plan: (given, cluster) => MongoConnections.read(cluster, (readers) => plan(given, readers)),
-  actions: [compactMember, stopCompact, stepDown, release],
+  actions: [compactMember, stopCompact, stepDown, release, runHook],
   probes: [surveyProbe],
 };
 
@@ -64,7 +65,7 @@ async function plan(given: Params, readers: MongoConnections): Promise<Plan> {
   const title = `Compact ${what && `${what} in `}${cluster.name}${member ? `, on ${member}` : ''}`;
 
   const labels = setLabels({ ...cluster, members: cluster.members.filter(({ name }) => name === (member ?? name)) });
-  const { sets, checks } = await survey({ sets: labels, without }, readers);
+  const { sets, checks, hookFacts } = await survey({ sets: labels, without }, readers);
   checks.push(...(member ? checkChosen(member, sets) : await checkShardsListed(sets, readers)));
   if (anyFailed(checks)) return refusal(title, checks);
 
@@ -85,7 +86,7 @@ async function plan(given: Params, readers: MongoConnections): Promise<Plan> {
     risk: "A member that is compacted is slower and may lag, and changes to that collection's indexes wait. dbabot cannot see your backups: approving says that there is a recent one.",
     reversal: 'There is nothing to undo. Cancel stops the compact under way, and space that was freed stays free.',
     checks,
-    steps: stepsFor(turns, { title, list: list.digest, sets, without }),
+    steps: stepsFor(turns, { title, list: list.digest, sets, without, cluster, hookFacts }),
     always: [],
     attachments: [list],
   };

@@ -1,7 +1,11 @@
 /** Which member goes when, and behind which gate. */
+
+import type { MongoCluster } from '../../../adapters/mongodb/cluster.js';
 import type { Disk } from '../../../adapters/mongodb/storage.js';
-import type { Check, Gate, Step } from '../../../workflows/contract.js';
+import type { Check, Facts, Gate, Step } from '../../../workflows/contract.js';
 import { must, should } from '../../checks.js';
+import { hooks } from '../../hooks.js';
+import { behind, present } from '../../steps.js';
 import { acknowledgers } from '../health.js';
 import { CATCH_UP_SECONDS, release, stepDown, successorsIn } from '../step-down.js';
 import { type DataMember, factsOf, type ReplicaSet } from '../topology.js';
@@ -60,17 +64,19 @@ interface Setting {
   list: string;
   sets: ReplicaSet[];
   without: string[];
+  cluster: MongoCluster;
+  hookFacts: Facts;
 }
 
 const BACKUP = 'I confirm that there is a recent backup.';
 
 export function stepsFor(turns: Turn[], setting: Setting): Step[] {
-  const { title, list, sets, without } = setting;
+  const { title, list, sets, without, cluster, hookFacts } = setting;
   const gateOn = (watched: ReplicaSet[], words: Pick<Gate, 'title' | 'confirm' | 'onRefusal'>): Gate => ({
     ...words,
     probe: surveyProbe.name,
     args: { sets: watched.map(({ label }) => label), without } satisfies SurveyArgs,
-    facts: Object.assign({}, ...watched.map(factsOf)),
+    facts: Object.assign({}, ...watched.map(factsOf), hookFacts),
   });
 
   return turns.flatMap((turn, index): Step[] => {
@@ -82,11 +88,12 @@ export function stepsFor(turns: Turn[], setting: Setting): Step[] {
       ...compactMember.call(words, [member], { member, version, roster, list, frozen }),
       undo: stopCompact.call(`Stop the compact on ${member}`, [member], { member }),
       undoneAs: 'stopped',
-      checkpoint: true,
     };
+    const working = present([hooks.drain(cluster, member), compacting, hooks.restore(cluster, member)]).map(
+      (step, at, all) => (at === all.length - 1 ? { ...step, checkpoint: true } : step),
+    );
     const first = index === 0;
-    if (!frozen)
-      return [{ ...compacting, gate: first ? gateOn(sets, { title, confirm: BACKUP, onRefusal: 'undo' }) : undefined }];
+    if (!frozen) return first ? behind(gateOn(sets, { title, confirm: BACKUP, onRefusal: 'undo' }), working) : working;
 
     const pause = `Writes to ${label} pause for an election, and for up to ${CATCH_UP_SECONDS} s more if a secondary has to catch up.`;
     const steppingDown: Step = {
@@ -97,6 +104,6 @@ export function stepsFor(turns: Turn[], setting: Setting): Step[] {
         ? gateOn(sets, { title, confirm: `${pause} ${BACKUP}`, onRefusal: 'undo' })
         : gateOn([turn.set], { title: `Step ${member} down and compact it`, confirm: pause, onRefusal: 'partial' }),
     };
-    return [steppingDown, compacting];
+    return [steppingDown, ...working];
   });
 }

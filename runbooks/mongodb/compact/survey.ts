@@ -14,8 +14,9 @@ import {
   readOplog,
 } from '../../../adapters/mongodb/storage.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
-import type { Check } from '../../../workflows/contract.js';
+import type { Check, Facts } from '../../../workflows/contract.js';
 import { must, probed, should } from '../../checks.js';
+import { surveyHooks } from '../../hooks.js';
 import type { Findings } from '../../runbook.js';
 import { mongoProbe } from '../define.js';
 import { checkSet, type DataMember, factsOf, type ReplicaSet, readSet } from '../topology.js';
@@ -31,17 +32,22 @@ const MIN_FREE_BYTES = 512 * 1024 ** 2;
 const CLUSTER_ACTIONS = ['inprog', 'killop', 'replSetStateChange'];
 const ROLE_REMEDY = 'Give its account the role in infra/mongodb-role.json.';
 
-export async function survey(args: SurveyArgs, readers: MongoConnections): Promise<Findings & { sets: ReplicaSet[] }> {
+export async function survey(
+  args: SurveyArgs,
+  readers: MongoConnections,
+): Promise<Findings & { sets: ReplicaSet[]; hookFacts: Facts }> {
   const sets = await Promise.all(args.sets.map((label) => readSet(readers, label, args.without)));
   const onMembers = await Promise.all(
     sets.flatMap((set) =>
       set.members.map((member) => probed('Can be compacted', member.name, () => checkMember(member, set, readers))),
     ),
   );
+  const hooks = await surveyHooks(readers.cluster, ['drain', 'restore']);
   return {
     sets,
-    checks: [...sets.flatMap((set) => checkSet(set, readers.cluster.maxLagMs)), ...onMembers.flat()],
-    facts: Object.assign({}, ...sets.map(factsOf)),
+    hookFacts: hooks.facts,
+    checks: [...sets.flatMap((set) => checkSet(set, readers.cluster.maxLagMs)), ...onMembers.flat(), ...hooks.checks],
+    facts: Object.assign({}, ...sets.map(factsOf), hooks.facts),
   };
 }
 

@@ -1,4 +1,4 @@
-import { type Changer, queryOne, type Reader } from '../../../adapters/mysql/connection.js';
+import { type Changer, type Reader, readUuid } from '../../../adapters/mysql/connection.js';
 import { readChannels } from '../../../adapters/mysql/replication.js';
 import { awaitApplied, readExecuted } from '../../../adapters/mysql/transactions.js';
 import { readPersistedMode, readWriteMode } from '../../../adapters/mysql/write-mode.js';
@@ -22,14 +22,14 @@ export const verify = mysqlAction('verify', async (args: { primary: string; repl
   );
   return {
     summary: `${args.primary} is the only writable member.`,
-    figures: [{ label: 'Replicas', text: states.join(', ') }],
+    figures: [{ label: 'Replicas', text: states.join(', ') || 'none' }],
   };
 });
 
 /** Says how far the replica has come, and fails unless it is read-only and replicating soundly from the primary. */
 export async function describeFollower(replica: Changer, primary: Reader): Promise<string> {
   await requireFollower(replica, primary);
-  const { uuid } = await queryOne<{ uuid: string }>(primary, 'SELECT @@server_uuid AS uuid');
+  const uuid = await readUuid(primary);
   const delaySeconds = (await readChannels(replica))[0]?.delaySeconds ?? 0;
   const caughtUp = delaySeconds === 0 && (await awaitApplied(replica, await readExecuted(primary), APPLY_WAIT_MS));
   const [channel] = await readChannels(replica);

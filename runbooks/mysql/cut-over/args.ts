@@ -13,3 +13,6 @@ export interface CutOverArgs {
 
 /** The servers are in a state that only a person should judge. */
 export class NeedsPerson extends Error {}
+
+/** Part of the allowed pause is kept back for giving writes back. */
+export const pauseBudgetMs = (maxPauseMs: number): number => maxPauseMs - Math.min(maxPauseMs * 0.3, 500);

@@ -9,7 +9,7 @@ import { formatDuration } from '../../../adapters/units.js';
 import { pollUntil } from '../../wait.js';
 import { aimReceiver } from '../actions/replication.js';
 import type { MysqlContext } from '../define.js';
-import type { CutOverArgs } from './args.js';
+import { type CutOverArgs, pauseBudgetMs } from './args.js';
 import type { Stage } from './stage.js';
 
 export interface PauseResult {
@@ -29,8 +29,7 @@ const PROMOTION_MIN_WAIT_MS = 250;
 export async function pauseWrites(args: CutOverArgs, stage: Stage, context: MysqlContext): Promise<PauseResult> {
   const began = performance.now();
   const elapsed = (): number => performance.now() - began;
-  // Part of the allowed pause is kept back for giving writes back.
-  const budgetMs = args.maxPauseMs - Math.min(args.maxPauseMs * 0.3, 500);
+  const budgetMs = pauseBudgetMs(args.maxPauseMs);
   const left: TimeLeft = () => Math.max(1, budgetMs - elapsed());
 
   let moved: Stage['movers'] = [];

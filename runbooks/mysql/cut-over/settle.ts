@@ -25,11 +25,21 @@ const ASK_FOR_HELP_AFTER_MS = 8000;
 const RETRY_PAUSE_MS = 250;
 const FORWARD_WAIT_MS = 5000;
 
-export async function settle(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {
+type Pair = Pick<CutOverArgs, 'from' | 'to'>;
+
+export const settle = (args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> =>
+  keepSettling(args, context, () => (pause.promotion === 'never-sent' ? turnBack : decide)(args, context, pause));
+
+/** Tries for as long as it takes, but tells people once that is more than a moment. */
+export async function keepSettling(
+  args: Pair,
+  context: MysqlContext,
+  attempt: () => Promise<Outcome>,
+): Promise<Outcome> {
   const askAt = Date.now() + ASK_FOR_HELP_AFTER_MS;
   for (;;) {
     try {
-      return await (pause.promotion === 'never-sent' ? turnBack : decide)(args, context, pause);
+      return await attempt();
     } catch (error) {
       if (error instanceof Reverted || error instanceof NeedsPerson || error instanceof Superseded) throw error;
       if (!context.patient && Date.now() > askAt) {
@@ -143,8 +153,8 @@ async function estimatePause(next: LockedMember, fencedSince?: number): Promise<
   return Math.max(0, performance.now() - openForMs - fencedSince);
 }
 
-function committed(
-  { from, to }: CutOverArgs,
+export function committed(
+  { from, to }: Pair,
   final: GtidSet,
   pauseMs: number | undefined,
   estimated: boolean,

@@ -7,6 +7,7 @@ import { anyFailed, list, must } from '../../checks.js';
 import { memberList, optionalMember, parsedParameter } from '../../parameters.js';
 import { type Runbook, refusal } from '../../runbook.js';
 import { retryGate, sameServers } from '../identity.js';
+import { readTopology } from '../topology.js';
 import { measureReads, resize } from './actions.js';
 import { estimatePeak, parseWanted } from './sizing.js';
 import { type Sized, survey, surveyProbe } from './survey.js';
@@ -34,7 +35,9 @@ export const resizeBufferPool: Runbook<typeof params, MysqlCluster> = {
 
 async function plan({ size, member, without }: z.output<typeof params>, cluster: MysqlCluster): Promise<Plan> {
   const title = `Resize the buffer pool of ${member ? `${member} in ` : ''}${cluster.name}`;
-  const names = (member ? [member] : cluster.members.map(({ name }) => name)).filter((name) => !without.includes(name));
+  const outside = member ? [] : (await Readers.use(cluster, (readers) => readTopology(readers, { without }))).outside;
+  const leftOut = [...without, ...outside.map(({ name }) => name)];
+  const names = (member ? [member] : cluster.members.map(({ name }) => name)).filter((name) => !leftOut.includes(name));
   if (names.length === 0) {
     const finding = { expected: 'at least one', seen: 'all are left out', remedy: 'Name fewer in without=.' };
     return refusal(title, [must('A member to resize', undefined, false, finding)]);
@@ -43,7 +46,10 @@ async function plan({ size, member, without }: z.output<typeof params>, cluster:
   const { checks, facts, members } = await Readers.use(cluster, (readers) => survey(wanted, readers));
   if (anyFailed(checks)) return refusal(title, checks);
 
-  const effects = [...members.map(describeEffect), ...without.map((name) => `${name}: left out.`)];
+  const effects = [
+    ...members.map(describeEffect),
+    ...leftOut.map((name) => `${name}: left out${without.includes(name) ? '' : ', since it is not in the set'}.`),
+  ];
   const changing = members.filter(needsChange);
   if (changing.length === 0) return { ...refusal(title, checks), effects };
 

@@ -7,7 +7,7 @@ import type { Facts } from '../../../workflows/contract.js';
 import { probed } from '../../checks.js';
 import type { Findings } from '../../runbook.js';
 import { mysqlProbe } from '../define.js';
-import { explainUnreadable, readTopology } from '../topology.js';
+import { explainUnreadable, readMembers } from '../topology.js';
 import { checkSize, type Host, targetSize, type Wanted } from './sizing.js';
 
 export interface Sized extends Host {
@@ -24,7 +24,7 @@ export interface Survey extends Findings {
 export async function survey(wanted: Record<string, Wanted>, readers: Readers): Promise<Survey> {
   const { cluster } = readers;
   const without = cluster.members.map(({ name }) => name).filter((name) => !Object.hasOwn(wanted, name));
-  const topology = await readTopology(readers, {
+  const topology = await readMembers(readers, {
     without,
     privileges: ['SYSTEM_VARIABLES_ADMIN', 'PERSIST_RO_VARIABLES_ADMIN'],
   });

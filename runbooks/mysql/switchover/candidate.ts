@@ -12,16 +12,9 @@ import { checkSemiSync } from './semi-sync.js';
 
 const ANOTHER = 'pick another member with to=.';
 
-export function checkCandidate(
-  candidate: Snapshot,
-  primary: Snapshot,
-  replicas: Snapshot[],
-  cluster: MysqlCluster,
-): Check[] {
-  const { name, version } = candidate;
-  const others = replicas.filter((replica) => replica.name !== name);
-  const { delaySeconds = 0, lagSeconds = null } = candidate.channels[0] ?? {};
-  const older = [primary, ...others].filter((member) => isOlder(seriesOf(member.version), seriesOf(version)));
+export function checkEligible(candidate: Snapshot, cluster: MysqlCluster): Check[] {
+  const { name, channels } = candidate;
+  const delaySeconds = channels[0]?.delaySeconds ?? 0;
   return [
     must('May be promoted', name, memberOf(cluster, name).promotable, {
       expected: 'a member that the config allows to be primary',
@@ -33,16 +26,31 @@ export function checkCandidate(
       seen: `a delay of ${formatDuration(delaySeconds * 1000)}`,
       remedy: `Remove its delay and let it catch up, or ${ANOTHER}`,
     }),
+    must('Open to clients', name, candidate.variables.offline_mode !== 'ON', {
+      expected: 'offline_mode=OFF',
+      seen: 'offline_mode=ON, which turns applications away',
+      remedy: `Turn it off, or ${ANOTHER}`,
+    }),
+  ];
+}
+
+export function checkCandidate(
+  candidate: Snapshot,
+  primary: Snapshot,
+  replicas: Snapshot[],
+  cluster: MysqlCluster,
+): Check[] {
+  const { name, version } = candidate;
+  const others = replicas.filter((replica) => replica.name !== name);
+  const { delaySeconds = 0, lagSeconds = null } = candidate.channels[0] ?? {};
+  const older = [primary, ...others].filter((member) => isOlder(seriesOf(member.version), seriesOf(version)));
+  return [
+    ...checkEligible(candidate, cluster),
     // A stopped replica has no lag to show, and fails the set's own checks.
     must('Replication lag', name, delaySeconds > 0 || (lagSeconds ?? 0) * 1000 <= cluster.maxLagMs, {
       expected: `at most ${formatDuration(cluster.maxLagMs)} behind ${primary.name}`,
       seen: `${lagSeconds} s behind`,
       remedy: `Wait for it to catch up, or ${ANOTHER}`,
-    }),
-    must('Open to clients', name, candidate.variables.offline_mode !== 'ON', {
-      expected: 'offline_mode=OFF',
-      seen: 'offline_mode=ON, which turns applications away',
-      remedy: `Turn it off, or ${ANOTHER}`,
     }),
     ...others.map((replica) => checkBinlogsKept(candidate, replica)),
     should('No replica older than its primary', name, older.length === 0, {
@@ -67,7 +75,7 @@ export function checkCandidate(
 }
 
 /** Judged by what the replica has applied, since a restart can discard what it has only received. */
-function checkBinlogsKept(candidate: Snapshot, replica: Snapshot): Check {
+export function checkBinlogsKept(candidate: Snapshot, replica: Snapshot): Check {
   const gone = candidate.purged.minus(replica.executed);
   return must('Binary logs that it needs are kept', replica.name, gone.isEmpty, {
     expected: `${candidate.name} to have binary logs for all that ${replica.name} has yet to apply`,

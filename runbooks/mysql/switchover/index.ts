@@ -6,6 +6,7 @@ import type { Gate, Plan } from '../../../workflows/contract.js';
 import { anyFailed } from '../../checks.js';
 import { duration, memberList, optionalMember } from '../../parameters.js';
 import { type Runbook, refusal } from '../../runbook.js';
+import { behind } from '../../steps.js';
 import { retryGate, sameServers } from '../identity.js';
 import { actions, switchoverSteps } from './steps.js';
 import { type Cast, survey, surveyProbe } from './survey.js';
@@ -54,15 +55,22 @@ async function plan(
   };
   return {
     title,
-    effects: describeEffects(cast, without),
+    effects: [...describeEffects(cast, without), ...(cast.shellAddress ? describeShell(cast) : [])],
     risk: `Writes fail for a moment: at most ${pause}, unless a server or the worker dies just then. Applications must then reconnect to ${successor}.`,
     reversal: `Until ${successor} is promoted, any failure gives writes back to ${cast.primary.name}. After that, going back takes another switchover.`,
     checks,
-    steps: switchoverSteps(cast, maxPauseMs).map((step, index) => (index === 0 ? { ...step, gate } : step)),
+    steps: behind(gate, switchoverSteps(cast, maxPauseMs, cluster)),
     always: [],
     retryGate: retryGate([cast.primary, cast.candidate, ...cast.others]),
   };
 }
+
+const describeShell = ({ primary }: Cast): string[] => [
+  'This is an InnoDB ReplicaSet, so MySQL Shell makes the switch, and Router follows its metadata.',
+  'Still guaranteed: one writable primary, no lost write, and a half-finished switch is finished by dbabot.',
+  "Weaker through Shell: max-pause is kept by killing Shell's wait and any query that holds its global lock up, so it can overrun a little. Once Shell has recorded the switch, a crash can only go forward." +
+    (primary.semiSync.source ? ' The first writes on the new primary are asynchronous.' : ''),
+];
 
 function describeEffects({ primary, candidate, others, events }: Cast, without: string[]): string[] {
   const duties = [primary.semiSync.source && 'semi-sync', events.length > 0 && count(events.length, 'scheduled event')];

@@ -3,15 +3,19 @@ import { memberOf } from '../../../adapters/cluster.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { readEvents, type ScheduledEvent } from '../../../adapters/mysql/events.js';
 import { readChannelOptions } from '../../../adapters/mysql/replication.js';
+import { instanceIn } from '../../../adapters/mysql/shell-metadata.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { canonical } from '../../../adapters/signer.js';
 import type { Facts } from '../../../workflows/contract.js';
 import { must, probed } from '../../checks.js';
+import { surveyHooks } from '../../hooks.js';
 import type { Findings } from '../../runbook.js';
 import type { NewChannel } from '../actions/replication.js';
 import { mysqlProbe } from '../define.js';
+import { checkEndpoint } from '../endpoint.js';
 import { checkReplicationAccount } from '../replication-account.js';
-import { checkNotManagedByShell, checkSet } from '../set-checks.js';
+import { checkSet } from '../set-checks.js';
+import { checkShellCanSwitch, surveyShell } from '../shell/checks.js';
 import { readTopology } from '../topology.js';
 import { checkCandidate, rankCandidates } from './candidate.js';
 import { checkEvents, checkFenceable, checkLeftOut, eventName } from './live-checks.js';
@@ -28,6 +32,8 @@ export interface Cast {
   /** The candidate's channel, after which the old primary's is modelled. */
   channel: NewChannel;
   events: ScheduledEvent[];
+  /** The candidate's address in the metadata, for an InnoDB ReplicaSet. */
+  shellAddress?: string;
 }
 
 export interface Survey extends Findings {
@@ -45,8 +51,17 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
     Promise.all(without.map((name) => checkLeftOut(readers, name))),
   ]);
   const { members, primary, replicas } = topology;
-  const checks = [...checkSet(topology), ...members.map(checkNotManagedByShell), ...leftOut];
-  const facts: Facts = Object.assign({}, ...members.map((member) => factsOf(member, readers)));
+  const [shell, hooks] = [
+    await surveyShell(topology, readers),
+    await surveyHooks(cluster, ['drain', 'restore', 'route']),
+  ];
+  const checks = [...checkSet(topology), ...leftOut, ...shell.checks, ...hooks.checks];
+  const facts: Facts = Object.assign(
+    {},
+    ...members.map((member) => factsOf(member, readers)),
+    shell.facts,
+    hooks.facts,
+  );
   if (!primary || to === primary.name) return { checks, facts, primary };
 
   const candidate = to ? replicas.find(({ name }) => name === to) : rankCandidates(primary, replicas, cluster)[0];
@@ -71,6 +86,7 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
         candidate,
         others,
         events,
+        shellAddress: instanceIn(topology.shell, candidate.uuid)?.address,
         channel: { name, options: await readChannelOptions(onCandidate, name) },
       };
     }
@@ -80,7 +96,8 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
   const live = await Promise.all([
     readCast,
     checkFenceable(readers, primary, replicas.length),
-    checkReplicationAccount(readers, candidate),
+    topology.shell ? checkShellCanSwitch(topology, without, readers) : checkReplicationAccount(readers, candidate),
+    checkEndpoint(cluster, primary),
   ]);
   return {
     checks: [...checks, ...checkCandidate(candidate, primary, replicas, cluster), ...live.flat()],

@@ -74,6 +74,7 @@ export const awaitCaughtUp = mysqlAction(
       await chase(locked, source, { closeMs: CAUGHT_UP_MS, limitMs: Number.POSITIVE_INFINITY }, context);
     }
     const state = await describeFollower(locked, source);
+    await context.recordMembership(member, true);
     return {
       summary: `${member} is ${state}.`,
       figures: [{ label: member, text: `read-only, replicating from ${primary}, ${state}` }],

@@ -12,7 +12,7 @@ import {
   ensureClonePlugin,
   readCloneStatus,
 } from '../../../adapters/mysql/clone.js';
-import { queryOne, Readers } from '../../../adapters/mysql/connection.js';
+import { Readers, readUuid } from '../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
 import { readLogged } from '../../../adapters/mysql/transactions.js';
@@ -109,8 +109,7 @@ async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string)
 
 /** The last look before the wipe, under the member's lock. */
 async function confirmDisposable(member: LockedMember, args: CloneArgs, context: MysqlContext): Promise<void> {
-  const { uuid } = await queryOne<{ uuid: string }>(member, 'SELECT @@server_uuid AS uuid');
-  if (uuid !== args.uuid) throw new Error(`${args.member} is another server than in the plan.`);
+  if ((await readUuid(member)) !== args.uuid) throw new Error(`${args.member} is another server than in the plan.`);
   const { writable, executed } = await readWriteMode(member);
   if (writable) throw new Error(`Something made ${args.member} writable again.`);
   const primary = await context.readers.of(args.primary);

@@ -1,0 +1,100 @@
+/** Runs other programs: hooks and MySQL Shell. */
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, open, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { $, which } from 'zx/core';
+import { MASK, type Secret } from './secret.js';
+
+export interface Invocation {
+  command: string[];
+  env?: Record<string, string>;
+  cwd?: string;
+  /** For standard input, through a real pipe. */
+  input?: Secret;
+  /** Masked in the output. */
+  secrets: Secret[];
+}
+
+export interface Ended {
+  ok: boolean;
+  /** Completes the sentence "The program ...". */
+  how: string;
+  output: string;
+}
+
+/** The worker's own environment holds its secrets, so a program gets no more of it than this. */
+const INHERITED = ['PATH', 'HOME', 'USER', 'LOGNAME', 'LANG', 'LC_ALL', 'TZ', 'TMPDIR', 'SSH_AUTH_SOCK'];
+const KEPT_BYTES = 16 * 1024;
+
+export const isInstalled = async (program: string): Promise<boolean> =>
+  Boolean(await which(program, { nothrow: true }));
+
+export const lastLine = (output: string): string =>
+  output
+    .trim()
+    .split(/[\r\n]+/)
+    .at(-1)
+    ?.slice(0, 300) ?? '';
+
+/**
+ * A program in a process group of its own, writing to a file that has no name. So it outlives a worker that dies, and
+ * a daemon that it starts holds no pipe open.
+ */
+export class Program {
+  private constructor(
+    private readonly file: FileHandle,
+    private readonly secrets: Secret[],
+    private readonly pid: number | undefined,
+    readonly ended: Promise<Ended>,
+  ) {}
+
+  static async start({ command, env, cwd, input, secrets }: Invocation): Promise<Program> {
+    const path = join(tmpdir(), `dbabot-${randomUUID()}`);
+    const file = await open(path, 'ax+', 0o600);
+    await rm(path);
+    const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.includes(name)));
+    const run = $({
+      cwd,
+      env: { ...inherited, ...env },
+      input: input?.reveal(),
+      stdio: [input ? 'pipe' : 'ignore', file.fd, file.fd],
+      detached: true,
+      nothrow: true,
+      quiet: true,
+    });
+    // Node.js gives a child a socket, which cannot be opened as /dev/stdin.
+    const running = input ? run`exec ${command} < <(cat)` : run`exec ${command}`;
+    const ended = Promise.resolve(running).then(async ({ exitCode, signal }): Promise<Ended> => {
+      const output = await readEnd(file, secrets).finally(() => file.close());
+      return { ok: exitCode === 0, how: signal ? `was ended by ${signal}` : `exited with code ${exitCode}`, output };
+    });
+    return new Program(file, secrets, running.pid, ended);
+  }
+
+  /** What it has written so far, or nothing once it has ended. */
+  output(): Promise<string> {
+    return readEnd(this.file, this.secrets).catch(() => '');
+  }
+
+  /** Ends it, with whatever it has started. */
+  kill(): void {
+    try {
+      if (this.pid) process.kill(-this.pid, 'SIGKILL');
+    } catch {
+      // It had ended already.
+    }
+  }
+}
+
+async function readEnd(file: FileHandle, secrets: Secret[]): Promise<string> {
+  const { size } = await file.stat();
+  // Read with a margin and cut after masking, so that the cut cannot leave half a secret.
+  const length = Math.min(size, 2 * KEPT_BYTES);
+  const { buffer } = await file.read(Buffer.alloc(length), 0, length, size - length);
+  const masked = secrets
+    .map((secret) => secret.reveal())
+    .filter(Boolean)
+    .reduce((text, secret) => text.replaceAll(secret, MASK), buffer.toString());
+  return size > KEPT_BYTES ? `…${masked.slice(-KEPT_BYTES)}` : masked;
+}

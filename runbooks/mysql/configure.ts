@@ -1,0 +1,175 @@
+/** Giving a server the settings that a member needs. They take a restart, which stands behind a gate. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ConnectionLost } from '../../adapters/errors.js';
+import { ERRNO_NO_SUPERVISOR } from '../../adapters/mysql/clone.js';
+import { hasErrno, Readers } from '../../adapters/mysql/connection.js';
+import {
+  persistForRestart,
+  readPersisted,
+  readUptimeSeconds,
+  readVariables,
+  type Settings,
+} from '../../adapters/mysql/settings.js';
+import type { Snapshot } from '../../adapters/mysql/snapshot.js';
+import { digest } from '../../adapters/signer.js';
+import type { Check, Facts, Gate } from '../../workflows/contract.js';
+import { list, must, probed } from '../checks.js';
+import { behind, type Steps } from '../steps.js';
+import { type MysqlContext, mysqlAction } from './define.js';
+import { checkMember, REQUIRED_SETTINGS } from './set-checks.js';
+
+/** Each applies only to versions that have the variable. */
+const SHELL_SETTINGS = {
+  binlog_transaction_dependency_tracking: 'WRITESET',
+  replica_parallel_type: 'LOGICAL_CLOCK',
+  replica_preserve_commit_order: 'ON',
+};
+/** These have to be right in the option file: persisting either cannot change them, or depends on them. */
+const NOT_PERSISTABLE = ['log_bin', 'performance_schema', 'persisted_globals_load'];
+const POLL_MS = 200;
+
+export interface Fix {
+  member: Snapshot;
+  wanted: Record<string, string>;
+  earlier: Settings;
+}
+
+/** Derived from the UUID, so that the same plan comes out each time. */
+const newServerId = ({ uuid }: Snapshot): string => String(1000 + Number.parseInt(digest(uuid).slice(0, 7), 16));
+
+export function settingsToFix(member: Snapshot, taken: Snapshot[], forShell: boolean): Record<string, string> {
+  const { variables } = member;
+  const wrong = Object.entries({ ...REQUIRED_SETTINGS, ...(forShell && SHELL_SETTINGS) }).filter(
+    ([name, value]) => name in variables && variables[name] !== value && !NOT_PERSISTABLE.includes(name),
+  );
+  // Shell refuses the default server_id even where it is unique.
+  const unusable = ['0', ...(forShell ? ['1'] : []), ...taken.map((other) => other.variables.server_id)];
+  return {
+    ...Object.fromEntries(wrong),
+    ...(unusable.includes(variables.server_id) && { server_id: newServerId(member) }),
+  };
+}
+
+/** Checks the newcomers as they will be once they are fixed. Of two with one server_id, the earlier keeps it. */
+export async function surveySettings(
+  newcomers: Snapshot[],
+  settled: Snapshot[],
+  options: { forShell: boolean; readers: Readers },
+): Promise<{ checks: Check[]; facts: Facts; fixes: Fix[] }> {
+  const fixed: Snapshot[] = [];
+  const fixes: Fix[] = [];
+  const checks: Check[] = [];
+  for (const member of newcomers) {
+    const wanted = settingsToFix(member, [...settled, ...fixed], options.forShell);
+    fixed.push({ ...member, variables: { ...member.variables, ...wanted } });
+    if (Object.keys(wanted).length === 0) continue;
+    const missing = ['PERSIST_RO_VARIABLES_ADMIN', 'SHUTDOWN'].filter((privilege) => !member.privileges.has(privilege));
+    const found = await probed('Can be configured', member.name, async () => {
+      fixes.push({
+        member,
+        wanted,
+        earlier: await readPersisted(await options.readers.of(member.name), Object.keys(wanted)),
+      });
+      return [
+        must('Can be configured and restarted', member.name, missing.length === 0, {
+          expected: 'the privileges for that',
+          seen: `${member.account} lacks ${missing.join(', ')}`,
+          remedy: `Grant them on ${member.name}, or set these yourself and restart it: ${describeChanges({ member, wanted })}.`,
+        }),
+      ];
+    });
+    checks.push(...found);
+  }
+  return {
+    checks: [...checks, ...fixed.flatMap((member) => checkMember(member, [...settled, ...fixed]))],
+    facts: Object.fromEntries(fixes.map((fix) => [`${fix.member.name}: settings to change`, describeChanges(fix)])),
+    fixes,
+  };
+}
+
+const describeChanges = ({ member, wanted }: Omit<Fix, 'earlier'>): string =>
+  Object.entries(wanted)
+    .map(([name, value]) => `${name} ${member.variables[name]} → ${value}`)
+    .join(', ');
+
+export const describeFix = (fix: Fix): string => `${fix.member.name}: ${describeChanges(fix)}, and a restart.`;
+
+const persistSettings = mysqlAction('persist-settings', async (byMember: Record<string, Settings>, context) => {
+  for (const [name, settings] of Object.entries(byMember))
+    await persistForRestart((await context.lock(name))[0], settings);
+  return { summary: `Persisted on ${list(Object.keys(byMember))}.` };
+});
+
+const restart = mysqlAction('restart-for-settings', async (byMember: Record<string, Fix['wanted']>, context) => {
+  for (const [name, wanted] of Object.entries(byMember)) await restartOne(name, wanted, context);
+  return { summary: `${list(Object.keys(byMember))} came back with the new settings.` };
+});
+
+async function restartOne(name: string, wanted: Fix['wanted'], context: MysqlContext): Promise<void> {
+  let askedAt: number | undefined;
+  let text = `${name} is restarting`;
+  for (;;) {
+    try {
+      // No connection is kept open, since the restart would wait for it.
+      const { variables, uptime } = await Readers.use(context.cluster, async (readers) => {
+        const reader = await readers.of(name);
+        return { variables: await readVariables(reader, Object.keys(wanted)), uptime: await readUptimeSeconds(reader) };
+      });
+      const wrong = Object.keys(wanted).filter((variable) => variables[variable] !== wanted[variable]);
+      if (wrong.length === 0) return;
+      if (askedAt !== undefined && (uptime + 2) * 1000 < Date.now() - askedAt)
+        throw new Error(`${name} has restarted, but without its new ${list(wrong)}.`);
+      if (askedAt === undefined) {
+        const [member] = await context.lock(name);
+        askedAt = Date.now();
+        await member.change('RESTART').finally(() => member.destroy());
+      }
+    } catch (error) {
+      if (hasErrno(error, ERRNO_NO_SUPERVISOR))
+        text = `nothing would start ${name} again, so restart mysqld on its host; the run then goes on by itself`;
+      else if (!(error instanceof ConnectionLost)) throw error;
+    }
+    context.progress({ text, waiting: true });
+    await sleep(POLL_MS, undefined, { signal: context.signal });
+  }
+}
+
+export const configureActions = [persistSettings, restart];
+
+/** `first` is the run's first gate. The restart has one of its own, with the same probe. */
+export function configureSteps(fixes: Fix[], first: Gate): Steps {
+  if (fixes.length === 0) return [];
+  const names = fixes.map(({ member }) => member.name);
+  const each = <Value>(pick: (fix: Fix) => Value): Record<string, Value> =>
+    Object.fromEntries(fixes.map((fix) => [fix.member.name, pick(fix)]));
+  const gate = {
+    ...first,
+    title: `Restart ${list(names)}`,
+    confirm: `Clients of ${list(names)} are cut off. ${first.confirm}`,
+  };
+  return [
+    {
+      ...persistSettings.call(
+        `Persist the new settings on ${list(names)}`,
+        names,
+        each(({ wanted }) => wanted),
+      ),
+      undo: persistSettings.call(
+        'Restore the persisted settings',
+        names,
+        each(({ earlier }) => earlier),
+      ),
+    },
+    ...behind(gate, [
+      {
+        ...restart.call(
+          gate.title,
+          names,
+          each(({ wanted }) => wanted),
+        ),
+        undo: 'not-needed',
+        checkpoint: true,
+      },
+    ]),
+  ];
+}

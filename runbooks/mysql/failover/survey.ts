@@ -1,0 +1,181 @@
+import { formatAddress } from '../../../adapters/address.js';
+import { messageOf } from '../../../adapters/errors.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
+import { readEvents } from '../../../adapters/mysql/events.js';
+import { instanceIn } from '../../../adapters/mysql/shell-metadata.js';
+import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { readReceived } from '../../../adapters/mysql/transactions.js';
+import type { Check } from '../../../workflows/contract.js';
+import { anyFailed, list, must, probed, should } from '../../checks.js';
+import { surveyHooks } from '../../hooks.js';
+import type { Findings } from '../../runbook.js';
+import { mysqlProbe } from '../define.js';
+import { checkOneSource } from '../joining.js';
+import { sourceOf } from '../membership.js';
+import { checkMember, describeThreads, warnOfOutside } from '../set-checks.js';
+import { surveyShell } from '../shell/checks.js';
+import { checkLeftOut, eventName } from '../switchover/live-checks.js';
+import { arrange, explainUnreadable, isSilence, readMembers, type Topology } from '../topology.js';
+import { checkSuccessor, checkSurvivor, chooseSuccessor, receivedBy, type Survivor } from './judge.js';
+
+export interface SurveyArgs {
+  to?: string;
+  without: string[];
+}
+
+export interface Cast {
+  dead: string;
+  successor: Survivor;
+  others: Survivor[];
+  /** The successor's address in the metadata, for an InnoDB ReplicaSet. */
+  shellAddress?: string;
+}
+
+const PRIVILEGES = ['RELOAD', 'SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN'];
+const ALIVE = 'Failover is only for a primary that is gone.';
+
+export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Findings & { cast?: Cast }> {
+  const { cluster } = readers;
+  // Those that are left out are read too: they may be the primary, or still reach it.
+  const all = await readMembers(readers, { privileges: PRIVILEGES });
+  const topology = await arrange(readers, all);
+  const { dead, checks } = findDeadPrimary(topology, without, readers);
+  if (!dead || anyFailed(checks)) return { checks, facts: {} };
+
+  const taking = topology.members.filter(({ name }) => !without.includes(name));
+  const [shell, hooks] = [
+    await surveyShell(topology, readers),
+    await surveyHooks(cluster, ['fence', 'route', 'drain']),
+  ];
+  checks.push(
+    ...topology.unreadable
+      .filter(({ name }) => name !== dead && !without.includes(name))
+      .map((it) => explainUnreadable(it, true)),
+    ...(await Promise.all(without.filter((name) => name !== dead).map((name) => checkLeftOut(readers, name)))),
+    ...warnOfOutside(topology),
+    ...taking.flatMap((member) => [checkOneSource(member), ...checkMember(member, taking)]),
+    ...shell.checks,
+    ...hooks.checks,
+  );
+  const facts = { 'dead primary': dead, ...shell.facts, ...hooks.facts };
+
+  let cast: Cast | undefined;
+  const judged = await probed('What the replicas have received', dead, async () => {
+    const survivors = await Promise.all(
+      taking.map(async (member) => ({ ...member, received: await readReceived(await readers.of(member.name)) })),
+    );
+    const successor = to ? survivors.find(({ name }) => name === to) : chooseSuccessor(survivors, cluster);
+    const shellAddress = successor && instanceIn(topology.shell, successor.uuid)?.address;
+    if (!successor || (topology.shell && !shellAddress))
+      return [
+        must('A successor', to, false, {
+          expected: 'a replica of the set that answers',
+          seen: 'none',
+          remedy: 'Pick one with to=.',
+        }),
+      ];
+    const others = survivors.filter((survivor) => survivor !== successor);
+    cast = { dead, successor, others, shellAddress };
+    Object.assign(facts, Object.fromEntries(survivors.map(({ name, uuid }) => [`${name}: server UUID`, uuid])), {
+      'transactions that the replicas have': receivedBy(survivors).toString() || 'none',
+    });
+    const events = await readEvents(await readers.of(successor.name));
+    return [
+      ...survivors.flatMap((survivor) => checkSurvivor(survivor, survivors)),
+      ...checkSuccessor(successor, others, cluster, topology.shell !== undefined),
+      should(
+        'No scheduled events to enable',
+        successor.name,
+        events.every(({ enabled }) => enabled),
+        {
+          expected: 'none',
+          seen: list(
+            events
+              .filter(({ enabled }) => !enabled)
+              .slice(0, 20)
+              .map(eventName),
+          ),
+          remedy: `Only ${dead} knew which were enabled. Enable those on ${successor.name} afterwards.`,
+        },
+      ),
+    ];
+  });
+  return { checks: [...checks, ...judged], facts, cast };
+}
+
+export const surveyProbe = mysqlProbe('failover', survey);
+
+function findDeadPrimary(
+  topology: Topology,
+  without: string[],
+  { cluster }: Readers,
+): { dead?: string; checks: Check[] } {
+  const { members, unreadable } = topology;
+  const fail = (title: string, member: string | undefined, seen: string, remedy: string): { checks: Check[] } => ({
+    checks: [must(title, member, false, { expected: 'one primary that nobody can reach', seen, remedy })],
+  });
+  const writable = members.find((member) => member.writable);
+  if (writable)
+    return fail('The primary is gone', writable.name, 'it answers, and is writable', `${ALIVE} Use switchover.`);
+
+  const sourceName = ({ channels: [channel] }: Snapshot): string | undefined =>
+    channel && (sourceOf(channel, members, cluster) ?? formatAddress(channel.source));
+  const replicas = members.filter(({ name, channels }) => !without.includes(name) && channels.length > 0);
+  const sources = [...new Set(replicas.map(sourceName))];
+  const [dead] = sources;
+  if (!dead) {
+    const unread = unreadable.map((member) => explainUnreadable(member, false));
+    return { checks: [...fail('A replica answers', undefined, 'no replica', 'Bring one back.').checks, ...unread] };
+  }
+  if (sources.length > 1) {
+    const seen = `chained or split replication: ${replicas.map((it) => `${it.name} from ${sourceName(it)}`).join(', ')}`;
+    return fail('The replicas have one source', undefined, seen, 'Leave out the others with without=.');
+  }
+  if (members.some(({ name }) => name === dead))
+    return fail(
+      'The primary is gone',
+      dead,
+      'it answers, though it is read-only',
+      `${ALIVE} If it has restarted, open it again by hand.`,
+    );
+  const unread = unreadable.find(({ name }) => name === dead);
+  if (!unread)
+    return fail(
+      'The primary is a member',
+      undefined,
+      `the replicas follow ${dead}`,
+      "Give that address as the primary's replicationAddress.",
+    );
+  if (!isSilence(unread.error))
+    return fail('The primary is gone', dead, `it answers: ${messageOf(unread.error)}`, ALIVE);
+
+  const witnesses = members.filter((member) => sourceName(member) === dead);
+  const checks = witnesses.map(({ name, channels: [channel] }) =>
+    must('Has lost the primary', name, channel?.receiver !== 'running', {
+      expected: `no connection to ${dead}`,
+      seen: `it still reaches ${dead}`,
+      remedy: `${ALIVE} Only the worker may be cut off. A replica gives a silent primary up after replica_net_timeout.`,
+    }),
+  );
+  const testifies = should(
+    'A replica has seen it go',
+    undefined,
+    witnesses.some(({ channels: [channel] }) => channel?.receiverError),
+    {
+      expected: 'a receiver that cannot connect',
+      seen: witnesses
+        .map(({ name, channels: [channel] }) => `${name}: ${channel && describeThreads(channel)}`)
+        .join('; '),
+      remedy: `Only the worker says that ${dead} is gone. Make sure of it yourself.`,
+    },
+  );
+  const detached = members.filter(({ name, channels }) => channels.length === 0 && !without.includes(name));
+  const attached = detached.flatMap(
+    ({ name }) =>
+      fail('Replicates from the primary', name, 'no replication channel', `Leave it out with without=${name}.`).checks,
+  );
+  return {
+    dead,
+    checks: [{ title: 'The worker cannot reach it', member: dead, status: 'pass' }, ...checks, testifies, ...attached],
+  };
+}

@@ -1,0 +1,72 @@
+/** Making a member a replica of the primary, by SQL or through MySQL Shell. */
+import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
+import type { Readers } from '../../adapters/mysql/connection.js';
+import { readChannelOptions } from '../../adapters/mysql/replication.js';
+import type { SemiSync } from '../../adapters/mysql/semi-sync.js';
+import type { Snapshot } from '../../adapters/mysql/snapshot.js';
+import type { Check } from '../../workflows/contract.js';
+import { must } from '../checks.js';
+import { hooks } from '../hooks.js';
+import type { Steps } from '../steps.js';
+import type { NewChannel } from './actions/replication.js';
+import { awaitCaughtUp, rejoinCopy } from './copy/actions.js';
+import { shellJoin } from './shell/membership.js';
+
+export interface Joiner {
+  member: Snapshot;
+  primary: Snapshot;
+  channel: NewChannel;
+  throughShell: boolean;
+}
+
+export const defaultChannel = ({ tls }: MysqlCluster): NewChannel => ({
+  name: '',
+  options: tls === 'off' ? { GET_SOURCE_PUBLIC_KEY: 1 } : { SOURCE_SSL: 1 },
+});
+
+/** The member's own settings, which a clone overwrites. One that has no channel gets another's, but not its delay. */
+export async function channelFor(member: Snapshot, others: Snapshot[], readers: Readers): Promise<NewChannel> {
+  const model = [member, ...others].find(({ channels }) => channels.length === 1);
+  const channel = model?.channels[0];
+  if (!model || !channel) return defaultChannel(readers.cluster);
+  const options = await readChannelOptions(await readers.of(model.name), channel.name);
+  return { name: channel.name, options: { ...options, SOURCE_DELAY: model === member ? channel.delaySeconds : 0 } };
+}
+
+export const checkOneSource = ({ name, channels }: Snapshot): Check =>
+  must('At most one source', name, channels.length <= 1, {
+    expected: 'one replication channel or none',
+    seen: `multi-source replication with ${channels.length} channels`,
+    remedy: 'Remove the channels that do not belong to this set.',
+  });
+
+/** It acknowledges if it did before, or if it comes in new to a semi-sync set. As a source it would stall itself. */
+function semiSyncFor({ member, primary }: Joiner): SemiSync {
+  const { source, replica } = member.semiSync;
+  const acknowledges = replica || (replica === false && member.channels.length === 0 && primary.semiSync.source);
+  return { ...(acknowledges && { replica: true }), ...(source && { source: false }) };
+}
+
+export function joinSteps(joiner: Joiner, cluster: MysqlCluster, cancelLeaves?: string): Steps {
+  const [member, primary] = [joiner.member.name, joiner.primary.name];
+  const semiSync = semiSyncFor(joiner);
+  const pointing = joiner.throughShell
+    ? shellJoin.call(`Have MySQL Shell attach ${member} to ${primary}`, [member], { member, primary, semiSync })
+    : rejoinCopy.call(`Point ${member} at ${primary}`, [member], {
+        member,
+        primary,
+        channel: joiner.channel,
+        semiSync,
+      });
+  return [
+    { ...pointing, undo: 'not-needed' },
+    {
+      ...awaitCaughtUp.call(`Let ${member} catch up, and verify it`, [member], { member, primary }),
+      undo: 'not-needed',
+      cancelLeaves,
+    },
+    hooks.restore(cluster, member),
+  ];
+}
+
+export const joinActions = [rejoinCopy, shellJoin, awaitCaughtUp];

@@ -1,0 +1,98 @@
+/** The set as it stands around one member, whose own state is a diagnosis and not a check. */
+import type { Readers } from '../../adapters/mysql/connection.js';
+import { instanceIn } from '../../adapters/mysql/shell-metadata.js';
+import type { Snapshot } from '../../adapters/mysql/snapshot.js';
+import { readLogged } from '../../adapters/mysql/transactions.js';
+import type { Check } from '../../workflows/contract.js';
+import { anyFailed, list, must, probed } from '../checks.js';
+import { surveyHooks } from '../hooks.js';
+import type { Findings } from '../runbook.js';
+import { formerPrimaries, sourceOf } from './membership.js';
+import { checkPrimary } from './set-checks.js';
+import { surveyShell } from './shell/checks.js';
+import { arrange, explainUnreadable, isSilence, type Replica, readMembers, type Topology } from './topology.js';
+
+export interface Around extends Findings {
+  /** Absent when a check has failed. */
+  set?: Topology & { primary: Snapshot };
+  /** Absent when it does not answer. */
+  member?: Replica;
+}
+
+interface Options {
+  /** Completes "The primary is never ...". */
+  never: string;
+  privileges: string[];
+  /** Another member that has to answer. */
+  needed?: string;
+  mayBeDown?: boolean;
+}
+
+export async function surveyAround(name: string, readers: Readers, options: Options): Promise<Around> {
+  const { cluster } = readers;
+  const all = await readMembers(readers, options);
+  const own = all.members.find((member) => member.name === name);
+  const unread = all.unreadable.find((member) => member.name === name);
+  if (unread && !(options.mayBeDown && isSilence(unread.error)))
+    return { checks: [explainUnreadable(unread, false)], facts: {} };
+
+  const rest = await arrange(readers, all, name);
+  const { primary } = rest;
+  const notPrimary = checkNotPrimary(name, own, rest, { ...options, all: all.members, readers });
+  if (notPrimary.status === 'fail') return { checks: [notPrimary], facts: {} };
+
+  const [shell, hooks] = [await surveyShell(rest, readers), await surveyHooks(cluster, ['drain', 'restore'])];
+  const checks = [
+    notPrimary,
+    // A dead bystander does not matter, unless it may be the primary or was asked for.
+    ...rest.unreadable.map((other): Check => {
+      const check = explainUnreadable(other, false);
+      return primary && other.name !== options.needed ? { ...check, status: 'warn' } : check;
+    }),
+    ...checkPrimary(rest),
+    ...shell.checks,
+    ...hooks.checks,
+  ];
+  if (!primary || anyFailed(checks)) return { checks, facts: {} };
+
+  let member: Replica | undefined;
+  const compared = await probed('Its transactions can be compared', name, async () => {
+    if (!own) return [];
+    // A former primary can have commits in its binary log that still wait for an acknowledgement.
+    const logged = own.writable ? await readLogged(await readers.of(name)) : own.executed;
+    member = { ...own, errant: logged.minus(await readLogged(await readers.of(primary.name))) };
+    return [];
+  });
+  if (anyFailed(compared)) return { checks: [...checks, ...compared], facts: {} };
+  const facts = {
+    primary: `${primary.name} (${primary.uuid})`,
+    [`${name}: server UUID`]: own?.uuid ?? 'unknown, since it does not answer',
+    ...shell.facts,
+    ...hooks.facts,
+  };
+  return { checks, facts, member, set: { ...rest, primary } };
+}
+
+function checkNotPrimary(
+  name: string,
+  own: Snapshot | undefined,
+  rest: Topology,
+  { never, all, readers }: Options & { all: Snapshot[]; readers: Readers },
+): Check {
+  const former = formerPrimaries(all, readers.cluster).map((member) => member.name);
+  const followers = rest.members.filter(({ channels }) =>
+    channels.some((channel) => sourceOf(channel, all, readers.cluster) === name),
+  );
+  const replaced = rest.primary && former.includes(rest.primary.name);
+  const seen = [
+    followers.length > 0 && `it is the source of ${list(followers.map((follower) => follower.name))}`,
+    own?.writable && !rest.primary && 'it is writable, and no other member is the primary',
+    own?.writable && replaced && `it has replaced ${rest.primary?.name} as the primary`,
+    own && instanceIn(rest.shell, own.uuid)?.role === 'primary' && "MySQL Shell's metadata names it the primary",
+  ].find((reason) => typeof reason === 'string');
+  return must('Is not a primary', name, seen === undefined || former.includes(name), {
+    expected: 'a member that no other depends on',
+    seen: seen ?? '',
+    remedy: `The primary is never ${never}. ${own ? 'Switch' : 'Fail'} over first.`,
+  });
+}
