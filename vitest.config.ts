@@ -14,7 +14,7 @@ export default defineConfig({
           sequence: { groupOrder: 1 },
           testTimeout: 120_000,
           hookTimeout: 180_000,
-          expect: { poll: { timeout: 60_000, interval: 25 } },
+          expect: { poll: { timeout: 60_000, interval: 100 } },
         },
       },
     ],

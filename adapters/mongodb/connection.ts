@@ -103,7 +103,8 @@ class Connection implements MongoChanger {
 
   private async send<Answer>(work: () => Promise<Answer>, timeoutMs = COMMAND_TIMEOUT_MS): Promise<Answer> {
     try {
-      return await within(timeoutMs, work());
+      // A client whose first connection has failed stays closed unless it is told to connect.
+      return await within(timeoutMs, this.client.connect().then(work));
     } catch (error) {
       if (!(error instanceof MongoServerError) || DISCONNECT_CODES.includes(Number(error.code))) {
         const message = `Cannot reach ${this.member} at ${this.address}: ${messageOf(error)}`;

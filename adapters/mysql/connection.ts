@@ -37,6 +37,7 @@ export class ServerError extends Error {
 
 export const ERRNO = {
   accessDenied: 1045,
+  noSuchDatabase: 1049,
   noSuchColumn: 1054,
   parse: 1064,
   noSuchConnection: 1094,

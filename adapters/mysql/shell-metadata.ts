@@ -43,6 +43,7 @@ export async function readShellMetadata(reader: Reader): Promise<ShellMetadata |
       })),
     };
   } catch (error) {
+    if (hasErrno(error, ERRNO.noSuchDatabase)) return undefined;
     if (!hasErrno(error, ERRNO.tableAccessDenied, ERRNO.noSuchTable, ERRNO.noSuchColumn)) throw error;
     return unusable(`${METADATA_SCHEMA}, which dbabot may not read or does not understand`);
   }

@@ -124,15 +124,22 @@ export class MongoSet {
       configsvr,
       settings: { electionTimeoutMillis: 4000, heartbeatIntervalMillis: 500 },
     };
-    // Alone at first, it is elected at once, and the others then copy the accounts with the rest.
-    await first.anonymously({ replSetInitiate: { ...config, members: members.slice(0, 1) } });
+    // At first no other member can be elected, and the first one soon tries.
+    const hasty = { ...config.settings, electionTimeoutMillis: 1000 };
+    const unelectable = members.map((member, index) => (index === 0 ? member : { ...member, priority: 0 }));
+    await first.anonymously({ replSetInitiate: { ...config, settings: hasty, members: unelectable } });
     await pollUntil(async () => (await this.primary()) !== undefined, WAIT_LIMIT_MS);
-    await first.anonymously({ createUser: 'root', pwd: PASSWORDS.root, roles: ['root'] });
-    await first.admin(JSON.parse(await readFile(packagePath('infra', 'mongodb-role.json'), 'utf8')));
-    await first.admin({ createUser: 'dbabot', pwd: PASSWORDS.dbabot, roles: ['dbabot'] });
+    await first.anonymously({ createUser: 'root', pwd: PASSWORDS.root, roles: ['root'], writeConcern: { w: 1 } });
     if (entries.some(({ arbiterOnly }) => arbiterOnly))
       await first.admin({ setDefaultRWConcern: 1, defaultWriteConcern: { w: 1 } });
-    await first.admin({ replSetReconfig: { ...config, version: 2, members }, force: true });
+    await first.admin({ replSetReconfig: { ...config, version: 2, members } });
+    await first.admin(JSON.parse(await readFile(packagePath('infra', 'mongodb-role.json'), 'utf8')));
+    await first.admin({
+      createUser: 'dbabot',
+      pwd: PASSWORDS.dbabot,
+      roles: ['dbabot'],
+      writeConcern: { w: entries.filter(({ arbiterOnly }) => !arbiterOnly).length },
+    });
     await this.awaitHealthy();
   }
 }

@@ -9,46 +9,64 @@ import type { MongoServer } from './mongo-server.js';
 
 const DOCUMENT_BYTES = 10_000;
 const BATCH = 1000;
+const ATTEMPTS = 3;
+const WAIT_LIMIT_MS = 120_000;
 
 export interface Bloat {
   db?: string;
   collection?: string;
   documents?: number;
-  /** About how much of it each member holds: less than 1 when it is sharded. */
+  /** How much of each file has to be free in the end. */
   share?: number;
+  /** For a collection that its first insert should not create, such as a sharded one. */
+  create?(): Promise<unknown>;
 }
 
 /** Fills a collection and deletes its older four fifths, until each of `members` counts the space as free. */
 export async function bloat(client: MongoClient, members: MongoServer[], what: Bloat = {}): Promise<void> {
-  const { db = 'app', collection = 'events', documents = 2000, share = 1 } = what;
-  const bytes = documents * DOCUMENT_BYTES * share;
+  const { db = 'app', collection = 'events', documents = 2000 } = what;
   const target = client.db(db).collection<{ n: number; filler: Binary }>(collection);
-  const awaitOnAll = async (holds: (stats: Record<string, number>) => boolean): Promise<void> => {
-    const settled = async (): Promise<boolean> => {
-      // Space counts as free only once a checkpoint has followed a later write.
-      await client.db(db).collection('ticks').insertOne({});
-      const stats = await Promise.all(
-        members.map(async (member) => {
-          await member.admin({ fsync: 1 });
-          return member.client.db(db).command({ collStats: collection });
-        }),
-      );
-      return stats.every(holds);
-    };
-    if (!(await pollUntil(() => settled().catch(() => false), 120_000)))
-      throw new Error(`${collection} did not bloat.`);
-  };
+  const everyMember = <Result>(work: (member: MongoServer) => Promise<Result>): Promise<Result[]> =>
+    Promise.all(members.map(work));
 
-  for (let first = 0; first < documents; first += BATCH) {
-    const length = Math.min(BATCH, documents - first);
-    await target.insertMany(
-      Array.from({ length }, (_, n) => ({ n: first + n, filler: new Binary(randomBytes(DOCUMENT_BYTES)) })),
-    );
+  /** A checkpoint that comes before the deletes are behind a majority's newest write keeps their documents. */
+  async function checkpoint(): Promise<void> {
+    for (const mark of [randomUUID(), randomUUID()]) {
+      // Several, so that each shard gets one.
+      await client
+        .db(db)
+        .collection('ticks')
+        .insertMany(Array.from({ length: 30 }, () => ({ mark })));
+      const arrived = async ({ client: direct }: MongoServer): Promise<boolean> =>
+        Boolean(
+          await direct
+            .db(db)
+            .collection('ticks')
+            .findOne({ mark }, { readConcern: { level: 'majority' } }),
+        );
+      await everyMember((member) => pollUntil(() => arrived(member), WAIT_LIMIT_MS));
+    }
+    await everyMember((member) => member.admin({ fsync: 1 }));
   }
-  await awaitOnAll(({ storageSize = 0, size = 0 }) => size > bytes && storageSize >= size);
-  // The newest stay, at the end of the file, where they keep the server from shortening it by itself.
-  await target.deleteMany({ n: { $lt: 0.8 * documents } });
-  await awaitOnAll(({ freeStorageSize = 0 }) => freeStorageSize > 0.7 * bytes);
+
+  // The server's own checkpoint, once a minute, can come at just that moment.
+  for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
+    if (attempt > 1) await target.drop();
+    await what.create?.();
+    for (let first = 0; first < documents; first += BATCH) {
+      const length = Math.min(BATCH, documents - first);
+      await target.insertMany(
+        Array.from({ length }, (_, n) => ({ n: first + n, filler: new Binary(randomBytes(DOCUMENT_BYTES)) })),
+      );
+    }
+    await checkpoint();
+    // The newest stay, at the end of the file, where they keep the server from shortening it by itself.
+    await target.deleteMany({ n: { $lt: 0.8 * documents } });
+    await checkpoint();
+    const stats = await everyMember((member) => member.client.db(db).command({ collStats: collection }));
+    if (stats.every(({ freeStorageSize, storageSize }) => freeStorageSize > (what.share ?? 0.7) * storageSize)) return;
+  }
+  throw new Error(`${collection} did not bloat.`);
 }
 
 /** The size of a collection's file as the file system has it, whatever the server or dbabot may say. */

@@ -1,9 +1,12 @@
-import { cp, rm, writeFile } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { cp, mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import mysql from 'mysql2/promise';
 import { $ } from 'zx/core';
+import { digest } from '../../adapters/signer.js';
 import type { Lab } from './lab.js';
-import { locate, type MysqlSeries, mysqld } from './programs.js';
+import { cacheFolder, locate, type MysqlSeries, mysqld } from './programs.js';
 import { freePort, LOOPBACK, Supervised } from './supervised.js';
 
 export interface Login {
@@ -15,20 +18,27 @@ export interface Login {
 const AS_ROOT = process.getuid?.() === 0 ? ['user=root'] : [];
 const SMALL_REDO = 'loose-innodb-redo-log-capacity=32M';
 
-const templates = new Map<string, Promise<string>>();
+const templates = new Map<MysqlSeries, Promise<string>>();
 
-/** Initialising takes seconds and copying does not, so each lab initialises once for each series. */
-function templateFor(lab: Lab, series: MysqlSeries): Promise<string> {
-  const folder = join(lab.folder, `template-${series}`);
-  const initialise = async (): Promise<string> => {
-    const options = ['no-defaults', 'initialize-insecure', `datadir=${folder}`, SMALL_REDO, ...AS_ROOT];
-    await $({ quiet: true })`${await locate(mysqld(series))} ${options.map((option) => `--${option}`)}`;
-    // Each copy then makes a UUID of its own.
-    await rm(join(folder, 'auto.cnf'));
-    return folder;
-  };
-  const template = templates.get(folder) ?? initialise();
-  templates.set(folder, template);
+/** Initialising takes seconds and copying does not, so it is done once for each program, and kept in the cache. */
+async function initialise(series: MysqlSeries): Promise<string> {
+  const program = await locate(mysqld(series));
+  const folder = join(cacheFolder(), `blank-mysql-${digest([program, (await stat(program)).mtimeMs]).slice(0, 12)}`);
+  if (existsSync(folder)) return folder;
+  const draft = `${folder}.${randomUUID()}`;
+  await mkdir(cacheFolder(), { recursive: true });
+  const options = ['no-defaults', 'initialize-insecure', `datadir=${draft}`, SMALL_REDO, ...AS_ROOT];
+  await $({ quiet: true })`${program} ${options.map((option) => `--${option}`)}`;
+  // Each copy then makes a UUID of its own.
+  await rm(join(draft, 'auto.cnf'));
+  // Another lab may have been quicker.
+  await rename(draft, folder).catch(() => rm(draft, { recursive: true }));
+  return folder;
+}
+
+function templateFor(series: MysqlSeries): Promise<string> {
+  const template = templates.get(series) ?? initialise(series);
+  templates.set(series, template);
   return template;
 }
 
@@ -47,7 +57,7 @@ export class MysqlServer {
   static async start(lab: Lab, name: string, series: MysqlSeries, options: string[] = []): Promise<MysqlServer> {
     const port = await freePort();
     const server = new MysqlServer(name, series, lab.subfolder(`${name}-${port}`), port);
-    await cp(await templateFor(lab, series), join(server.folder, 'data'), { recursive: true });
+    await cp(await templateFor(series), join(server.folder, 'data'), { recursive: true });
     const settings = [
       '[mysqld]',
       `datadir=${join(server.folder, 'data')}`,
@@ -63,6 +73,14 @@ export class MysqlServer {
       'relay-log=relay',
       'innodb-buffer-pool-size=128M',
       'innodb-use-native-aio=OFF',
+      // These lessen the memory that a start has to touch.
+      'performance-schema-digests-size=0',
+      'performance-schema-error-size=0',
+      'performance-schema-events-statements-history-long-size=0',
+      'performance-schema-events-transactions-history-long-size=0',
+      'innodb-log-buffer-size=4M',
+      // Its threads spin while they wait, which starves a machine with several servers and few cores.
+      'innodb-log-writer-threads=OFF',
       'plugin-load-add=semisync_source.so',
       'plugin-load-add=semisync_replica.so',
       SMALL_REDO,

@@ -88,7 +88,7 @@ export class MysqlSet {
     }
   }
 
-  private async createAccounts(primary: MysqlServer): Promise<void> {
+  async createAccounts(primary: MysqlServer): Promise<void> {
     const { dbabot, repl } = this.accounts;
     const grants = (await readFile(packagePath('infra', 'mysql-grants.sql'), 'utf8'))
       .replace('<dbabot password>', dbabot.password)

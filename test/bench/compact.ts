@@ -40,7 +40,7 @@ async function copyWhileStopped(set, fromAndTo) {
 
 export async function benchCompact(lab) {
   const set = await MongoSet.start(lab, { oplogMegabytes: 3000 });
-  await bloat(set.client, set.members, { documents: DOCUMENTS });
+  await bloat(set.client, set.members, { documents: DOCUMENTS, share: 0.5 });
   await copyWhileStopped(set, (data) => [data, `${data}-saved`]);
   const stage = await startStage(lab, { events: { ...set.config, minOplogWindow: '1s' } });
   const sizes = () => Promise.all(set.members.map((member) => fileSize(member)));

@@ -4,6 +4,7 @@ import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { MEMBER_LOCK, MemberLocks } from '../../adapters/mysql/member-locks.js';
 import { Secret } from '../../adapters/secret.js';
 import { Lab } from '../../infra/lab/lab.js';
+import { MysqlServer } from '../../infra/lab/mysql-server.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { actionNamed, makePlan } from '../../runbooks/registry.js';
 import { Reverted } from '../../runbooks/runbook.js';
@@ -307,5 +308,33 @@ test('GTID arithmetic agrees with the server, tags included', async () => {
       const ours = GtidSet.parse(left).minus(GtidSet.parse(right)).toString();
       expect((await db('db1').sql("SELECT GTID_SUBTRACT(?, '') AS same", [ours]))[0].same).toBe(difference);
     }
+  }
+});
+
+test('every runbook refuses a member of Group Replication by name', async () => {
+  const member = await MysqlServer.start(lab, 'db3', '8.4', [
+    'plugin-load-add=group_replication.so',
+    'report-host=127.0.0.1',
+  ]);
+  onTestFinished(() => member.stop());
+  await set.createAccounts(member);
+  // On this stack the group talks over the server's own port, so nothing more listens.
+  await member.sql(
+    `GRANT GROUP_REPLICATION_STREAM, CONNECTION_ADMIN ON *.* TO repl;
+     SET GLOBAL group_replication_communication_stack = 'MYSQL', group_replication_group_name = UUID(),
+       group_replication_local_address = ?, group_replication_ssl_mode = 'REQUIRED', group_replication_bootstrap_group = ON;
+     CHANGE REPLICATION SOURCE TO SOURCE_USER = 'repl', SOURCE_PASSWORD = ? FOR CHANNEL 'group_replication_recovery';
+     START GROUP_REPLICATION`,
+    [member.address, set.accounts.repl.password],
+  );
+  const grouped = cluster({ members: { db3: member.address } });
+  const asked = ['switchover', 'failover', 'create-replicaset'].map((runbook) => ({ runbook, params: {} }));
+  for (const verb of ['add', 'rejoin', 'remove', 'rebuild'])
+    asked.push({ runbook: `${verb}-replica`, params: { member: 'db3' } });
+  for (const procedure of asked) {
+    const { checks } = await makePlan({ ...procedure, cluster: 'orders' }, grouped);
+    expect(checks, procedure.runbook).toContainEqual(
+      expect.objectContaining({ status: 'fail', seen: 'Group Replication' }),
+    );
   }
 });

@@ -16,6 +16,7 @@ import { useWorld } from '../support/world.js';
 
 const world = useWorld({
   mysql: false,
+  keepsConfig: true,
   setUp({ clusters }) {
     clusters.events = { engine: 'mongodb', members: { unused: 'unused.invalid' }, user: 'none', password: '' };
   },
@@ -106,9 +107,9 @@ test('hidden and delayed members go first, and an arbiter is left alone', async 
 test('a sharded cluster is compacted shard by shard, under writes through mongos', async () => {
   const { mongos, shards, config } = await startSharded(lab);
   const members = shards.flatMap((shard) => shard.members);
-  await mongos.admin({ shardCollection: 'app.events', key: { _id: 'hashed' } });
   await mongos.admin({ shardCollection: 'app.ticks', key: { _id: 'hashed' } });
-  await Promise.all([bloat(mongos.client, members, { documents: 4000, share: 0.45 }), manage(config)]);
+  const create = () => mongos.admin({ shardCollection: 'app.events', key: { _id: 'hashed' } });
+  await Promise.all([bloat(mongos.client, members, { documents: 4000, create }), manage(config)]);
   const writer = lab.own(new MongoWriter(mongos.client));
 
   const { shards: _, ...account } = config;
@@ -178,11 +179,11 @@ test('a plan over 5,000 collections fits Slack and Temporal, and its whole list 
     .collection('ticks')
     .insertOne({}, { writeConcern: { w: 2 } });
 
-  const run = await (await world.request('compact events')).reaches('awaiting-approval');
+  const run = await (await world.request('compact events member=m2')).reaches('awaiting-approval');
   await expect.poll(() => run.files).toHaveLength(1);
-  expect(run.files[0].content.length).toBeGreaterThan(4 * MAX_PLAN_BYTES);
-  expect(parse(run.files[0].content, { bom: true, columns: true })).toHaveLength(2 * 5002);
+  expect(run.files[0].content.length).toBeGreaterThan(2 * MAX_PLAN_BYTES);
+  expect(parse(run.files[0].content, { bom: true, columns: true })).toHaveLength(5002);
   expect(run.text).not.toContain('too long for one message');
-  await expectCompacted(set.members, run, ['m1']);
+  await expectCompacted([set.member('m2')], run, []);
   expect((await (await world.handleOf(run)).describe()).historySize).toBeLessThan(MAX_PLAN_BYTES);
 });

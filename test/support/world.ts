@@ -158,7 +158,7 @@ export class World {
     this.worker = await startProduct(this.lab, 'worker', this.configFile);
   }
 
-  /** Lasts until the end of the test. */
+  /** Lasts until the end of the test, or with `keepsConfig` until the next one changes it. */
   async reconfigure(overrides) {
     this.overrides = overrides;
     await Promise.all([this.writeConfig(), this.bot.stop(), this.worker.stop()]);
@@ -227,14 +227,14 @@ export class World {
     return this.client.workflow.getHandle(`run/${cluster}/${runbook}/${fingerprint}`, data.execution);
   }
 
-  async tidy() {
+  async tidy({ keepsConfig }) {
     this.slack.fault = () => undefined;
     this.slack.rateLimits = undefined;
     this.temporal.process.signal('SIGCONT');
     this.worker.signal('SIGCONT');
     for (const proxy of Object.values(this.proxies)) proxy.reset();
     await Promise.all(this.writers.splice(0).map((writer) => writer.stop()));
-    if (Object.keys(this.overrides).length > 0) {
+    if (Object.keys(this.overrides).length > 0 && !keepsConfig) {
       this.slack.requestUrl = undefined;
       await this.reconfigure({});
     }
@@ -278,7 +278,7 @@ export function useWorld(options = {}) {
   beforeAll(() => world.start(options));
   beforeEach(() => world.set && resetSet(world.set));
   afterEach(async () => {
-    await world.tidy();
+    await world.tidy(options);
     expect(world.slack.malformed.splice(0)).toEqual([]);
     expect(await world.audit.verify()).toMatchObject({ intact: true });
   }, 120_000);

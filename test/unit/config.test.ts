@@ -154,3 +154,29 @@ test.each([
 ])('in a MongoDB cluster, changing %s to %j is named', (before, after, message) => {
   expect(() => load(SHARDED.replace(before, after), ['databases'])).toThrow(`${file}${message}`);
 });
+
+test('a hook is a program, a list or a section, and its secrets are resolved only for the worker', () => {
+  const text = `${CLEAN}    hooks:
+      drain: &both [./bin/proxy, two words]
+      restore: *both
+      route: { command: route-writes, timeout: 5s, env: { TOKEN: "\${HOOK_TOKEN}" } }
+`;
+  expect(load(text, ['slack']).policies).toHaveLength(1);
+  vi.stubEnv('HOOK_TOKEN', 'hush-hush');
+  const { hooks } = load(text).clusters[0];
+  expect(hooks).toMatchObject({
+    restore: { command: [join(folder, 'bin', 'proxy'), 'two words'], timeoutMs: 60_000, folder },
+    route: { command: ['route-writes'], timeoutMs: 5000 },
+  });
+  expect(hooks.route.env.TOKEN.reveal()).toBe('hush-hush');
+  expect(JSON.stringify(hooks)).not.toContain('hush-hush');
+});
+
+test.each([
+  ['{ drain: a }', 'hooks.restore: missing; expected a hook that undoes drain'],
+  ['{ rout: a }', 'hooks.rout: unknown key. Did you mean route?'],
+  ['{ route: [] }', 'expected a program'],
+  ['{ route: { command: a, timeout: 5 } }', 'hooks.route.timeout: expected a duration'],
+])('the hooks %s are refused', (hooks, message) => {
+  expect(() => load(`${CLEAN}    hooks: ${hooks}\n`)).toThrow(message);
+});
