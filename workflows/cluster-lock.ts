@@ -21,9 +21,9 @@ export async function clusterLock(): Promise<void> {
 interface Claim {
   deadline: number;
   giveUp(): boolean;
-  onWait(holder?: string): Promise<void>;
-  /** Noted on the lock, so that one such run is not stopped halfway by another. */
-  preempts?: boolean;
+  onWait(holder?: string): void;
+  /** Ends the holder. The lock notes that its own holder can do this, so that one such run never stops another. */
+  preempt?(): Promise<void>;
 }
 
 export class ClusterLock {
@@ -32,11 +32,13 @@ export class ClusterLock {
   constructor(private readonly request: RunRequest) {}
 
   /** Returns without the lock at the deadline, or once `giveUp` is true. */
-  async acquire({ deadline, giveUp, onWait, preempts }: Claim): Promise<boolean> {
+  async acquire({ deadline, giveUp, onWait, preempt }: Claim): Promise<boolean> {
     while (!this.held) {
       if (giveUp() || Date.now() >= deadline) return false;
-      if (await this.tryToAcquire(preempts)) break;
-      await onWait(await lockHolder(this.request.cluster));
+      if (await this.tryToAcquire(preempt !== undefined)) break;
+      onWait(await lockHolder(this.request.cluster));
+      // Awaiting nothing would still reorder this run's commands, and older histories would not replay.
+      if (preempt) await preempt();
       let released = false;
       const watch = new CancellationScope();
       watch
@@ -57,7 +59,7 @@ export class ClusterLock {
     this.held = undefined;
   }
 
-  private async tryToAcquire(preempts?: boolean): Promise<boolean> {
+  private async tryToAcquire(preempts: boolean): Promise<boolean> {
     try {
       this.held = await startChild(clusterLock, {
         workflowId: lockWorkflowId(this.request.cluster),

@@ -103,17 +103,16 @@ export class Execution {
 
     status.enter('running');
     const expired: Ending = { state: 'expired', message: `${by.name}'s approval ran out before the run could go on.` };
-    const { preempts } = gate.content;
     let failed: GateResult | undefined;
+    const preempt = async (): Promise<void> => {
+      const early = await this.recheck(gate, decision, preemptHolder);
+      if (early.status !== 'cleared') failed = early;
+    };
     const locked = await lock.acquire({
       deadline: Date.parse(decision.payload.expiresAt),
-      preempts,
       giveUp: () => Boolean(decisions.cancelledBy ?? failed),
-      onWait: async (lockHolder) => {
-        status.enter('queued', { lockHolder });
-        const early = preempts ? await this.recheck(gate, decision, preemptHolder) : undefined;
-        if (early?.status !== 'cleared') failed = early;
-      },
+      onWait: (lockHolder) => status.enter('queued', { lockHolder }),
+      preempt: gate.content.preempts ? preempt : undefined,
     });
     if (!locked && !failed) return decisions.cancelledBy ? this.cancelled() : expired;
     if (this.view.state === 'queued') status.enter('running');

@@ -96,3 +96,13 @@ test('compact takes traffic off each member while it works on it', async () => {
   await (await run.approve()).reaches('succeeded');
   expect(hooks.calls).toEqual(['m2', 'm3', 'm1'].flatMap((name) => [`drain ${name}`, `restore ${name}`]));
 });
+
+test('a compact whose undo fails needs attention, and Retry ends it', async () => {
+  await bloat(set.client, set.members);
+  for (const name of ['drain', 'restore']) hooks.script(name, 'exit 1');
+  const run = await (await world.approved('compact events')).reaches('needs-attention');
+  hooks.reset();
+  await run.press('retry');
+  await run.reaches('rolled-back');
+  expect(hooks.calls).toEqual(['restore m2']);
+});

@@ -10,6 +10,7 @@ import { runHook } from '../../hooks.js';
 import { nearest } from '../../nearest.js';
 import { memberList, optionalMember, optionalParameter } from '../../parameters.js';
 import { type Runbook, refusal } from '../../runbook.js';
+import { noChecks, retryGate } from '../retry.js';
 import { release, stepDown } from '../step-down.js';
 import { type ReplicaSet, setLabels } from '../topology.js';
 import { compactMember, stopCompact } from './actions.js';
@@ -54,7 +55,7 @@ export const compact: Runbook<typeof params, MongoCluster> = {
   params,
   plan: (given, cluster) => MongoConnections.read(cluster, (readers) => plan(given, readers)),
   actions: [compactMember, stopCompact, stepDown, release, runHook],
-  probes: [surveyProbe],
+  probes: [surveyProbe, noChecks],
 };
 
 async function plan(given: Params, readers: MongoConnections): Promise<Plan> {
@@ -88,6 +89,7 @@ async function plan(given: Params, readers: MongoConnections): Promise<Plan> {
     checks,
     steps: stepsFor(turns, { title, list: list.digest, sets, without, cluster, hookFacts }),
     always: [],
+    retryGate,
     attachments: [list],
   };
 }

@@ -8,7 +8,7 @@ import { hooks, hookTitle, runHook } from '../../hooks.js';
 import { memberList, requiredMember } from '../../parameters.js';
 import { type Runbook, refusal } from '../../runbook.js';
 import { behind, onward } from '../../steps.js';
-import { mongoProbe } from '../define.js';
+import { noChecks, retryGate } from '../retry.js';
 import { awaitSync, startMember, stopMember, wipeMember } from './actions.js';
 import { survey, surveyProbe } from './survey.js';
 
@@ -16,9 +16,6 @@ const params = z.object({
   member: requiredMember('The secondary to wipe.'),
   without: memberList('Other members that are down.'),
 });
-
-/** Each step looks at the set for itself, and Retry must work whatever state the set is in by then. */
-const noChecks = mongoProbe('no-checks', async () => ({ checks: [], facts: {} }));
 
 export const resync: Runbook<typeof params, MongoCluster> = {
   name: 'resync',
@@ -72,13 +69,6 @@ async function plan(given: z.output<typeof params>, cluster: MongoCluster): Prom
       hooks.restore(cluster, member),
     ]),
     always: [],
-    retryGate: {
-      title: 'Try the failed step again',
-      confirm: 'The step looks at the set first. A member that is running is never wiped.',
-      probe: noChecks.name,
-      args: {},
-      facts: {},
-      onRefusal: 'undo',
-    },
+    retryGate,
   };
 }
