@@ -32,7 +32,7 @@ export async function mysqlStatus(cluster: MysqlCluster): Promise<Report> {
     return { name, healthy, ...describe(member, topology) };
   });
   const kind = topology.shell ? 'InnoDB ReplicaSet' : 'MySQL replica set';
-  const writable = topology.members.filter((member) => member.writable).length;
+  const writable = topology.members.filter((member) => member.writable && member.databases.length > 0).length;
   const title = writable > 1 ? `🚨 ${cluster.name} HAS ${writable} WRITABLE PRIMARIES` : `${cluster.name}: ${kind}`;
   return { title, members, problems };
 }

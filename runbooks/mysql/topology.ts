@@ -60,8 +60,14 @@ export const readTopology = async (readers: Readers, reach: Reach = {}): Promise
 /** `aside` names a member under repair. It is not part of the result, but what it follows still counts. */
 export async function arrange(readers: Readers, all: Readings, aside?: string): Promise<Topology> {
   const { cluster } = readers;
+  const answering = all.members.map((member) => ({
+    name: member.name,
+    reason: whyOutside(member, all.members, cluster),
+  }));
+  // Servers that are all on their own have no set to be outside of.
+  const hasSet = all.unreadable.length > 0 || answering.some(({ reason }) => reason === undefined);
   const outside = [
-    ...all.members.map((member) => ({ name: member.name, reason: whyOutside(member, all.members, cluster) })),
+    ...(hasSet ? answering : []),
     ...all.unreadable.map(({ name, error }) => ({
       name,
       // One that answers in any way may be writable, so it counts until it can be read.
