@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-const onServers = (name: string) => ({
+const onServers = (name: string, more = {}) => ({
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
@@ -11,6 +11,7 @@ const onServers = (name: string) => ({
     testTimeout: 180_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 60_000, interval: 100 } },
+    ...more,
   },
 });
 
@@ -20,6 +21,8 @@ export default defineConfig({
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
       onServers('live'),
       onServers('wide'),
+      // One test here is dozens of runs, which mostly wait for timeouts.
+      onServers('drill', { maxWorkers: 3, testTimeout: 3_600_000, sequence: { groupOrder: 2 } }),
     ],
   },
 });

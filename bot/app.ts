@@ -1,4 +1,5 @@
-import { App, type BlockButtonAction } from '@slack/bolt';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { App, type BlockButtonAction, SocketModeReceiver } from '@slack/bolt';
 import { WebAPIPlatformError, WebClient } from '@slack/web-api';
 import type { CardActivities, Verdict } from '../workflows/contract.js';
 import { Access } from './access.js';
@@ -14,9 +15,12 @@ import type { BotSettings } from './settings.js';
 export interface RunningBot {
   start(): Promise<void>;
   stop(): Promise<unknown>;
+  /** In Socket Mode, whether Slack can deliver to it. */
+  isConnected(): boolean;
   cardActivities: CardActivities;
 }
 
+const STOP_LIMIT_MS = 5000;
 const VERDICTS: Verdict[] = ['approve', 'reject', 'cancel', 'retry', 'abandon'];
 
 export function createBot(settings: BotSettings): RunningBot {
@@ -36,21 +40,35 @@ export function createBot(settings: BotSettings): RunningBot {
     reader: new RunReader(audit, temporal),
     control: new RunControl(temporal, signer),
   };
+  const clientOptions = { slackApiUrl: slack.apiUrl };
+  const receiver =
+    slack.mode === 'socket'
+      ? new SocketModeReceiver({ appToken: slack.appToken ?? '', logger, installerOptions: { clientOptions } })
+      : undefined;
   const app = new App({
     token: slack.botToken,
-    ...(slack.mode === 'socket'
-      ? { socketMode: true, appToken: slack.appToken }
-      : { signingSecret: slack.signingSecret }),
-    clientOptions: { slackApiUrl: slack.apiUrl },
+    ...(receiver ? { socketMode: true, receiver } : { signingSecret: slack.signingSecret }),
+    clientOptions,
     logger,
     convoStore: false,
     deferInitialization: true,
+  });
+  const underWay = new Set<Promise<void>>();
+  app.use(({ next }) => {
+    const handling = next().finally(() => underWay.delete(handling));
+    underWay.add(handling);
+    return handling;
   });
   listen(app, bot);
 
   return {
     cardActivities: createCardActivities(bot, client(4000)),
-    stop: () => app.stop(),
+    isConnected: () => receiver?.client.websocket?.isActive() ?? false,
+    async stop() {
+      await app.stop();
+      // Slack will not send again what has been acknowledged.
+      await Promise.race([Promise.allSettled(underWay), sleep(STOP_LIMIT_MS, undefined, { ref: false })]);
+    },
     async start() {
       await app.init().catch(blame('slack.botToken'));
       if (slack.mode === 'socket') await app.start().catch(blame('slack.appToken'));

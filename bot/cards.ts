@@ -1,14 +1,15 @@
 /** The activities that put a run's card into Slack. They run in the bot, which alone has Slack's token. */
 import { WebAPIPlatformError, WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import type {
-  Attachment,
-  CardActivities,
-  CardTarget,
-  Placement,
-  PostedCard,
-  RunRecords,
-  RunView,
+import {
+  type Attachment,
+  type CardActivities,
+  type CardTarget,
+  entryOf,
+  type Placement,
+  type PostedCard,
+  type RunRecords,
+  type RunView,
 } from '../workflows/contract.js';
 import type { Bot } from './conversation.js';
 import { code, sections, text } from './render/blocks.js';
@@ -21,6 +22,7 @@ import { readAttachment } from './run-reader.js';
 export const NOWHERE_TO_POST =
   'dbabot cannot post a card here for others to approve. Use a channel that it is in (/invite @dbabot), or set slack.channel in its config.';
 
+const CONFIRM_TIMEOUT_MS = 3000;
 const CANNOT_POST = ['not_in_channel', 'channel_not_found', 'is_archived', 'restricted_action'];
 const CARD_GONE = [...CANNOT_POST, 'message_not_found', 'cant_update_message', 'edit_window_closed'];
 
@@ -69,6 +71,7 @@ class Cards {
       if (!channel || isDirectMessage(channel)) continue;
       try {
         const earlier = await this.findEarlierPost(target, channel);
+        await this.confirmCurrent();
         const ts = earlier ?? (await this.slack.chat.postMessage({ channel, ...message, unfurl_links: false })).ts;
         return { card: { channel, ts: ts as string, digest: earlier ? '' : digest, replies: [] } };
       } catch (error) {
@@ -85,8 +88,12 @@ class Cards {
     const { attempt } = Context.current().info;
     try {
       // A failed attempt may have drawn something else in between.
-      if (digest !== posted.digest || attempt > 1) await this.slack.chat.update({ channel, ts, ...message });
+      if (digest !== posted.digest || attempt > 1) {
+        await this.confirmCurrent(replies);
+        await this.slack.chat.update({ channel, ts, ...message });
+      }
       for (const { key, blocks } of renderThread(view, overflow).filter((reply) => !replies.includes(reply.key))) {
+        await this.confirmCurrent(replies);
         await this.slack.chat.postMessage({
           channel,
           thread_ts: ts,
@@ -125,6 +132,15 @@ class Cards {
     }
   }
 
+  /** A bot that wakes from a hang would otherwise post a second card, or draw an old state over the final one. */
+  private confirmCurrent(replies?: string[]): Promise<void> {
+    const { temporal } = this.bot;
+    const { taskToken } = Context.current().info;
+    return temporal.withDeadline(Date.now() + CONFIRM_TIMEOUT_MS, () =>
+      temporal.activity.heartbeat(taskToken, replies),
+    );
+  }
+
   private render(view: RunView): Card & { digest: string } {
     // The buttons name the plan that this card shows, whatever hash the run may claim for it.
     const card = renderCard(view, view.plan ? this.bot.signer.digest(view.plan) : '');
@@ -154,11 +170,11 @@ class Cards {
   }
 
   /** A run that was terminated in Temporal could not record its own ending. For any other this changes nothing. */
-  private async recordEnding({ plan: _, ...ending }: RunView): Promise<void> {
-    const { id: run, cluster, runbook } = ending.request;
-    const at = ending.finishedAt ?? new Date().toISOString();
+  private async recordEnding({ plan, ...ending }: RunView): Promise<void> {
     const summary = `${ending.state}: ${ending.message}`;
-    const data: RunRecords['finished'] = ending;
-    await this.bot.audit.append({ key: `${run}/finished`, at, kind: 'finished', run, cluster, runbook, summary, data });
+    const data: RunRecords['finished'] = { ...ending, planHash: plan && this.bot.signer.digest(plan) };
+    await this.bot.audit.append(
+      entryOf(ending.request, { key: 'finished', kind: 'finished', summary, data }, ending.finishedAt),
+    );
   }
 }

@@ -25,7 +25,7 @@ type Handler = (conversation: Conversation, command: Command, usage: string) => 
 
 const LIST_LENGTH = 20;
 /** What people did and how it ended. `show` has each run's steps. */
-const HEADLINE_KINDS = ['requested', 'denied', 'decision', 'needs-attention', 'finished'];
+const HEADLINE_KINDS = ['requested', 'denied', 'decision', 'needs-attention', 'finished', 'rescue', 'rescue-outcome'];
 
 const runbookNames = runbooks.map(({ name }) => name);
 
@@ -145,6 +145,7 @@ async function request(
 
   const asked = bot.control.newRequest(resolved, person, channel);
   const run = await bot.control.start(asked);
+  bot.log.info({ ...subject, run: run.request.id, person: person.id }, 'Passed a request on');
   const id = code(run.request.id);
   const placement = await bot.control.placementOf(run.request.id);
   const where = placement && 'card' in placement ? placement.card.channel : undefined;

@@ -41,7 +41,13 @@ export async function converse(
   handle: (conversation: Conversation) => Promise<KnownBlock[]>,
 ): Promise<void> {
   const conversation = { bot, channel: from.channel, person: await bot.access.identify(from.user, from.handle) };
-  const blocks = await handle(conversation).catch((error: unknown) => explain(conversation, from.attempt, error));
+  const blocks = await handle(conversation).then(
+    (answer) => {
+      bot.onHandled('done');
+      return answer;
+    },
+    (error: unknown) => explain(conversation, from.attempt, error),
+  );
   const pages = paginate(blocks);
   if (pages.length > MAX_REPLIES) {
     pages.splice(MAX_REPLIES - 1, Infinity, [
@@ -54,8 +60,10 @@ export async function converse(
 }
 
 async function explain({ bot, person, channel }: Conversation, attempt: string, error: unknown): Promise<KnownBlock[]> {
+  bot.onHandled(error instanceof UsageError ? 'usage' : error instanceof Denied ? 'denied' : 'failed');
   if (error instanceof UsageError) return renderUsageError(error);
   if (error instanceof Denied) {
+    bot.log.info({ ...error.subject, person: person.id, attempt }, `Refused: ${error.message}`);
     const entry = { key: `denied/${randomUUID()}`, at: new Date().toISOString(), kind: 'denied', actor: person };
     await bot.audit
       .append({

@@ -33,6 +33,7 @@ export async function decide({ bot, person }: Conversation, verdict: Verdict, bu
     at,
     expiresAt: new Date(now + policy.approvalTimeoutMs).toISOString(),
   });
+  bot.log.info({ ...subject, person: person.id, verdict, accepted: result.accepted }, 'Passed a decision on');
   if (result.accepted) return;
   if (!result.doubtful) throw new Denied(result.reason, subject);
 

@@ -4,6 +4,7 @@ import type { AuditRecord, AuditStore } from '../adapters/audit/store.js';
 import { UsageError } from '../runbooks/registry.js';
 import {
   isFinal,
+  type Plan,
   type Progress,
   type RunMemo,
   type RunRecords,
@@ -30,6 +31,12 @@ const TEMPORAL_TIMEOUT_MS = 5000;
 
 const dataOf = <Kind extends keyof RunRecords>(records: AuditRecord[], kind: Kind): RunRecords[Kind] | undefined =>
   records.findLast((record) => record.kind === kind)?.data as RunRecords[Kind] | undefined;
+
+/** Without a hash, as in the records of early releases, it is the last plan. */
+function planOf(records: AuditRecord[], planHash?: string): Plan | undefined {
+  const plans = records.filter(({ kind }) => kind === 'planned').map(({ data }) => data as RunRecords['planned']);
+  return plans.findLast((planned) => planHash === undefined || planned.planHash === planHash)?.plan;
+}
 
 /** A list of a run's plan, if the trail still has it exactly as the plan names it. */
 export async function readAttachment(
@@ -67,14 +74,16 @@ export class RunReader {
   async view(ref: RunRef): Promise<RunView> {
     const records = await this.audit.find({ run: ref.request.id, kinds: ['planned', 'finished'] }).catch(() => []);
     const finished = dataOf(records, 'finished');
-    return finished ? { ...finished, plan: dataOf(records, 'planned')?.plan } : this.ask(ref);
+    if (!finished) return this.ask(ref);
+    const { planHash, ...view } = finished;
+    return { ...view, plan: planOf(records, planHash) };
   }
 
   /** The run and its records, with as much as can be known when Temporal cannot say. */
   async show(ref: RunRef): Promise<{ view: RunView; records: AuditRecord[] }> {
     const view = await this.view(ref).catch((error: unknown) => this.guess(ref, error));
     const records = await this.audit.find({ run: ref.request.id });
-    return { view: { ...view, plan: view.plan ?? dataOf(records, 'planned')?.plan }, records };
+    return { view: { ...view, plan: view.plan ?? planOf(records, dataOf(records, 'finished')?.planHash) }, records };
   }
 
   async list(clusters: string[] | undefined, limit: number): Promise<RunList> {
@@ -88,7 +97,7 @@ export class RunReader {
     return { runs: [...stillOpen, ...finished].map(({ request, state }) => ({ request, state })), incomplete: !open };
   }
 
-  private open(): Promise<(RunMemo & RunRef)[]> {
+  open(): Promise<(RunMemo & RunRef)[]> {
     return this.withTemporal(async (temporal) => {
       const runs: (RunMemo & RunRef)[] = [];
       for await (const info of temporal.workflow.list({

@@ -30,4 +30,5 @@ export interface BotSettings {
   temporal: Client;
   log: Logger;
   slackLog: SlackLogger;
+  onHandled(result: 'done' | 'usage' | 'denied' | 'failed'): void;
 }

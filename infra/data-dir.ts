@@ -2,7 +2,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AuditStore } from '../adapters/audit/store.js';
 import { Secret } from '../adapters/secret.js';
 import { HmacSigner } from '../adapters/signer.js';
 import type { Config } from './config/load.js';
@@ -10,15 +9,6 @@ import type { Config } from './config/load.js';
 export function dataFile({ dataDir }: Config, name: string): string {
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   return join(dataDir, name);
-}
-
-export const openAudit = (config: Config): Promise<AuditStore> => AuditStore.open(dataFile(config, 'audit.db'));
-
-/** For readers, to whom a fresh, empty trail would wrongly say that nothing ever happened. */
-export async function openExistingAudit(config: Config): Promise<AuditStore> {
-  const file = join(config.dataDir, 'audit.db');
-  if (!existsSync(file)) throw new Error(`There is no audit trail at ${file}. Has dbabot run with this config?`);
-  return AuditStore.open(file);
 }
 
 export function loadSigner(config: Config): HmacSigner {

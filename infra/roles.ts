@@ -1,18 +1,22 @@
-/** Puts the bot and the worker together from the config, and runs them until told to stop. */
-import { NativeConnection, Worker } from '@temporalio/worker';
+/** Puts the bot and the worker together from the config. */
+import type { Client } from '@temporalio/client';
+import { type NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../adapters/audit/store.js';
-import { messageOf } from '../adapters/errors.js';
 import { SLACK_QUEUE, WORKER_QUEUE } from '../workflows/contract.js';
-import { type Config, loadConfig, type Need } from './config/load.js';
-import { loadSigner, openAudit } from './data-dir.js';
-import { createLogger, routeTemporalLogs, slackLogger } from './log.js';
+import type { Config } from './config/load.js';
+import { loadSigner } from './data-dir.js';
+import { slackLogger } from './log.js';
+import type { Watched } from './monitoring/server.js';
 import { WORKFLOW_BUNDLE } from './paths.js';
-import { findTemporal, startLocalTemporal, type TemporalTarget, temporalClient } from './temporal.js';
+import { Drain } from './worker/drain.js';
+import { logRunId } from './worker/run-logs.js';
 
 export type Role = 'bot' | 'worker';
 
-interface Part {
+export interface Part {
+  /** Comes before any part is stopped. */
+  drain?(): Promise<void>;
   stop(): Promise<unknown>;
   /** Settles if the part ends by itself. */
   exited?: Promise<unknown>;
@@ -22,71 +26,34 @@ interface Shared {
   config: Config;
   log: Logger;
   audit: AuditStore;
-  target: TemporalTarget;
+  temporal: Client;
   connection: NativeConnection;
+  watched: Watched;
 }
 
-const SECRETS_OF: Record<Role, Need> = { bot: 'slack', worker: 'databases' };
-
-export async function serve(file: string, roles: Role[], options: { localTemporal: boolean }): Promise<void> {
-  const config = loadConfig(file, ['signing', 'temporal', ...roles.map((role) => SECRETS_OF[role])]);
-  const log = createLogger(config.logLevel);
-  routeTemporalLogs(log);
-  const parts: Part[] = [];
-  try {
-    const audit = await openAudit(config);
-    parts.push({ stop: () => audit.close() });
-    if (options.localTemporal && !config.temporal.address) parts.push(await startLocalTemporal(config));
-    const target = findTemporal(config);
-    if (!target) throw new Error('No Temporal server is known. Set temporal.address, or run "dbabot start".');
-    const connection = await NativeConnection.connect(target).catch((error: unknown) => {
-      throw new Error(`Cannot reach Temporal at ${target.address}: ${messageOf(error)}`);
-    });
-    parts.push({ stop: () => connection.close() });
-
-    const shared = { config, log, audit, target, connection };
-    if (roles.includes('worker')) await startWorker(shared, parts);
-    if (roles.includes('bot')) await startBot(shared, parts);
-    const signalled = untilSignalled();
-    log.info({ roles, temporal: target.address }, 'dbabot is ready');
-    await Promise.race([signalled, ...parts.flatMap(({ exited }) => exited?.then(stoppedByItself) ?? [])]);
-    log.info('Stopping');
-  } finally {
-    for (const part of parts.reverse()) await part.stop().catch((err: unknown) => log.warn({ err }, 'Unclean stop'));
-  }
-}
-
-function stoppedByItself(): never {
-  throw new Error('A part of dbabot stopped unexpectedly. The log says why.');
-}
-
-/** A second signal is left to end the process at once. */
-const untilSignalled = (): Promise<unknown> =>
-  new Promise((resolve) => {
-    process.once('SIGINT', resolve);
-    process.once('SIGTERM', resolve);
-  });
-
-async function startWorker({ config, log, audit, target, connection }: Shared, parts: Part[]): Promise<void> {
+export async function startWorker(shared: Shared, parts: Part[]): Promise<void> {
+  const { config, log, audit, temporal, watched } = shared;
   const { createActivities } = await import('./worker/activities.js');
-  const temporal = temporalClient(config, target);
-  const worker = await Worker.create({
-    connection,
-    namespace: config.temporal.namespace,
+  const drain = new Drain(temporal, log);
+  const services = { config, audit, signer: loadSigner(config), temporal, log, drain, metrics: watched.metrics };
+  const worker = await poll(shared, {
     taskQueue: WORKER_QUEUE,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
-    activities: createActivities({ config, audit, signer: loadSigner(config), temporal, log }),
+    activities: createActivities(services),
     // Queued runs each keep a cheap activity open, and must not crowd out the steps that they are waiting for.
     maxConcurrentActivityTaskExecutions: 1000,
+    // The fewest that Temporal allows, for the same reason as with activities.
+    maxConcurrentWorkflowTaskPolls: 2,
     // By default a dead worker's workflows would wait 10 s for it, and progress would lag by 4 s.
     stickyQueueScheduleToStartTimeout: '1s',
     maxHeartbeatThrottleInterval: '500ms',
-    shutdownGraceTime: '10s',
+    shutdownGraceTime: '5s',
   });
-  parts.push(running(worker));
+  parts.push({ ...worker, drain: () => drain.untilSafe() });
 }
 
-async function startBot({ config, log, audit, target, connection }: Shared, parts: Part[]): Promise<void> {
+export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
+  const { config, log, audit, temporal, watched } = shared;
   const { createBot } = await import('../bot/app.js');
   const slack = config.slack as NonNullable<Config['slack']>;
   const bot = createBot({
@@ -99,19 +66,26 @@ async function startBot({ config, log, audit, target, connection }: Shared, part
     clusters: config.policies,
     audit,
     signer: loadSigner(config),
-    temporal: temporalClient(config, target),
+    temporal,
     log,
     slackLog: slackLogger(log),
+    onHandled: (result) => watched.metrics.requestHandled(result),
   });
   await bot.start();
-  parts.push(bot);
-  const { namespace } = config.temporal;
-  parts.push(
-    running(await Worker.create({ connection, namespace, taskQueue: SLACK_QUEUE, activities: bot.cardActivities })),
-  );
+  if (slack.mode === 'socket') watched.probes.slack = async () => bot.isConnected();
+  // Parts stop in reverse, so a request that is under way still gets its card.
+  parts.push(await poll(shared, { taskQueue: SLACK_QUEUE, activities: bot.cardActivities }), bot);
 }
 
-function running(worker: Worker): Part {
+async function poll({ config, connection }: Shared, options: WorkerOptions): Promise<Part> {
+  const worker = await Worker.create({
+    connection,
+    namespace: config.temporal.namespace,
+    interceptors: { activity: [logRunId] },
+    // A process that hangs, or whose host is gone, leaves its polls open. Each swallows a task for a whole timeout.
+    maxConcurrentActivityTaskPolls: 1,
+    ...options,
+  });
   const exited = worker.run();
   exited.catch(() => undefined);
   return {

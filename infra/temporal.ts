@@ -7,7 +7,7 @@ import { dataFile } from './data-dir.js';
 
 export interface TemporalTarget {
   address: string;
-  tls?: boolean;
+  tls?: boolean | { serverRootCACertificate: Buffer };
   apiKey?: string;
 }
 
@@ -15,7 +15,8 @@ const ADDRESS_FILE = 'temporal.address';
 
 /** The configured service, or else the local server that `dbabot start` runs for this `dataDir`. */
 export function findTemporal(config: Config): TemporalTarget | undefined {
-  const { address, tls, apiKey } = config.temporal;
+  const { address, ca, apiKey } = config.temporal;
+  const tls = ca ? { serverRootCACertificate: Buffer.from(ca) } : config.temporal.tls;
   if (address) return { address: formatAddress(address), tls, apiKey: apiKey?.reveal() };
   const file = join(config.dataDir, ADDRESS_FILE);
   return existsSync(file) ? { address: readFileSync(file, 'utf8').trim() } : undefined;

@@ -1,6 +1,18 @@
 /** The worker's activities as the workflows see them. */
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
-import type { Check, Decision, Gate, Inquiry, Outcome, Plan, Report, RunRequest, Signed, Step } from './contract.js';
+import type {
+  Check,
+  Decision,
+  Gate,
+  Inquiry,
+  Outcome,
+  Plan,
+  Report,
+  RunRequest,
+  Signed,
+  Step,
+  TrailEntry,
+} from './contract.js';
 
 export interface PreparedPlan {
   plan: Plan;
@@ -51,18 +63,6 @@ export interface StepInput {
   patient: boolean;
 }
 
-export interface TrailEntry {
-  key: string;
-  at: string;
-  kind: string;
-  run: string;
-  cluster: string;
-  runbook: string;
-  actor?: { id: string; name: string };
-  summary: string;
-  data: unknown;
-}
-
 export interface StepResult {
   /**
    * `reverted`: it failed and left nothing behind. `unsettled`: the servers cannot yet tell whether it took effect.
@@ -88,8 +88,10 @@ export interface WorkerActivities {
   answer(inquiry: Signed<Inquiry>): Promise<Plan | Report>;
 }
 
-/** A dead worker is noticed after this long, which bounds a write pause that it leaves behind. */
+/** A dead worker is noticed after this long. */
 const HEARTBEAT_TIMEOUT = '5s';
+/** For the steps that traffic waits for. A worker that hangs can cost two of these, and two retry delays of up to 1 s. */
+const URGENT_HEARTBEAT_TIMEOUT = '3s';
 const UNBOUNDED = '365 days';
 const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
 
@@ -123,7 +125,7 @@ export function runStep(summary: string, input: StepInput): Promise<StepResult> 
   return proxyActivities<WorkerActivities>({
     summary: summary.slice(0, 100),
     startToCloseTimeout: UNBOUNDED,
-    heartbeatTimeout: HEARTBEAT_TIMEOUT,
+    heartbeatTimeout: input.ticket.content.restoresService ? URGENT_HEARTBEAT_TIMEOUT : HEARTBEAT_TIMEOUT,
     // Undo may start only once the step has stopped.
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     retry: promptly,

@@ -130,6 +130,9 @@ export interface Procedure {
   params: Record<string, string>;
 }
 
+export const commandOf = ({ runbook, cluster, params }: Procedure): string =>
+  [runbook, cluster, ...Object.entries(params).map(([name, value]) => `${name}=${value}`)].join(' ');
+
 export interface RunRequest extends Procedure {
   id: string;
   /** Equal for requests that ask for the same thing. */
@@ -244,8 +247,31 @@ export interface RunRecords {
   membership: { member: string; inSet: boolean };
   /** In the trail of the run that is stopped. */
   preempted: { by: string };
-  finished: Omit<RunView, 'plan'>;
+  /** A worker that was replaced may have recorded another plan, so this names the run's own. */
+  finished: Omit<RunView, 'plan'> & { planHash?: string };
 }
+
+export interface TrailEvent {
+  /** Unique within the run. */
+  key: string;
+  kind: string;
+  summary: string;
+  data: unknown;
+  actor?: Person;
+}
+
+export interface TrailEntry extends TrailEvent {
+  at: string;
+  run: string;
+  cluster: string;
+  runbook: string;
+}
+
+export const entryOf = (
+  { id, cluster, runbook }: RunRequest,
+  event: TrailEvent,
+  at: string = new Date().toISOString(),
+): TrailEntry => ({ ...event, key: `${id}/${event.key}`, at, run: id, cluster, runbook });
 
 export interface RunMemo {
   request: RunRequest;

@@ -1,14 +1,5 @@
-import { record, type TrailEntry, tryToRecord } from './activities.js';
-import type { Person, RunRequest } from './contract.js';
-
-interface Event {
-  /** Unique within the run. */
-  key: string;
-  kind: string;
-  summary: string;
-  data: unknown;
-  actor?: Person;
-}
+import { record, tryToRecord } from './activities.js';
+import { entryOf, type RunRequest, type TrailEntry, type TrailEvent } from './contract.js';
 
 /** Writes a run's events to the audit trail. While the trail is down they wait, in order, in the workflow. */
 export class Journal {
@@ -22,9 +13,8 @@ export class Journal {
   }
 
   /** Tries once, and then leaves the event to the backlog rather than hold up the run. */
-  async write(event: Event): Promise<void> {
-    const { id, cluster, runbook } = this.request;
-    const entry = { ...event, key: `${id}/${event.key}`, at: new Date().toISOString(), run: id, cluster, runbook };
+  async write(event: TrailEvent): Promise<void> {
+    const entry = entryOf(this.request, event);
     if (this.isBehind) return this.writeLater([entry]);
     await tryToRecord([entry]).catch(() => this.writeLater([entry]));
   }

@@ -87,7 +87,7 @@ async function planAndExecute(parts: RunParts): Promise<Ending> {
   return new Execution(parts, prepared).carryOut();
 }
 
-async function finish({ status, journal, lock }: RunParts, ending: Ending): Promise<void> {
+async function finish({ status, journal, lock, decisions: { planHash } }: RunParts, ending: Ending): Promise<void> {
   Object.assign(status.view, { cancellable: false, gate: undefined });
   await lock.release();
   await condition(allHandlersFinished);
@@ -103,6 +103,7 @@ async function finish({ status, journal, lock }: RunParts, ending: Ending): Prom
       steps,
       cleanUps,
       decisions,
+      planHash,
       cancellable: false,
       problems: [],
       ...details,

@@ -1,7 +1,7 @@
+/** Migrations are applied in the order of their names. One that has been released is never edited. */
 import { type Kysely, type Migration, sql } from 'kysely';
 
-/** Applied in the order of their names. One that has been released is never edited. */
-export const migrations: Record<string, Migration> = {
+export const sqliteMigrations: Record<string, Migration> = {
   '0001-records': {
     async up(db: Kysely<unknown>): Promise<void> {
       await db.schema
@@ -29,6 +29,39 @@ export const migrations: Record<string, Migration> = {
           BEFORE ${sql.raw(change)} ON audit_records
           BEGIN SELECT RAISE(ABORT, 'The audit trail is append-only'); END`.execute(db);
       }
+    },
+  },
+  '0002-cluster-and-kind': {
+    async up(db: Kysely<unknown>): Promise<void> {
+      const index = db.schema.createIndex('audit_records_cluster_kind');
+      await index.on('audit_records').columns(['cluster', 'kind', 'seq']).execute();
+    },
+  },
+};
+
+/** MySQL cannot roll DDL back, so each of these is one statement that is safe to repeat. */
+export const mysqlMigrations: Record<string, Migration> = {
+  '0001-records': {
+    async up(db: Kysely<unknown>): Promise<void> {
+      await sql`CREATE TABLE IF NOT EXISTS audit_records (
+        seq BIGINT NOT NULL PRIMARY KEY,
+        record_key VARCHAR(500) NOT NULL UNIQUE,
+        at VARCHAR(40) NOT NULL,
+        kind VARCHAR(40) NOT NULL,
+        run VARCHAR(100),
+        cluster VARCHAR(100),
+        runbook VARCHAR(100),
+        actor_id VARCHAR(200),
+        actor_name TEXT,
+        summary MEDIUMTEXT NOT NULL,
+        data LONGTEXT NOT NULL,
+        previous_hash CHAR(64) CHARACTER SET ascii NOT NULL,
+        hash CHAR(64) CHARACTER SET ascii NOT NULL,
+        KEY audit_records_run (run, seq),
+        KEY audit_records_cluster (cluster, seq),
+        KEY audit_records_kind (kind, seq),
+        KEY audit_records_cluster_kind (cluster, kind, seq)
+      ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin`.execute(db);
     },
   },
 };

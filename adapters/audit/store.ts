@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Kysely, Migrator, SqliteDialect } from 'kysely';
-import Database from 'libsql';
-import { messageOf } from '../errors.js';
-import { migrations } from './migrations.js';
+import type { SelectQueryBuilder } from 'kysely';
+import { ConnectionLost, messageOf } from '../errors.js';
+import { within } from '../timeout.js';
+import { type Backend, PATIENCE_MS } from './backend.js';
+import { type AuditServer, mysqlBackend } from './mysql.js';
 import {
   type AuditEntry,
   type AuditRecord,
@@ -12,8 +12,9 @@ import {
   toRecord,
   toRow,
 } from './record.js';
+import { sqliteBackend } from './sqlite.js';
 
-export type { AuditEntry, AuditRecord };
+export type { AuditEntry, AuditRecord, AuditServer };
 
 export interface AuditFilter {
   run?: string;
@@ -21,7 +22,6 @@ export interface AuditFilter {
   kinds?: string[];
   /** Only records with a lower sequence number. */
   before?: number;
-  limit?: number;
 }
 
 export interface Verification {
@@ -32,117 +32,179 @@ export interface Verification {
   problem?: string;
 }
 
-const CONTENTION_LIMIT_MS = 3000;
-const VERIFY_PAGE = 1000;
+type Head = Pick<AuditRow, 'seq' | 'hash'>;
+type Selection = SelectQueryBuilder<{ audit_records: AuditRow }, 'audit_records', object>;
 
-/** The append-only, hash-chained trail. Any number of processes on one host may share the file. */
+const PAGE = 500;
+
+/** The append-only, hash-chained trail, in a SQLite file or a MySQL database. */
 export class AuditStore {
-  private readonly db: Kysely<{ audit_records: AuditRow }>;
+  /** Since this process opened it. */
+  failedWrites = 0;
   private lastWrite: Promise<unknown> = Promise.resolve();
+  private migrated?: Promise<void>;
 
-  private constructor(private readonly database: Database.Database) {
-    this.db = new Kysely({ dialect: new SqliteDialect({ database }) });
-  }
+  private constructor(private readonly backend: Backend) {}
 
-  static async open(file: string): Promise<AuditStore> {
+  /** With `whenDown`, a server that does not answer is reported to it, and tried again at every use. */
+  static async open(place: string | AuditServer, whenDown?: (error: Error) => void): Promise<AuditStore> {
+    let store: AuditStore | undefined;
     try {
-      // SQLite's own waiting would block the event loop, and with it any write pause that this process is in.
-      const store = new AuditStore(new Database(file, { timeout: 0 }));
-      await store.migrate();
+      store = new AuditStore(typeof place === 'string' ? sqliteBackend(place) : mysqlBackend(place));
+      await store.ready();
       return store;
     } catch (error) {
-      throw new Error(`Cannot open the audit trail ${file}: ${messageOf(error)}`);
+      const failure = new Error(`Cannot open the audit trail ${store?.place ?? place}: ${messageOf(error)}`);
+      if (store && whenDown && error instanceof ConnectionLost) {
+        whenDown(failure);
+        return store;
+      }
+      await store?.close();
+      throw failure;
     }
   }
 
+  get place(): string {
+    return this.backend.place;
+  }
+
   append(entry: AuditEntry): Promise<void> {
-    return this.exclusively(async () => {
-      const head = await this.records().select(['seq', 'hash']).orderBy('seq', 'desc').limit(1).executeTakeFirst();
-      const row = toRow(entry, head);
+    return this.extend(async () => {
+      const row = toRow(entry, await this.readHead());
       const known = await this.records().select('seq').where('record_key', '=', row.record_key).executeTakeFirst();
-      if (!known) await this.db.insertInto('audit_records').values(row).execute();
+      if (!known) await this.insert([row]);
     });
   }
 
   /** The newest records that match, oldest first. */
-  async find({ run, clusters, kinds, before, limit }: AuditFilter): Promise<AuditRecord[]> {
-    let query = this.records().selectAll().orderBy('seq', 'desc');
-    if (run !== undefined) query = query.where('run', '=', run);
-    if (clusters) query = query.where('cluster', 'in', clusters);
-    if (kinds) query = query.where('kind', 'in', kinds);
-    if (before !== undefined) query = query.where('seq', '<', before);
-    if (limit !== undefined) query = query.limit(limit);
-    return (await despiteContention(() => query.execute())).reverse().map(toRecord);
+  async find({ limit, ...filter }: AuditFilter & { limit?: number }): Promise<AuditRecord[]> {
+    const query = this.matching(filter).selectAll().orderBy('seq', 'desc');
+    const rows = await this.read(() => (limit === undefined ? query : query.limit(limit)).execute());
+    return rows.reverse().map(toRecord);
+  }
+
+  /** Every record that matches, oldest first, with one page in memory at a time. */
+  async *scan(filter: AuditFilter = {}): AsyncGenerator<AuditRecord[]> {
+    for await (const rows of this.pages(filter)) yield rows.map(toRecord);
+  }
+
+  head(): Promise<Head | undefined> {
+    return this.read(() => this.readHead());
+  }
+
+  /** Whether this trail begins with all that the other one holds. */
+  async continues(other: AuditStore): Promise<boolean> {
+    const head = await other.head();
+    if (!head) return true;
+    const query = this.records().select('hash').where('seq', '=', head.seq);
+    return (await this.read(() => query.executeTakeFirst()))?.hash === head.hash;
+  }
+
+  /** Copies the records that follow this trail's last one, unchanged. Returns how many. */
+  async takeOver(source: AuditStore): Promise<number> {
+    if (await this.continues(source)) return 0;
+    if (!(await source.continues(this)))
+      throw new Error(`${this.place} holds another trail already, and two chains cannot be joined.`);
+    let copied = 0;
+    for await (const rows of source.pages({}, (await this.head())?.seq)) {
+      for (const batch of inBatches(rows)) await this.extend(() => this.insert(batch));
+      copied += rows.length;
+    }
+    return copied;
   }
 
   async verify(): Promise<Verification> {
     const sound = { records: 0, head: FIRST_PREVIOUS_HASH };
-    for (;;) {
-      const page = this.records().selectAll().orderBy('seq').limit(VERIFY_PAGE);
-      const rows = await (sound.records > 0 ? page.where('seq', '>', sound.records) : page).execute();
-      if (rows.length === 0) return { intact: true, ...sound };
+    for await (const rows of this.pages({})) {
       for (const row of rows) {
         const problem = findBreak(row, sound.records + 1, sound.head);
         if (problem) return { intact: false, ...sound, problem };
         Object.assign(sound, { records: row.seq, head: row.hash });
       }
     }
+    return { intact: true, ...sound };
   }
 
-  close(): Promise<void> {
-    return this.db.destroy();
+  async close(): Promise<void> {
+    await within(PATIENCE_MS, this.backend.db.destroy()).catch(() => undefined);
   }
 
-  private records() {
-    return this.db.selectFrom('audit_records');
+  private records(): Selection {
+    return this.backend.db.selectFrom('audit_records');
   }
 
-  private async migrate(): Promise<void> {
-    await despiteContention(async () => this.database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL'));
-    const migrator = new Migrator({ db: this.db, provider: { getMigrations: async () => migrations } });
-    await this.exclusively(async () => {
-      const { error } = await migrator.migrateToLatest();
-      if (error) throw error;
+  private matching({ run, clusters, kinds, before }: AuditFilter): Selection {
+    let query = this.records();
+    if (run !== undefined) query = query.where('run', '=', run);
+    if (clusters) query = query.where('cluster', 'in', clusters);
+    if (kinds) query = query.where('kind', 'in', kinds);
+    return before === undefined ? query : query.where('seq', '<', before);
+  }
+
+  private async *pages(filter: AuditFilter, after?: number): AsyncGenerator<AuditRow[]> {
+    const page = this.matching(filter).selectAll().orderBy('seq').limit(PAGE);
+    for (let last = after; ; ) {
+      const query = last === undefined ? page : page.where('seq', '>', last);
+      const rows = await this.read(() => query.execute());
+      if (rows.length === 0) return;
+      yield rows;
+      last = rows.at(-1)?.seq;
+    }
+  }
+
+  private readHead(): Promise<Head | undefined> {
+    return this.records().select(['seq', 'hash']).orderBy('seq', 'desc').limit(1).executeTakeFirst();
+  }
+
+  private async insert(rows: AuditRow[]): Promise<void> {
+    await this.backend.db.insertInto('audit_records').values(rows).execute();
+  }
+
+  private ready(): Promise<void> {
+    this.migrated ??= this.backend.migrate().catch((error: unknown) => {
+      this.migrated = undefined;
+      throw error;
     });
+    return this.migrated;
   }
 
-  /**
-   * The write lock is taken with `exec`. A prepared statement that finds the file busy stays open in libsql, and
-   * would pin this connection to an old snapshot on which it can never write again.
-   */
-  private exclusively(work: () => Promise<void>): Promise<void> {
-    const deadline = Date.now() + CONTENTION_LIMIT_MS;
-    const write = this.lastWrite.then(async () => {
-      await despiteContention(async () => this.database.exec('BEGIN IMMEDIATE'), deadline);
-      try {
-        await work();
-        this.database.exec('COMMIT');
-      } finally {
-        if (this.database.inTransaction) this.database.exec('ROLLBACK');
-      }
+  private read<Result>(query: () => Promise<Result>): Promise<Result> {
+    return within(
+      PATIENCE_MS,
+      this.ready().then(() => this.backend.read(query)),
+    );
+  }
+
+  /** This process's writes go one at a time, so they contend only with other processes. */
+  private extend(work: () => Promise<void>): Promise<void> {
+    const deadline = Date.now() + PATIENCE_MS;
+    const write = this.lastWrite.then(() => this.ready()).then(() => this.backend.extend(work, deadline));
+    this.lastWrite = write.catch(() => {
+      this.failedWrites += 1;
     });
-    this.lastWrite = write.catch(() => undefined);
     return write;
   }
+}
+
+const BATCH_CHARACTERS = 1_000_000;
+
+/** A page of long plans would not fit into one statement. */
+function inBatches(rows: AuditRow[]): AuditRow[][] {
+  const batches: AuditRow[][] = [];
+  let room = 0;
+  for (const row of rows) {
+    if (room < row.data.length) {
+      batches.push([]);
+      room = BATCH_CHARACTERS;
+    }
+    batches.at(-1)?.push(row);
+    room -= row.data.length;
+  }
+  return batches;
 }
 
 function findBreak(row: AuditRow, expectedSeq: number, previousHash: string): string | undefined {
   if (row.seq !== expectedSeq) return `Record ${expectedSeq} is missing.`;
   if (row.hash !== hashRow(row)) return `Record ${row.seq} was changed after it was written.`;
   return row.previous_hash === previousHash ? undefined : `Record ${row.seq} does not follow the record before it.`;
-}
-
-async function despiteContention<Result>(
-  work: () => Promise<Result>,
-  deadline = Date.now() + CONTENTION_LIMIT_MS,
-): Promise<Result> {
-  for (;;) {
-    try {
-      return await work();
-    } catch (error) {
-      const busy = String((error as { code?: string }).code).startsWith('SQLITE_BUSY');
-      if (!busy || Date.now() > deadline) throw error;
-      await sleep(1 + Math.random() * 10);
-    }
-  }
 }

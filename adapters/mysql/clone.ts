@@ -1,7 +1,8 @@
 import { type Address, formatAddress } from '../address.js';
 import type { Account } from '../cluster.js';
 import { isOlder, seriesOf } from '../version.js';
-import { type Changer, ERRNO, hasErrno, type Reader } from './connection.js';
+import { type Changer, ERRNO, hasErrno, queryOne, type Reader } from './connection.js';
+import { readVariables } from './settings.js';
 import { readWriteMode } from './write-mode.js';
 
 /** The data is complete, but nothing started the server again. */
@@ -40,13 +41,15 @@ export interface CloneTraits {
 }
 
 export async function readCloneTraits(reader: Reader): Promise<CloneTraits> {
-  const rows = await reader.query<{ Variable_name: string; Value: string }>(
-    'SHOW GLOBAL VARIABLES WHERE Variable_name IN (?)',
-    [[...MUST_MATCH, ...SETTINGS, 'max_allowed_packet', 'innodb_data_file_path']],
-  );
+  const values = await readVariables(reader, [
+    ...MUST_MATCH,
+    ...SETTINGS,
+    'max_allowed_packet',
+    'innodb_data_file_path',
+  ]);
   const among = (names: string[]): [string, string][] =>
-    rows.filter((row) => names.includes(row.Variable_name)).map((row) => [row.Variable_name, row.Value]);
-  const value = (name: string): string => among([name])[0]?.[1] ?? '';
+    Object.entries(values).filter(([name]) => names.includes(name));
+  const value = (name: string): string => values[name] ?? '';
   const systemFiles = String(value('innodb_data_file_path').split(';').length);
   return {
     mustMatch: { ...Object.fromEntries(among(MUST_MATCH)), 'files in innodb_data_file_path': systemFiles },
@@ -142,6 +145,10 @@ export interface CloneStatus {
   wiped: boolean;
   stages: CloneStage[];
 }
+
+/** The server's time, to compare with `began`. */
+export const readCloneClock = async (reader: Reader): Promise<number> =>
+  Number((await queryOne<{ now: string }>(reader, 'SELECT UNIX_TIMESTAMP(NOW(3)) AS now')).now);
 
 export async function readCloneStatus(reader: Reader): Promise<CloneStatus | 'never' | 'no-plugin'> {
   try {

@@ -1,4 +1,4 @@
-import { connect, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import mysql from 'mysql2/promise';
 import { formatAddress } from '../address.js';
 import type { Statement } from '../cluster.js';
@@ -6,7 +6,8 @@ import { type Account, memberOf } from '../cluster.js';
 import { ConnectionLost, messageOf } from '../errors.js';
 import { MASK, Secret } from '../secret.js';
 import { within } from '../timeout.js';
-import type { MysqlCluster, MysqlMember } from './cluster.js';
+import type { MysqlCluster } from './cluster.js';
+import { type DriverError, isDisconnection, openSocket, transportOptions } from './transport.js';
 
 export type Value = string | number | Secret | string[] | { toSqlString(): string };
 
@@ -52,13 +53,6 @@ export const hasErrno = (error: unknown, ...errnos: number[]): boolean =>
 
 const CONNECT_TIMEOUT_MS = 3000;
 const STATEMENT_TIMEOUT_MS = 10_000;
-/** Shutdown in progress, connection killed, idle client dropped. */
-const DISCONNECT_ERRNOS = [1053, 1927, 4031];
-
-interface DriverError {
-  errno?: number;
-  sqlMessage?: string;
-}
 
 export class Connection implements Changer {
   private closed = false;
@@ -79,7 +73,7 @@ export class Connection implements Changer {
   ): Promise<Connection> {
     const member = memberOf(cluster, name);
     const { user, password } = options.account ?? cluster;
-    const socket = openSocket(member);
+    const socket = openSocket(member.address);
     try {
       const driver = await mysql.createConnection({
         host: member.address.host,
@@ -100,8 +94,8 @@ export class Connection implements Changer {
       return connection;
     } catch (error) {
       socket.destroy();
-      const { errno, sqlMessage } = error as DriverError;
-      if (errno && sqlMessage && !DISCONNECT_ERRNOS.includes(errno))
+      const { errno = 0, sqlMessage } = error as DriverError;
+      if (!isDisconnection(error as DriverError))
         throw new ServerError(`${name} refused the login: ${sqlMessage}`, errno);
       throw new ConnectionLost(`Cannot reach ${name} at ${formatAddress(member.address)}: ${messageOf(error)}`);
     }
@@ -153,8 +147,8 @@ export class Connection implements Changer {
 
   /** The driver's errors carry the whole statement, so none of them is passed on, not even as a cause. */
   private translate(error: unknown, values: Value[]): Error {
-    const { errno, sqlMessage } = error as DriverError;
-    if (!errno || !sqlMessage || DISCONNECT_ERRNOS.includes(errno)) {
+    const { errno = 0, sqlMessage = '' } = error as DriverError;
+    if (isDisconnection(error as DriverError)) {
       this.destroy();
       return new ConnectionLost(`Lost the connection to ${this.member}: ${messageOf(error)}`);
     }
@@ -173,19 +167,6 @@ function render(sql: string, values: Value[], show: (secret: Secret) => string):
     sql,
     values.map((value) => (value instanceof Secret ? show(value) : value)),
   );
-}
-
-function openSocket({ address }: MysqlMember): Socket {
-  const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 });
-  // For an IP address mysql2 names no server, and Node.js would then check the certificate against "localhost".
-  return Object.assign(socket, { _host: address.host });
-}
-
-function transportOptions({ tls, ca }: MysqlCluster): mysql.ConnectionOptions {
-  if (tls === 'off') return { allowPublicKeyRetrieval: true };
-  return {
-    ssl: tls === 'verify' ? { ca, rejectUnauthorized: true, verifyIdentity: true } : { rejectUnauthorized: false },
-  };
 }
 
 export async function queryOne<Row>(reader: Reader, sql: string, values?: Value[], timeoutMs?: number): Promise<Row> {

@@ -5,7 +5,11 @@ import { type Changer, Connection, queryOne } from './connection.js';
 import { kill } from './sessions.js';
 
 export const MEMBER_LOCK = 'dbabot:member';
+/** Held beside it by a rescue, whose connections no attempt may end. */
+const RESCUE_LOCK = 'dbabot:rescue';
 const LOCK_WAIT_SECONDS = 5;
+/** A rescue that hangs keeps the workers out for this long. */
+const RESCUE_IDLE_SECONDS = 60;
 
 export interface LockedMember extends Changer {
   readonly id: number;
@@ -27,6 +31,7 @@ export class MemberLocks {
     /** Throws unless Temporal confirms that this attempt is the current one. */
     private readonly confirmCurrent: () => Promise<void>,
     private readonly log: (statement: Statement) => void,
+    private readonly rescuing = false,
   ) {}
 
   /** Takes the locks that are not held yet, or no longer. */
@@ -52,6 +57,7 @@ export class MemberLocks {
     const opening = names.map((name) => Connection.open(this.cluster, name, { log: this.log }));
     try {
       const connections = await Promise.all(opening);
+      if (this.rescuing) await Promise.all(connections.map(claimForRescue));
       // Holders are read before confirming, so an attempt that is replaced right after can kill only its predecessors.
       const holders = await Promise.all(connections.map(holderOf));
       if (holders.some((holder) => holder !== null)) await this.confirmCurrent();
@@ -66,7 +72,20 @@ export class MemberLocks {
 }
 
 async function holderOf(connection: Connection): Promise<number | null> {
-  return (await queryOne<{ id: number | null }>(connection, 'SELECT IS_USED_LOCK(?) AS id', [MEMBER_LOCK])).id;
+  const { id, rescuer } = await queryOne<{ id: number | null; rescuer: number | null }>(
+    connection,
+    'SELECT IS_USED_LOCK(?) AS id, IS_USED_LOCK(?) AS rescuer',
+    [MEMBER_LOCK, RESCUE_LOCK],
+  );
+  if (rescuer !== null && rescuer !== connection.id)
+    throw new ConnectionLost(`A rescue is at work on ${connection.member}.`);
+  return id;
+}
+
+/** If another rescue has the lock, reading the holders says so. */
+async function claimForRescue(connection: Connection): Promise<void> {
+  await connection.query('SET SESSION wait_timeout = ?', [RESCUE_IDLE_SECONDS]);
+  await connection.query('SELECT GET_LOCK(?, 0)', [RESCUE_LOCK]);
 }
 
 async function isCloning(connection: Connection, id: number): Promise<boolean> {

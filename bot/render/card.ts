@@ -1,5 +1,5 @@
 import type { KnownBlock, MessageMetadata } from '@slack/types';
-import { isFinal, type RunRequest, type RunState, type RunView, type Verdict } from '../../workflows/contract.js';
+import { commandOf, isFinal, type RunState, type RunView, type Verdict } from '../../workflows/contract.js';
 import {
   code,
   context,
@@ -50,9 +50,6 @@ const DECIDED: Record<Verdict, string> = {
   retry: 'Retried',
   abandon: 'Abandoned',
 };
-
-export const commandOf = ({ runbook, cluster, params }: RunRequest): string =>
-  [runbook, cluster, ...Object.entries(params).map(([name, value]) => `${name}=${value}`)].join(' ');
 
 const titleOf = (view: RunView): string => view.plan?.title ?? commandOf(view.request);
 

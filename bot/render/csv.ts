@@ -1,11 +1,9 @@
 import { stringify } from 'csv-stringify/sync';
 import type { Table } from '../../workflows/contract.js';
 
-/** For spreadsheets: the byte-order mark tells them the encoding, and no cell can act as a formula. */
-export const toCsv = ({ columns, rows }: Table): string =>
-  stringify([columns, ...rows], {
-    bom: true,
-    escape_formulas: true,
-    record_delimiter: 'windows',
-    quoted_match: /[\r\n;\t]/,
-  });
+/** No cell can act as a formula. */
+export const csvRows = (rows: Table['rows']): string =>
+  stringify(rows, { escape_formulas: true, record_delimiter: 'windows', quoted_match: /[\r\n;\t]/ });
+
+/** The byte-order mark tells spreadsheets the encoding. */
+export const toCsv = ({ columns, rows }: Table): string => `\uFEFF${csvRows([columns, ...rows])}`;

@@ -1,10 +1,10 @@
 import type { KnownBlock } from '@slack/types';
 import type { AuditRecord } from '../../adapters/audit/store.js';
-import type { Report } from '../../workflows/contract.js';
+import { commandOf, type Report } from '../../workflows/contract.js';
 import type { RunList } from '../run-reader.js';
 import type { ClusterPolicy } from '../settings.js';
 import { code, context, header, sections, shorten, text, titled, when } from './blocks.js';
-import { commandOf, STATES } from './card.js';
+import { STATES } from './card.js';
 import { describeMembers } from './members.js';
 import { describeCheck } from './plan.js';
 

@@ -1,10 +1,12 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../adapters/errors.js';
 import { packageFile } from '../paths.js';
 import type { Role } from '../roles.js';
+import type { ExportOptions } from './audit-commands.js';
 import type { AuditOptions, Options } from './read-commands.js';
+import type { RescueFlags } from './rescue.js';
 
 // Commands load their code when they run, so that none pays for the others' libraries.
 const reading = (): Promise<typeof import('./read-commands.js')> => import('./read-commands.js');
@@ -32,7 +34,7 @@ function serving(name: string, summary: string, roles: Role[]): void {
     .command(name)
     .description(summary)
     .action(async (_, command: Command) => {
-      const { serve } = await import('../roles.js');
+      const { serve } = await import('../serve.js');
       await serve(optionsOf(command).config, roles, { localTemporal: name === 'start' });
     });
 }
@@ -79,6 +81,30 @@ audit
   .command('verify')
   .description('check the hash chain; exits 1 if it is broken')
   .action(async (_, command: Command) => (await reading()).verifyAudit(optionsOf(command)));
+
+audit
+  .command('export [cluster]')
+  .description('write every record, oldest first; takes --run and --before too')
+  .addOption(
+    new Option('--format <format>', 'JSON Lines, or CSV for spreadsheets').choices(['jsonl', 'csv']).default('jsonl'),
+  )
+  .action(async (cluster: string | undefined, _, command: Command) =>
+    (await import('./audit-commands.js')).exportAudit(cluster, optionsOf<ExportOptions>(command)),
+  );
+
+audit
+  .command('migrate')
+  .description('copy the trail in dataDir to the database that audit.url names')
+  .action(async (_, command: Command) => (await import('./audit-commands.js')).migrateAudit(optionsOf(command)));
+
+printing('rescue <cluster>', 'return a half-switched MySQL set to one writable primary, without Slack or Temporal')
+  .option('--primary <member>', 'the member to keep or make writable, where the servers leave that open')
+  .option('--without <members>', 'dead replicas to leave out, separated by commas')
+  .option('--reason <text>', 'why, for the audit trail')
+  .option('--yes', 'go ahead without asking')
+  .action(async (cluster: string, _, command: Command) =>
+    (await import('./rescue.js')).rescue(cluster, optionsOf<RescueFlags>(command)),
+  );
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', () => process.exit());

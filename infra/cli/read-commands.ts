@@ -20,9 +20,9 @@ import {
 } from '../../runbooks/registry.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import { type Config, loadConfig } from '../config/load.js';
-import { openExistingAudit } from '../data-dir.js';
 import { withMembership } from '../membership.js';
 import { findTemporal, temporalClient } from '../temporal.js';
+import { openExistingAudit } from '../trail.js';
 
 export interface Options {
   config: string;

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { type Address, formatAddress } from '../../adapters/address.js';
+import type { AuditServer } from '../../adapters/audit/store.js';
 import { messageOf } from '../../adapters/errors.js';
 import type { MongoMember } from '../../adapters/mongodb/cluster.js';
 import type { ClusterPolicy } from '../../bot/settings.js';
@@ -12,7 +13,11 @@ import { describeUnknownKey } from './values.js';
 /** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
 export type Need = 'slack' | 'databases' | 'signing' | 'temporal';
 
-export interface Config extends Pick<ConfigFile, 'dataDir' | 'logLevel' | 'temporal' | 'signingKey' | 'slack'> {
+export interface Config extends Pick<ConfigFile, 'dataDir' | 'logLevel' | 'signingKey' | 'slack' | 'monitoring'> {
+  /** Its `ca` is the file's text. */
+  temporal: ConfigFile['temporal'];
+  /** Absent for the SQLite file in `dataDir`. */
+  audit?: AuditServer;
   policies: ClusterPolicy[];
   /** Empty unless `databases` was needed. */
   clusters: Cluster[];
@@ -44,14 +49,16 @@ export function loadConfig(file: string, needs: Need[]): Config {
   if (needs.includes('slack') && !parsed.slack) {
     throw source.error([{ path: ['slack'], message: "missing; expected a section with the Slack app's tokens" }]);
   }
-  const twice = findRepeatedAddresses(parsed);
-  if (twice.length > 0) throw source.error(twice);
+  const clashes = [...findRepeatedAddresses(parsed), ...findManagedTrail(parsed)];
+  if (clashes.length > 0) throw source.error(clashes);
 
   const entries = Object.entries(parsed.clusters);
   return {
     dataDir: source.resolve(parsed.dataDir),
     logLevel: parsed.logLevel,
-    temporal: parsed.temporal,
+    temporal: { ...parsed.temporal, ca: readCertificates(parsed.temporal.ca, ['temporal', 'ca'], source) },
+    audit: parsed.audit && toAuditServer(parsed.audit, source),
+    monitoring: parsed.monitoring,
     signingKey: parsed.signingKey,
     slack: parsed.slack,
     policies: entries.map(([name, cluster]) => ({
@@ -98,9 +105,30 @@ function findRepeatedAddresses({ clusters }: ConfigFile): Problem[] {
   );
 }
 
+/** A cut-over would fence the very trail that has to record it. */
+function findManagedTrail({ audit, clusters }: ConfigFile): Problem[] {
+  const isTrail = (address?: Address): boolean =>
+    Boolean(
+      address && audit && formatAddress(address).toLowerCase() === formatAddress(audit.url.address).toLowerCase(),
+    );
+  return Object.entries(clusters).flatMap(([name, cluster]) => {
+    if (cluster.engine !== 'mysql') return [];
+    const addresses = Object.values(cluster.members).flatMap((member) => [member.address, member.replicationAddress]);
+    const message = `expected a server that dbabot does not manage, but this address belongs to ${name}`;
+    return [...addresses, cluster.endpoint].some(isTrail) ? [{ path: ['audit', 'url'], message }] : [];
+  });
+}
+
+function toAuditServer(
+  { url, password, tls, ca }: NonNullable<ConfigFile['audit']>,
+  source: ConfigSource,
+): AuditServer {
+  return { ...url, password: password ?? url.password, tls, ca: readCertificates(ca, ['audit', 'ca'], source) };
+}
+
 function toCluster(name: string, cluster: ClusterSection, source: ConfigSource): Cluster {
   const { user, password, tls } = cluster;
-  const ca = cluster.ca && readCertificates(cluster.ca, ['clusters', name, 'ca'], source);
+  const ca = readCertificates(cluster.ca, ['clusters', name, 'ca'], source);
   const common = { name, user, password, tls, ca, maxLagMs: cluster.maxLag, hooks: toHooks(cluster.hooks, source) };
   if (cluster.engine === 'mongodb') {
     const { engine, authSource, minOplogWindow } = cluster;
@@ -125,7 +153,8 @@ function toCluster(name: string, cluster: ClusterSection, source: ConfigSource):
   };
 }
 
-function readCertificates(file: string, path: KeyPath, source: ConfigSource): string {
+function readCertificates(file: string | undefined, path: KeyPath, source: ConfigSource): string | undefined {
+  if (file === undefined) return undefined;
   try {
     const text = readText(source.resolve(file));
     if (!text.includes('-----BEGIN CERTIFICATE-----')) throw new Error('expected a file of PEM certificates');

@@ -1,8 +1,22 @@
 import { z } from 'zod';
 import { Secret } from '../../adapters/secret.js';
 import { durationSchema, parsed } from '../../runbooks/parameters.js';
+import { auditSection } from './audit.js';
 import { command, hooksSection } from './hooks.js';
-import { address, flag, named, oneOf, parsePort, password, secret, section, size, text } from './values.js';
+import {
+  address,
+  flag,
+  named,
+  oneOf,
+  parsePort,
+  password,
+  pemFile,
+  secret,
+  section,
+  size,
+  text,
+  transport,
+} from './values.js';
 
 const SLACK_ID = 'a Slack user ID (U…) or user-group ID (S…), not a name';
 const people = z.preprocess(
@@ -13,6 +27,8 @@ const people = z.preprocess(
 );
 const roles = section({ viewer: people.optional(), operator: people.optional(), approver: people.optional() });
 const approvalTimeout = durationSchema('1s', '7d');
+const listeningHost = text('an address to listen on').default('127.0.0.1');
+const port = parsed('a port from 1 to 65535', parsePort);
 
 /** A section, or only its address. */
 const member = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> =>
@@ -28,8 +44,7 @@ const mysqlMember = member({
 const anyCluster = {
   user: text('a user name'),
   password,
-  tls: oneOf('verify', 'required', 'off').default('verify'),
-  ca: text('the name of a PEM file').optional(),
+  ...transport,
   roles: roles.optional(),
   approvalTimeout: approvalTimeout.optional(),
 };
@@ -84,8 +99,8 @@ const slack = section({
   botToken: secret('a bot token (xoxb-…)'),
   appToken: secret('an app-level token (xapp-…)').optional(),
   signingSecret: secret("the app's signing secret").optional(),
-  host: text('an address to listen on').default('127.0.0.1'),
-  port: parsed('a port from 1 to 65535', parsePort).default(3000),
+  host: listeningHost,
+  port: port.default(3000),
   channel: parsed('a channel ID (C…), not a name', (value) =>
     /^[CG][A-Z0-9_]+$/.test(value) ? value : undefined,
   ).optional(),
@@ -96,6 +111,14 @@ const slack = section({
     context.addIssue({ code: 'custom', path: [key], message: `a value, since the mode is ${value.mode}` });
 });
 
+const temporal = section({
+  address: address(7233).optional(),
+  namespace: text('a namespace').default('default'),
+  tls: flag.optional(),
+  ca: pemFile,
+  apiKey: secret('an API key').optional(),
+}).refine(({ tls, ca }) => tls !== false || !ca, { path: ['ca'], error: 'no authority, since tls is false' });
+
 export const configSchema = section({
   dataDir: text('a folder').default('./data'),
   signingKey: text('a key')
@@ -104,12 +127,9 @@ export const configSchema = section({
     .optional(),
   logLevel: oneOf('debug', 'info', 'warn', 'error').default('info'),
   slack: slack.optional(),
-  temporal: section({
-    address: address(7233).optional(),
-    namespace: text('a namespace').default('default'),
-    tls: flag.optional(),
-    apiKey: secret('an API key').optional(),
-  }).prefault({}),
+  temporal: temporal.prefault({}),
+  audit: auditSection.optional(),
+  monitoring: section({ host: listeningHost, port }).optional(),
   roles: roles.prefault({}),
   approvalTimeout: approvalTimeout.prefault('30min'),
   clusters: named('clusters', cluster),

@@ -35,6 +35,10 @@ export function oneOf<const Values extends readonly [string, ...string[]]>(
   return z.string({ error }).toLowerCase().pipe(z.enum(values, { error }));
 }
 
+export const pemFile = text('the name of a PEM file').optional();
+
+export const transport = { tls: oneOf('verify', 'required', 'off').default('verify'), ca: pemFile };
+
 export const parsePort = (value: string): number | undefined =>
   /^\d{1,5}$/.test(value) && Number(value) >= 1 && Number(value) <= 65535 ? Number(value) : undefined;
 

@@ -4,18 +4,12 @@ import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { withoutTables } from '../../runbooks/attachments.js';
 import { makePlan, reportStatus } from '../../runbooks/registry.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
-import { lockWorkflowId } from '../../workflows/contract.js';
-import { isCopyOf, passGate, preparePlan } from './planning.js';
+import { entryOf, lockWorkflowId } from '../../workflows/contract.js';
+import { passGate, preparePlan } from './planning.js';
 import { preemptHolder } from './preempt.js';
+import { record } from './record.js';
 import { runStep } from './run-step.js';
-import {
-  clusterToRead,
-  currentAuthority,
-  currentExecution,
-  entryOf,
-  heartbeating,
-  type WorkerServices,
-} from './services.js';
+import { clusterToRead, currentAuthority, heartbeating, type WorkerServices } from './services.js';
 
 export function createActivities(services: WorkerServices): WorkerActivities {
   const { audit, signer, temporal } = services;
@@ -24,6 +18,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     passGate: (input) => heartbeating(() => passGate(services, input)),
     preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
     runStep: async (input) => runStep(services, input),
+    record: (entries) => record(services, entries),
 
     async vetDecision(request, decision) {
       const objection = currentAuthority(services).objectionTo(request.payload, decision);
@@ -34,18 +29,6 @@ export function createActivities(services: WorkerServices): WorkerActivities {
         await audit.append(entryOf(request.payload, event)).catch(() => undefined);
       }
       return objection;
-    },
-
-    async record(entries) {
-      for (const entry of entries) {
-        // What a copy of a run has to say must not pass for the run's own record.
-        const denial = {
-          key: `${entry.key}/${currentExecution()}`,
-          kind: 'denied',
-          summary: `From a copy of the run: ${entry.summary}`,
-        };
-        await audit.append((await isCopyOf(services, entry.run)) ? { ...entry, ...denial } : entry);
-      }
     },
 
     async lockHolder(cluster) {

@@ -3,10 +3,26 @@ import { messageOf } from '../../adapters/errors.js';
 import { withoutTables } from '../../runbooks/attachments.js';
 import { must } from '../../runbooks/checks.js';
 import { makePlan, probeNamed } from '../../runbooks/registry.js';
-import type { GateInput, GateResult, PreparedPlan, TrailEntry } from '../../workflows/activities.js';
-import type { Check, Facts, RunRecords, RunRequest, Signed } from '../../workflows/contract.js';
+import type { GateInput, GateResult, PreparedPlan } from '../../workflows/activities.js';
+import {
+  type Check,
+  commandOf,
+  entryOf,
+  type Facts,
+  type RunRecords,
+  type RunRequest,
+  type Signed,
+  type TrailEntry,
+} from '../../workflows/contract.js';
 import { expiryOf } from './authority.js';
-import { clusterToRead, currentAuthority, currentExecution, entryOf, type WorkerServices } from './services.js';
+import {
+  clusterToRead,
+  currentAuthority,
+  currentExecution,
+  logEntry,
+  requestedRecord,
+  type WorkerServices,
+} from './services.js';
 
 export async function preparePlan(services: WorkerServices, signed: Signed<RunRequest>): Promise<PreparedPlan> {
   const authority = currentAuthority(services);
@@ -37,30 +53,24 @@ export async function preparePlan(services: WorkerServices, signed: Signed<RunRe
 
 async function recordRequest(services: WorkerServices, request: RunRequest): Promise<void> {
   const execution = currentExecution();
-  const params = Object.entries(request.params).map(([name, value]) => `${name}=${value}`);
-  const command = [request.runbook, request.cluster, ...params].join(' ');
-  const summary = `${request.requester.name} asked for ${command}${request.reason ? `: ${request.reason}` : ''}`;
+  const summary = `${request.requester.name} asked for ${commandOf(request)}${request.reason ? `: ${request.reason}` : ''}`;
   const data: RunRecords['requested'] = { request, execution };
   await mustRecord(
     services,
     entryOf(request, { key: 'requested', kind: 'requested', actor: request.requester, summary, data }),
   );
 
-  if (await isCopyOf(services, request.id)) {
+  // A signed request can be copied out of Temporal and sent again, and its approval with it.
+  if ((await requestedRecord(services, request.id))?.execution !== execution) {
     throw ApplicationFailure.nonRetryable('This request has been run before.', 'Unauthorised');
   }
 }
 
-/** A signed request can be copied out of Temporal and sent again, and its approval with it. */
-export async function isCopyOf({ audit }: WorkerServices, run: string): Promise<boolean> {
-  const [first] = await audit.find({ run, kinds: ['requested'] });
-  return first !== undefined && (first.data as RunRecords['requested']).execution !== currentExecution();
-}
-
-async function mustRecord({ audit }: WorkerServices, entry: TrailEntry): Promise<void> {
-  await audit.append(entry).catch((error: unknown) => {
+async function mustRecord(services: WorkerServices, entry: TrailEntry): Promise<void> {
+  await services.audit.append(entry).catch((error: unknown) => {
     throw ApplicationFailure.nonRetryable(`The audit trail cannot be written, so no run starts: ${messageOf(error)}`);
   });
+  logEntry(services, entry);
 }
 
 export async function passGate(services: WorkerServices, input: GateInput): Promise<GateResult> {

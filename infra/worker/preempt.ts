@@ -1,9 +1,9 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { GateInput, GateResult } from '../../workflows/activities.js';
-import { lockWorkflowId, type RunMemo, type RunRecords } from '../../workflows/contract.js';
+import { entryOf, lockWorkflowId, type RunMemo, type RunRecords } from '../../workflows/contract.js';
 import { passGate } from './planning.js';
-import { entryOf, type WorkerServices } from './services.js';
+import type { WorkerServices } from './services.js';
 
 /** The gate is checked first, so that no run is stopped for one that would then turn out stale. */
 export async function preemptHolder(services: WorkerServices, input: GateInput): Promise<GateResult> {

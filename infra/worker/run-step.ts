@@ -7,10 +7,10 @@ import { ConnectionLost, messageOf, Superseded, sentenceOf } from '../../adapter
 import { readAttachment } from '../../bot/run-reader.js';
 import { actionNamed } from '../../runbooks/registry.js';
 import { type ActionContext, Reverted, Unsettled } from '../../runbooks/runbook.js';
-import type { StepInput, StepResult, TrailEntry } from '../../workflows/activities.js';
-import type { Call, Outcome, Progress } from '../../workflows/contract.js';
+import type { StepInput, StepResult } from '../../workflows/activities.js';
+import { type Call, entryOf, type Outcome, type Progress, type TrailEntry } from '../../workflows/contract.js';
 import { expiryOf } from './authority.js';
-import { clusterNamed, currentAuthority, entryOf, heartbeating, type WorkerServices } from './services.js';
+import { clusterNamed, currentAuthority, heartbeating, logEntry, type WorkerServices } from './services.js';
 
 /** A step that waited longer than this for a worker begins nothing disruptive: people may have moved on. */
 const START_WITHIN_MS = 30_000;
@@ -28,9 +28,13 @@ export function runStep(services: WorkerServices, input: StepInput): Promise<Ste
   currentAuthority(services).checkStep(input);
   const attempt = new StepAttempt(services, input, Context.current());
   return heartbeating(
-    () => attempt.run(),
+    () => services.drain.during(input, () => attempt.run()),
     () => attempt.progress,
   );
+}
+
+function trailIsDown(error: unknown): never {
+  throw new Error(`The audit trail cannot be written, so no new change starts: ${messageOf(error)}`);
 }
 
 class StepAttempt {
@@ -63,20 +67,26 @@ class StepAttempt {
       try {
         await this.record(intent);
       } catch (error) {
-        return {
+        const result = {
           status: this.resumed ? 'failed' : 'reverted',
           outcome: { summary: sentenceOf(error) },
-          unrecorded: [],
-        };
+        } as const;
+        // A write that was not answered may still land, and an intent alone would read as a worker that died.
+        return { ...result, unrecorded: [intent, this.outcomeEntry(result)] };
       }
     }
 
+    const began = performance.now();
     const { status, outcome } = await this.act();
-    const summary = `${status}: ${outcome.summary}`;
-    await this.recordOrDefer(this.entry('outcome', summary, { status, ...outcome, statements: this.statements }));
-    this.services.log.info({ run: request.payload.id, step: ticket.ref, phase, action: this.call.action }, summary);
+    const labels = { runbook: request.payload.runbook, action: this.call.action, phase, status };
+    this.services.metrics.stepEnded(labels, performance.now() - began, outcome);
+    await this.recordOrDefer(this.outcomeEntry({ status, outcome }));
     if (status === 'retrying') throw ApplicationFailure.retryable(outcome.summary);
     return { status, outcome, unrecorded: this.unrecorded };
+  }
+
+  private outcomeEntry({ status, outcome }: Attempted): TrailEntry {
+    return this.entry('outcome', `${status}: ${outcome.summary}`, { status, ...outcome, statements: this.statements });
   }
 
   private async act(): Promise<Attempted> {
@@ -102,6 +112,7 @@ class StepAttempt {
   private context(): ActionContext {
     const { request, clearance, patient, round } = this.input;
     const approvedUntil = expiryOf(clearance.payload.approvals);
+    const due = this.services.drain.isOver ? 0 : this.activity.info.scheduledTimestampMs + START_WITHIN_MS;
     return {
       run: request.payload.id,
       cluster: clusterNamed(this.services, request.payload.cluster),
@@ -111,7 +122,7 @@ class StepAttempt {
       retry: round === 0 || patient ? undefined : this.activity.info.attempt === 1 ? 'asked' : 'resumed',
       isCancelled: () => this.activity.cancellationDetails?.cancelRequested ?? false,
       patient,
-      startBy: Math.min(this.activity.info.scheduledTimestampMs + START_WITHIN_MS, approvedUntil),
+      startBy: Math.min(due, approvedUntil),
       approvedUntil,
       attachment: (digest) => readAttachment(this.services, request.payload.id, digest),
       progress: (progress) => {
@@ -123,12 +134,23 @@ class StepAttempt {
         const entry = this.entry('membership', `${member} is ${inSet ? 'in' : 'out of'} the set`, { member, inSet });
         return this.recordOrDefer({ ...entry, key: `${entry.key}/${member}` });
       },
-      announce: (upcoming) => {
+      announce: async (upcoming) => {
         const summary = `About to send: ${upcoming.map(({ member, sql }) => `${sql} to ${member}`).join('; ')}`;
         const entry = this.entry('announcement', summary, { upcoming });
-        return this.record({ ...entry, key: `${entry.key}-${++this.announcements}` });
+        await this.refuseAfterRescue();
+        await this.record({ ...entry, key: `${entry.key}-${++this.announcements}` });
       },
     };
+  }
+
+  /** Whoever rescued the cluster does not expect an older approval to go on and disrupt it. */
+  private async refuseAfterRescue(): Promise<void> {
+    const { request, clearance } = this.input;
+    const [rescue] = await this.services.audit
+      .find({ clusters: [request.payload.cluster], kinds: ['rescue'], limit: 1 })
+      .catch(trailIsDown);
+    if (rescue && clearance.payload.approvals.some(({ payload }) => payload.at < rescue.at))
+      throw new Error(`${rescue.actor?.name} rescued ${rescue.cluster} after this was approved.`);
   }
 
   /** The activity context's own heartbeat is not awaited, so only the client's can tell that this attempt was replaced. */
@@ -152,9 +174,8 @@ class StepAttempt {
   }
 
   private async record(entry: TrailEntry): Promise<void> {
-    await this.services.audit.append(entry).catch((error: unknown) => {
-      throw new Error(`The audit trail cannot be written, so no new change starts: ${messageOf(error)}`);
-    });
+    logEntry(this.services, entry);
+    await this.services.audit.append(entry).catch(trailIsDown);
   }
 
   private async recordOrDefer(entry: TrailEntry): Promise<void> {

@@ -3,11 +3,12 @@ import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import type { Cluster } from '../../runbooks/runbook.js';
-import type { TrailEntry } from '../../workflows/activities.js';
-import type { RunRequest, Signer } from '../../workflows/contract.js';
+import type { RunRecords, Signer, TrailEntry } from '../../workflows/contract.js';
 import type { Config } from '../config/load.js';
 import { withMembership } from '../membership.js';
+import type { Metrics } from '../monitoring/metrics.js';
 import { Authority } from './authority.js';
+import type { Drain } from './drain.js';
 
 export interface WorkerServices {
   config: Pick<Config, 'clusters' | 'policies'>;
@@ -15,6 +16,8 @@ export interface WorkerServices {
   signer: Signer;
   temporal: Client;
   log: Logger;
+  metrics: Metrics;
+  drain: Drain;
 }
 
 export const currentExecution = (): string => Context.current().info.workflowExecution?.runId ?? '';
@@ -31,12 +34,18 @@ export function clusterNamed({ config }: WorkerServices, name: string): Cluster 
 export const clusterToRead = (services: WorkerServices, name: string): Promise<Cluster> =>
   withMembership(clusterNamed(services, name), services.audit);
 
-export function entryOf(
-  request: RunRequest,
-  event: Omit<TrailEntry, 'at' | 'run' | 'cluster' | 'runbook'>,
-): TrailEntry {
-  const { id, cluster, runbook } = request;
-  return { ...event, key: `${id}/${event.key}`, at: new Date().toISOString(), run: id, cluster, runbook };
+export async function requestedRecord(
+  { audit }: WorkerServices,
+  run: string,
+): Promise<RunRecords['requested'] | undefined> {
+  const [first] = await audit.find({ run, kinds: ['requested'] });
+  return first?.data as RunRecords['requested'] | undefined;
+}
+
+export function logEntry({ log }: WorkerServices, { run, cluster, runbook, kind, summary, data }: TrailEntry): void {
+  const { step, phase, attempt } = (data ?? {}) as Record<string, unknown>;
+  const level = kind === 'needs-attention' || kind === 'denied' ? 'warn' : 'info';
+  log[level]({ run, cluster, runbook, kind, step, phase, attempt }, summary);
 }
 
 /** Shows Temporal that this worker is alive for as long as the work takes. */

@@ -20,29 +20,33 @@ export interface MysqlContext extends ActionContext {
   readers: Readers;
 }
 
-export function mysqlAction<Args>(
+export const mysqlAction = <Args>(
   name: string,
   run: (args: Args, context: MysqlContext) => Promise<Outcome>,
-): Action<Args> {
-  return defineAction(`mysql.${name}`, async (args: Args, context) => {
-    const cluster = ofEngine('mysql', context.cluster);
-    const locks = new MemberLocks(cluster, context.confirmCurrent, context.log);
-    const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone'> = {
-      async lock(...names) {
-        requireNamed(context, names);
-        return locks.take(...names);
-      },
-      async lockEndingClone(member) {
-        requireNamed(context, [member]);
-        return locks.takeEndingClone(member);
-      },
-    };
-    try {
-      return await Readers.use(cluster, (readers) => run(args, { ...context, ...locking, cluster, readers }));
-    } finally {
-      locks.release();
-    }
-  });
+): Action<Args> => defineAction(`mysql.${name}`, (args: Args, context) => withMysql(context, (it) => run(args, it)));
+
+export async function withMysql<Result>(
+  context: ActionContext,
+  work: (context: MysqlContext) => Promise<Result>,
+  { rescuing = false } = {},
+): Promise<Result> {
+  const cluster = ofEngine('mysql', context.cluster);
+  const locks = new MemberLocks(cluster, context.confirmCurrent, context.log, rescuing);
+  const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone'> = {
+    async lock(...names) {
+      requireNamed(context, names);
+      return locks.take(...names);
+    },
+    async lockEndingClone(member) {
+      requireNamed(context, [member]);
+      return locks.takeEndingClone(member);
+    },
+  };
+  try {
+    return await Readers.use(cluster, (readers) => work({ ...context, ...locking, cluster, readers }));
+  } finally {
+    locks.release();
+  }
 }
 
 export function mysqlProbe<Args>(name: string, run: (args: Args, readers: Readers) => Promise<Findings>): Probe<Args> {

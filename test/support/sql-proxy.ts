@@ -8,6 +8,8 @@ export class SqlProxy {
   sockets = new Set();
   /** While set, connections are dropped at once. */
   down = false;
+  /** Sees what a client sends, before any rule does. */
+  onPacket;
 
   static async start(targetPort) {
     const proxy = new SqlProxy();
@@ -22,7 +24,7 @@ export class SqlProxy {
   }
 
   /**
-   * Catches the next statement that matches. The result can `send` it on, send it and `swallow` every answer, or
+   * Catches the next statement that matches. The result can `send` it on, send it and `swallow` every answer (which resolves at the first), or
    * `cut` the client off. Until then the server knows nothing of it, and stays connected even if the client dies.
    */
   catch(pattern, { after } = {}) {
@@ -41,6 +43,7 @@ export class SqlProxy {
     server.on('close', () => client.end());
     server.on('data', (data) => link.muted || client.write(data));
     client.on('data', (data) => {
+      this.onPacket?.(data);
       const text = data.toString('latin1');
       for (const rule of this.rules) if (rule.after?.test(text)) rule.after = undefined;
       const rule = this.rules.find(({ pattern, after }) => !after && pattern.test(text));
@@ -55,6 +58,7 @@ export class SqlProxy {
         swallow() {
           link.muted = true;
           server.write(data);
+          return new Promise((answered) => server.once('data', answered).once('close', answered));
         },
         cut: () => client.destroy(),
       });

@@ -113,6 +113,8 @@ export async function follow(
 /** Fences the member, and fails if it was a second writable primary or holds writes that the primary lacks. */
 export async function requireFollower(member: Changer, primary: Reader): Promise<void> {
   const { writable } = await readWriteMode(member);
+  if (writable && !(await readWriteMode(primary)).writable)
+    throw new Error(`${primary.member} is not writable and ${member.member} is, so ${member.member} was left so.`);
   await ensureFenced(member);
   const extra = (await readWriteMode(member)).executed.minus(await readLogged(primary));
   const problems = [

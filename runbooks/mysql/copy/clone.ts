@@ -31,6 +31,8 @@ interface CloneArgs {
   /** The errant transactions whose loss was approved. */
   errant: string;
   previousClone: string;
+  /** Set if the plan could not see the previous clone for want of the plugin: when it looked, by the member's clock. */
+  lookedAt?: number;
   settings: CloneSettings;
 }
 
@@ -43,7 +45,7 @@ const ASK_FOR_START_AFTER_MS = 10_000;
 export const clone = mysqlAction('clone', async (args: CloneArgs, context) => {
   try {
     const last = await awaitStatus(args, context);
-    const ours = last?.began !== args.previousClone ? last : undefined;
+    const ours = context.resumed && last && isSincePlan(last, args) ? last : undefined;
     // A clone that failed is started again only by a person's Retry, never because a worker was replaced.
     const starting = !ours || (ours.state === 'failed' && context.retry === 'asked');
     const statement = starting ? await start(args, context, last?.began) : undefined;
@@ -53,6 +55,9 @@ export const clone = mysqlAction('clone', async (args: CloneArgs, context) => {
     throw error;
   }
 });
+
+const isSincePlan = ({ began }: CloneStatus, { previousClone, lookedAt = 0 }: CloneArgs): boolean =>
+  began !== previousClone && Number(began) >= lookedAt;
 
 /** Whether a clone has ever begun, and how it stands. Waits for as long as the server is away. */
 async function awaitStatus({ member }: CloneArgs, context: MysqlContext): Promise<CloneStatus | undefined> {

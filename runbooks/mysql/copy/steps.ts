@@ -29,7 +29,7 @@ export function takeOutStep({ name, channels }: Snapshot): Step {
   };
 }
 
-export function wipeSteps({ member, donor, primary, previousClone }: Copy, settings: CloneSettings): Steps {
+export function wipeSteps({ member, donor, primary, previousClone, lookedAt }: Copy, settings: CloneSettings): Steps {
   const { name, uuid, errant } = member;
   const args = {
     member: name,
@@ -38,6 +38,7 @@ export function wipeSteps({ member, donor, primary, previousClone }: Copy, setti
     donor: donor.name,
     errant: String(errant),
     previousClone,
+    lookedAt,
     settings,
   };
   return [

@@ -1,4 +1,9 @@
-import { readCloneStatus, readCloneTraits, readUncloneableTables } from '../../../adapters/mysql/clone.js';
+import {
+  readCloneClock,
+  readCloneStatus,
+  readCloneTraits,
+  readUncloneableTables,
+} from '../../../adapters/mysql/clone.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import type { Check } from '../../../workflows/contract.js';
@@ -12,6 +17,7 @@ export interface Copy {
   primary: Snapshot;
   /** When the member's last clone began, by which this run's is told from it. */
   previousClone: string;
+  lookedAt?: number;
 }
 
 interface Roles {
@@ -63,6 +69,7 @@ export async function surveyPair(
       donor,
       primary: roles.primary,
       previousClone: typeof lastClone === 'string' ? '' : lastClone.began,
+      lookedAt: lastClone === 'no-plugin' ? await readCloneClock(onMember) : undefined,
     };
     return [
       ...checkPair(donor, member),

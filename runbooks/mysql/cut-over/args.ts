@@ -11,6 +11,9 @@ export interface CutOverArgs {
   };
 }
 
+/** The label of the receipt's figure. */
+export const WRITE_PAUSE = 'Write pause';
+
 /** The servers are in a state that only a person should judge. */
 export class NeedsPerson extends Error {}
 

@@ -18,7 +18,7 @@ import type { Outcome } from '../../../workflows/contract.js';
 import { Reverted, Unsettled } from '../../runbook.js';
 import { aimReceiver } from '../actions/replication.js';
 import type { MysqlContext } from '../define.js';
-import { type CutOverArgs, NeedsPerson } from './args.js';
+import { type CutOverArgs, NeedsPerson, WRITE_PAUSE } from './args.js';
 import { attachAcknowledgers, type PauseResult } from './pause.js';
 
 const ASK_FOR_HELP_AFTER_MS = 8000;
@@ -55,9 +55,11 @@ export async function keepSettling(
 }
 
 /** The promotion was never sent, so the old primary may reopen even if the candidate is gone. */
-async function turnBack(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<never> {
+async function turnBack(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {
   if (pause.pauseMs !== undefined) return reverted(args, context, pause);
   const [old] = await context.lock(args.from);
+  // Its applier is off until it follows another primary, so a person or a rescue may have finished the switch.
+  if ((await readChannels(old)).some(({ applier }) => applier === 'running')) return decide(args, context, pause);
   const candidate = await context
     .lock(args.to)
     .then(([next]) => readWriteMode(next))
@@ -163,7 +165,7 @@ export function committed(
   return {
     summary: `${to} is the primary.`,
     figures: [
-      { label: 'Write pause', text: measured, value: pauseMs },
+      { label: WRITE_PAUSE, text: measured, value: pauseMs },
       {
         label: 'Transactions lost',
         text: `none, ${to} has all ${count(final.size, 'transaction')} of ${from}`,

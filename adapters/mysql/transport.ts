@@ -1,0 +1,31 @@
+/** How a connection to a MySQL server is made, and how to tell that it was lost. */
+import { connect, type Socket } from 'node:net';
+import type { ConnectionOptions } from 'mysql2';
+import type { Address } from '../address.js';
+import type { ClusterBase } from '../cluster.js';
+
+export type Transport = Pick<ClusterBase, 'tls' | 'ca'>;
+
+export interface DriverError {
+  errno?: number;
+  sqlMessage?: string;
+}
+
+/** Shutdown in progress, connection killed, idle client dropped. */
+const DISCONNECT_ERRNOS = [1053, 1927, 4031];
+
+export const isDisconnection = ({ errno, sqlMessage }: DriverError): boolean =>
+  !errno || !sqlMessage || DISCONNECT_ERRNOS.includes(errno);
+
+export function openSocket(address: Address): Socket {
+  const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 });
+  // For an IP address mysql2 names no server, and Node.js would then check the certificate against "localhost".
+  return Object.assign(socket, { _host: address.host });
+}
+
+export function transportOptions({ tls, ca }: Transport): ConnectionOptions {
+  if (tls === 'off') return { allowPublicKeyRetrieval: true };
+  return {
+    ssl: tls === 'verify' ? { ca, rejectUnauthorized: true, verifyIdentity: true } : { rejectUnauthorized: false },
+  };
+}

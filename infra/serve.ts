@@ -1,0 +1,67 @@
+/** Runs the bot, the worker or both until told to stop, and then stops them in a safe order. */
+import { NativeConnection } from '@temporalio/worker';
+import { messageOf } from '../adapters/errors.js';
+import { RunReader } from '../bot/run-reader.js';
+import { loadConfig, type Need } from './config/load.js';
+import { createLogger, routeTemporalLogs } from './log.js';
+import { Metrics } from './monitoring/metrics.js';
+import { startMonitoring, type Watched } from './monitoring/server.js';
+import { type Part, type Role, startBot, startWorker } from './roles.js';
+import { answers, findTemporal, startLocalTemporal, temporalClient } from './temporal.js';
+import { openAudit, recordWaiting } from './trail.js';
+
+const SECRETS_OF: Record<Role, Need> = { bot: 'slack', worker: 'databases' };
+
+export async function serve(file: string, roles: Role[], options: { localTemporal: boolean }): Promise<void> {
+  const config = loadConfig(file, ['signing', 'temporal', ...roles.map((role) => SECRETS_OF[role])]);
+  const log = createLogger(config.logLevel);
+  routeTemporalLogs(log);
+  const parts: Part[] = [];
+  try {
+    const audit = await openAudit(config, (err) => log.error({ err }, 'No run starts until the audit trail answers'));
+    parts.push({ stop: () => audit.close() });
+    recordWaiting(config, audit).catch((err: unknown) => log.error({ err }, 'Records of a rescue are still waiting'));
+    const watched: Watched = {
+      metrics: new Metrics(audit),
+      phase: 'starting',
+      probes: { audit: () => audit.head().then(() => true) },
+    };
+    if (config.monitoring) parts.push(await startMonitoring(config.monitoring, watched));
+
+    if (options.localTemporal && !config.temporal.address) parts.push(await startLocalTemporal(config));
+    const target = findTemporal(config);
+    if (!target) throw new Error('No Temporal server is known. Set temporal.address, or run "dbabot start".');
+    const connection = await NativeConnection.connect(target).catch((error: unknown) => {
+      throw new Error(`Cannot reach Temporal at ${target.address}: ${messageOf(error)}`);
+    });
+    parts.push({ stop: () => connection.close() });
+    const temporal = temporalClient(config, target);
+    watched.probes.temporal = () => answers(temporal);
+    watched.openRuns = () => new RunReader(audit, temporal).open();
+
+    // From here on a step may be running, so a signal must not simply end the process.
+    const signalled = untilSignalled();
+    const shared = { config, log, audit, temporal, connection, watched };
+    if (roles.includes('worker')) await startWorker(shared, parts);
+    if (roles.includes('bot')) await startBot(shared, parts);
+    watched.phase = 'ready';
+    log.info({ roles, temporal: target.address }, 'dbabot is ready');
+    await Promise.race([signalled, ...parts.flatMap(({ exited }) => exited?.then(stoppedByItself) ?? [])]);
+    watched.phase = 'stopping';
+    log.info('Stopping. A second signal ends the process at once');
+  } finally {
+    await Promise.all(parts.map((part) => part.drain?.()));
+    for (const part of parts.reverse()) await part.stop().catch((err: unknown) => log.warn({ err }, 'Unclean stop'));
+  }
+}
+
+function stoppedByItself(): never {
+  throw new Error('A part of dbabot stopped unexpectedly. The log says why.');
+}
+
+/** A second signal of the same kind is left to end the process. */
+const untilSignalled = (): Promise<unknown> =>
+  new Promise((resolve) => {
+    process.once('SIGINT', resolve);
+    process.once('SIGTERM', resolve);
+  });

@@ -1,0 +1,66 @@
+/** Which audit trail a config means, and the records that wait in `dataDir` for it. */
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type AuditEntry, AuditStore } from '../adapters/audit/store.js';
+import type { Config } from './config/load.js';
+import { dataFile } from './data-dir.js';
+
+const AUDIT_FILE = 'audit.db';
+const WAITING_FOLDER = 'unrecorded';
+
+export const localTrailFile = ({ dataDir }: Config): string => join(dataDir, AUDIT_FILE);
+
+/** For writers. They start even while the audit database is down, since a cut-over may be waiting to be settled. */
+export async function openAudit(config: Config, whenDown: (error: Error) => void): Promise<AuditStore> {
+  let down = false;
+  const audit = await AuditStore.open(config.audit ?? dataFile(config, AUDIT_FILE), (error) => {
+    down = true;
+    whenDown(error);
+  });
+  try {
+    if (config.audit && !down) await requireMigrated(config, audit);
+    return audit;
+  } catch (error) {
+    await audit.close();
+    throw error;
+  }
+}
+
+/** For readers, to whom a fresh, empty trail would wrongly say that nothing ever happened. */
+export const openExistingAudit = (config: Config): Promise<AuditStore> =>
+  config.audit ? AuditStore.open(config.audit) : openLocalTrail(config);
+
+export async function openLocalTrail(config: Config): Promise<AuditStore> {
+  const file = localTrailFile(config);
+  if (!existsSync(file)) throw new Error(`There is no audit trail at ${file}. Has dbabot run with this config?`);
+  return AuditStore.open(file);
+}
+
+async function requireMigrated(config: Config, shared: AuditStore): Promise<void> {
+  if (!existsSync(localTrailFile(config))) return;
+  const local = await openLocalTrail(config);
+  if (await shared.continues(local).finally(() => local.close())) return;
+  throw new Error(
+    `${local.place} holds records that ${shared.place} lacks. Copy them with "dbabot audit migrate", or move the file away to begin a new trail.`,
+  );
+}
+
+/** Keeps a record that the trail could not take, and that has no workflow to wait in. Returns where. */
+export function keepForLater(config: Config, entry: AuditEntry): string {
+  const folder = dataFile(config, WAITING_FOLDER);
+  mkdirSync(folder, { recursive: true });
+  const file = join(folder, `${Date.parse(entry.at)}-${randomUUID()}.json`);
+  writeFileSync(`${file}.draft`, JSON.stringify(entry), { flush: true });
+  renameSync(`${file}.draft`, file);
+  return folder;
+}
+
+export async function recordWaiting({ dataDir }: Config, audit: AuditStore): Promise<void> {
+  const folder = join(dataDir, WAITING_FOLDER);
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith('.json')) : [];
+  for (const name of names.sort()) {
+    await audit.append(JSON.parse(readFileSync(join(folder, name), 'utf8')) as AuditEntry);
+    rmSync(join(folder, name), { force: true });
+  }
+}

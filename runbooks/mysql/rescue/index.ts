@@ -1,0 +1,154 @@
+/** Returns a set to one writable primary, for when neither a worker nor Temporal is there to do it. */
+import { sentenceOf } from '../../../adapters/errors.js';
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
+import { Readers } from '../../../adapters/mysql/connection.js';
+import { removeChannel } from '../../../adapters/mysql/replication.js';
+import { setSemiSync } from '../../../adapters/mysql/semi-sync.js';
+import { ensureFenced, ensureOpen } from '../../../adapters/mysql/write-mode.js';
+import type { Check } from '../../../workflows/contract.js';
+import { must } from '../../checks.js';
+import { hookTitle, invokeHook } from '../../hooks.js';
+import type { ActionContext } from '../../runbook.js';
+import { aimReceiver, follow } from '../actions/replication.js';
+import { describeFollower } from '../actions/verify.js';
+import { type MysqlContext, withMysql } from '../define.js';
+import { defaultChannel } from '../joining.js';
+import { sourceOf } from '../membership.js';
+import { arrange, explainUnreadable, isSilence, type Readings, readMembers } from '../topology.js';
+import { judge, type Verdict } from './judge.js';
+
+export interface RescueOptions {
+  primary?: string;
+  without: string[];
+}
+
+export interface Diagnosis {
+  /** Why there can be no rescue. */
+  problems: Check[];
+  primary?: string;
+  why?: string;
+  members: string[];
+  /** Empty when there is nothing to do. */
+  steps: string[];
+}
+
+interface Move {
+  title: string;
+  /** Nothing after it may run if it fails. */
+  vital?: boolean;
+  make(context: MysqlContext): Promise<unknown>;
+}
+
+export const diagnose = (cluster: MysqlCluster, options: RescueOptions): Promise<Diagnosis> =>
+  Readers.use(cluster, async (readers) => (await survey(readers, options)).diagnosis);
+
+/** Returns what failed after writes were given back. Throws if they were not. */
+export function rescue(confirmed: Diagnosis, options: RescueOptions, context: ActionContext): Promise<string[]> {
+  const carryOut = async (locking: MysqlContext): Promise<string[]> => {
+    // The locks end whatever a lost worker had on its way, so only what is read after them can be relied on.
+    await locking.lock(...confirmed.members);
+    const { diagnosis, moves } = await survey(locking.readers, options);
+    if (JSON.stringify(diagnosis) !== JSON.stringify(confirmed))
+      throw new Error('The set has changed since it was shown, so nothing was done. Run the command again.');
+    const failures: string[] = [];
+    for (const { title, vital, make } of moves) {
+      context.progress({ text: title });
+      await make(locking).catch((error: unknown) => {
+        if (vital) throw error;
+        failures.push(`${title}: ${sentenceOf(error)}`);
+      });
+    }
+    return failures;
+  };
+  return withMysql(context, carryOut, { rescuing: true });
+}
+
+async function survey(readers: Readers, options: RescueOptions): Promise<{ diagnosis: Diagnosis; moves: Move[] }> {
+  const { cluster } = readers;
+  const readings = await readMembers(readers);
+  const { members, unreadable, shell } = await arrange(readers, readings);
+  const names = members.map(({ name }) => name);
+  const problems = [
+    ...unreadable.filter(({ name }) => !options.without.includes(name)).map(explainSilence),
+    ...options.without.map((name) => checkLeftOut(name, readings, cluster)),
+    ...members.map(({ name, channels }) =>
+      must('One channel at most', name, channels.length <= 1, {
+        expected: 'one source',
+        seen: `${channels.length} channels`,
+        remedy: 'dbabot does not handle multi-source replication.',
+      }),
+    ),
+    must('Not an InnoDB ReplicaSet', undefined, !shell, {
+      expected: 'a set whose roles are its servers to decide',
+      seen: "MySQL Shell's metadata",
+      remedy: 'Start a worker and Temporal, which finish the switch, or repair the set with MySQL Shell.',
+    }),
+  ].filter(({ status }) => status === 'fail');
+  if (problems.length > 0) return { diagnosis: { problems, members: names, steps: [] }, moves: [] };
+
+  const verdict = judge(members, cluster, options.primary);
+  if (!('primary' in verdict)) return { diagnosis: { problems: [verdict], members: names, steps: [] }, moves: [] };
+  const moves = movesFor(verdict, cluster);
+  const steps = moves.map(({ title }) => title);
+  return { diagnosis: { problems, primary: verdict.primary.name, why: verdict.why, members: names, steps }, moves };
+}
+
+function explainSilence(member: Readings['unreadable'][number]): Check {
+  const check = explainUnreadable(member, false);
+  const remedy = `Bring ${member.name} back. If it is only a replica, leave it out with --without ${member.name}.`;
+  return isSilence(member.error) ? { ...check, remedy } : check;
+}
+
+/** Both ends of a switchover have a follower, so a member that has none cannot have been promoted by one. */
+function checkLeftOut(name: string, { members, unreadable }: Readings, cluster: MysqlCluster): Check {
+  const silent = unreadable.some((member) => member.name === name && isSilence(member.error));
+  const followed = members.some(({ channels }) => channels.some((it) => sourceOf(it, members, cluster) === name));
+  return must('Safe to leave out', name, silent && !followed, {
+    expected: 'a replica that does not answer',
+    seen: silent ? 'another member replicates from it, so it may be the writable one' : 'it answers',
+    remedy: silent ? `Bring ${name} back. If it is gone for good, that takes a failover.` : 'Do not leave it out.',
+  });
+}
+
+function movesFor({ primary, former, partner, strays }: Verdict, cluster: MysqlCluster): Move[] {
+  const { name: to, writable, channels, semiSync } = primary;
+  if (writable && channels.length === 0 && strays.length === 0) return [];
+  type Locked = Awaited<ReturnType<MysqlContext['lock']>>[number];
+  const on = (
+    name: string,
+    title: string,
+    work: (member: Locked, context: MysqlContext) => Promise<unknown>,
+  ): Move => ({
+    title,
+    make: async (context) => work((await context.lock(name))[0], context),
+  });
+  const hook = (name: 'route' | 'restore', member: string, previous?: string): Move | undefined =>
+    cluster.hooks[name] && {
+      title: hookTitle(cluster, name, member),
+      make: (context) => invokeHook({ hook: name, member, previous }, context),
+    };
+
+  const moves = [
+    ...strays
+      .filter((member) => member.writable)
+      .map(({ name }) => ({ ...on(name, `Make ${name} read-only`, ensureFenced), vital: true })),
+    // A write that reached an acknowledger by way of another member would never be acknowledged.
+    ...(semiSync.source && !writable ? strays : []).map(({ name }) =>
+      on(name, `Point the receiver of ${name} at ${to}`, (member, context) => aimReceiver(member, to, context)),
+    ),
+    !writable && { ...on(to, `Make ${to} writable`, ensureOpen), vital: true },
+    hook('route', to, partner?.name),
+    ...channels.map(({ name }) => on(to, `Remove the channel of ${to}`, (member) => removeChannel(member, name))),
+    // Its applier would otherwise wait for acknowledgements itself.
+    partner?.semiSync.source &&
+      on(partner.name, `Turn the semi-sync source off on ${partner.name}`, (it) => setSemiSync(it, { source: false })),
+    ...strays.map(({ name }) =>
+      on(name, `Let ${name} replicate from ${to}`, async (member, context) => {
+        await follow(name, { to, channel: defaultChannel(cluster) }, context);
+        await describeFollower(member, await context.readers.of(to));
+      }),
+    ),
+    former && hook('restore', former.name),
+  ];
+  return moves.filter((move): move is Move => Boolean(move));
+}

@@ -1,0 +1,4 @@
+import { drill, useDrillWorld } from './drill.js';
+import { switchover } from './scenarios.js';
+
+drill(useDrillWorld({}), switchover, ['worker frozen']);
