@@ -42,7 +42,7 @@ export function spawnHelper(
 export class Supervised {
   readonly exited: Promise<unknown>;
   private readonly supervisor: ChildProcessByStdio<Writable, Readable, null>;
-  private pid?: number;
+  pid?: number;
 
   constructor(
     private readonly launch: Launch,

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { StepInput, StepResult } from '../../workflows/activities.js';
+import { cardWorkflowId } from '../../workflows/contract.js';
 
 /** Time for the steps that bring traffic back. A longer step is left to the next worker, which resumes it. */
 const LIMIT_MS = 15_000;
@@ -11,8 +12,10 @@ const LOOK_MS = 100;
 const ANSWER_MS = 1000;
 
 interface Visit {
+  run: string;
   workflowId: string;
-  unsettled: boolean;
+  /** The run goes on by itself, although it may say that it needs attention. */
+  settling: boolean;
 }
 
 /** Knows when this worker may stop taking work: never inside a cut-over, and if it can be helped, not inside a run. */
@@ -41,7 +44,8 @@ export class Drain {
     } finally {
       this.steps -= 1;
       this.cutOvers.delete(input);
-      this.recent.set(runId, { workflowId, unsettled: result?.status === 'unsettled' });
+      const settling = input.patient || result?.status === 'unsettled';
+      this.recent.set(runId, { run: input.request.payload.id, workflowId, settling });
     }
   }
 
@@ -67,13 +71,15 @@ export class Drain {
     return this.steps > 0 || states.includes(true);
   }
 
-  private async isUnderWay(runId: string, { workflowId, unsettled }: Visit): Promise<boolean> {
+  private async isUnderWay(runId: string, { run, workflowId, settling }: Visit): Promise<boolean> {
     const { temporal } = this;
+    const describe = (...id: [string, string?]): Promise<WorkflowExecutionDescription> =>
+      temporal.withDeadline(Date.now() + ANSWER_MS, () => temporal.workflow.getHandle(...id).describe());
     try {
-      const { status, memo } = await temporal.withDeadline(Date.now() + ANSWER_MS, () =>
-        temporal.workflow.getHandle(workflowId, runId).describe(),
-      );
-      return status.name === 'RUNNING' && (unsettled || memo?.state === 'running');
+      const { status, memo } = await describe(workflowId, runId);
+      if (status.name === 'RUNNING') return settling || memo?.state === 'running';
+      // The card's workflow needs a worker too, to have the receipt drawn.
+      return (await describe(cardWorkflowId(run))).status.name === 'RUNNING';
     } catch (error) {
       return !(error instanceof WorkflowNotFoundError);
     }

@@ -1,13 +1,21 @@
 import { cpus, totalmem } from 'node:os';
 import { Lab } from '../../infra/lab/lab.js';
+import { benchAudit } from './audit.js';
 import { benchCompact } from './compact.js';
+import { benchLoad } from './load.js';
+import { benchMha } from './mha.js';
 import { benchRebuild } from './rebuild.js';
 import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
+import { benchWorkerDeath } from './worker-death.js';
 
 const BENCHMARKS = {
   switchover: benchSwitchover,
+  mha: benchMha,
   'switchover-faults': benchSwitchoverFaults,
+  'worker-death': benchWorkerDeath,
+  load: benchLoad,
+  audit: benchAudit,
   rebuild: benchRebuild,
   compact: benchCompact,
 };

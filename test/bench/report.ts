@@ -3,6 +3,8 @@ export function median(values) {
   return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2;
 }
 
+export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
+
 const ms = (value) => `${Math.round(value).toLocaleString('en-US')} ms`;
 
 export function show(label, values) {

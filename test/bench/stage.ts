@@ -8,6 +8,7 @@ import { toPlainText } from '../../bot/render/plain-text.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { buttonsOf, LocalSlack } from '../../infra/lab/slack/local-slack.js';
 import { ROLES, USERS } from '../../infra/lab/slack/workspace.js';
+import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { isFinal } from '../../workflows/contract.js';
 
 /** Nobody approves while the card's thread is still being posted. */
@@ -15,13 +16,19 @@ export const READING_MS = 1500;
 
 const gateOf = (card) => buttonsOf(card.blocks)[0]?.value;
 
-/** `dbabot start` as users run it, driven through the local Slack. Times are taken when Slack gets the card. */
-export async function startStage(lab, clusters) {
+/**
+ * `dbabot start` as users run it, or with `apart` a bot, a worker and Temporal, driven through the local Slack. Times
+ * are taken when Slack gets the card.
+ */
+export async function startStage(lab, clusters, { apart = false } = {}) {
   const slack = lab.own(await LocalSlack.start());
   slack.rateLimits = undefined;
   const configFile = join(lab.folder, 'dbabot.yaml');
-  await writeFile(configFile, stringify({ slack: slack.config, roles: ROLES, clusters }));
-  await startProduct(lab, 'start', configFile);
+  const temporal = apart ? { address: lab.own(await TemporalServer.start(lab.subfolder('temporal'))).address } : {};
+  const config = { slack: slack.config, roles: ROLES, temporal, clusters };
+  await writeFile(configFile, stringify(config, { aliasDuplicateObjects: false }));
+  const start = (command) => startProduct(lab, command, configFile);
+  const [bot, worker] = await Promise.all((apart ? ['bot', 'worker'] : ['start']).map(start));
 
   async function cardThatIs(state, passedGate) {
     for (;;) {
@@ -50,6 +57,9 @@ export async function startStage(lab, clusters) {
 
   return {
     slack,
+    bot,
+    worker,
+    start,
     timeInSteps,
     request: (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`)),
     approve: (card, until = 'succeeded') =>

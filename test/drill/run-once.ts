@@ -87,7 +87,7 @@ export async function runOnce(world, scenario, fault, point) {
 
     try {
       const stepsDone = await checkCardAndTrail(world, run, fault, tap.points);
-      const figures = await checkServers(run.state, stepsDone);
+      const figures = await checkServers(run.state, { stepsDone, text: run.text });
       const retried = (await run.records('decision')).some(({ data }) => data.verdict === 'retry');
       return { state: run.state, retried, ...figures, points: tap.points };
     } catch (error) {

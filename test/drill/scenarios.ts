@@ -155,7 +155,7 @@ export const compact = {
     const term = Number(await termOf(set));
     const writer = new MongoWriter(set.client, WRITE_EVERY_MS);
     world.writers.push(writer);
-    return async (state, stepsDone) => {
+    return async (state, { stepsDone, text }) => {
       const seen = writer.acknowledged.length;
       await expect.poll(() => writer.acknowledged.length).toBeGreaterThan(seen);
       await writer.stop();
@@ -165,10 +165,11 @@ export const compact = {
       expect((await primaryName(set)) !== 'm1').toBe(steppedDown);
 
       const shrunk = (await fileSizes(set.members)).map((bytes) => bytes < 10 * MB);
-      expect(shrunk, 'files that shrank').toEqual(
-        set.members.map(({ name }) => stepsDone.some((title) => title.startsWith(`Compact ${name}`))),
-      );
-      expect(shrunk.every(Boolean)).toBe(state === 'succeeded');
+      const compacted = set.members.map(({ name }) => stepsDone.some((title) => title.startsWith(`Compact ${name}`)));
+      expect(compacted.every(Boolean)).toBe(state === 'succeeded');
+      // MongoDB sometimes frees nothing, and the receipt then has to say so.
+      const claimed = set.members.map(({ name }) => new RegExp(`^${name}: .* → \\d(\\.\\d+)? MB,`, 'm').test(text));
+      expect(shrunk, 'files that shrank').toEqual(claimed);
       for (const member of set.members) expect(await compactsOn(member)).toEqual([]);
       // A member that was left frozen could not be elected.
       const electFirst = () => set.member('m1').admin({ replSetStepUp: 1 }).catch(String);

@@ -8,14 +8,7 @@ import { expectNoLoss, useWorld } from '../support/world.js';
 const world = useWorld({ proxied: true });
 const { proxies } = world;
 
-/** Approves a switchover to db2 under writes, and stops it at the given statement. */
-async function stoppedAt(member, pattern, { params = 'max-pause=60s', after } = {}) {
-  const writer = await world.writer();
-  const run = await (await world.request(`switchover orders to=db2 ${params}`)).reaches('awaiting-approval');
-  const caught = proxies[member].catch(pattern, { after });
-  await run.approve();
-  return { writer, run, statement: await caught };
-}
+const stoppedAt = (...where) => world.switchoverStoppedAt(...where);
 
 async function expectEnding(run, writer, state, primary) {
   await run.reaches(state);

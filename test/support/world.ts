@@ -6,8 +6,8 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from 'vitest';
 import { stringify } from 'yaml';
 import { $ } from 'zx/core';
-import { AuditStore } from '../../adapters/audit/store.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
+import { loadConfig } from '../../infra/config/load.js';
 import { Lab } from '../../infra/lab/lab.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { startProduct } from '../../infra/lab/product.js';
@@ -16,6 +16,7 @@ import { CHANNELS, displayName, ROLES, USERS } from '../../infra/lab/slack/works
 import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { Writer } from '../../infra/lab/writer.js';
 import { CLI } from '../../infra/paths.js';
+import { openExistingAudit } from '../../infra/trail.js';
 import { pollUntil } from '../../runbooks/wait.js';
 import { isFinal } from '../../workflows/contract.js';
 import { resetSet } from './mysql.js';
@@ -114,6 +115,8 @@ export class World {
   proxies = {};
   writers = [];
   clusters = {};
+  /** Keys of the config that hold for every test. */
+  settings = {};
   overrides = {};
 
   async start({ mysql = {}, proxied = false, setUp } = {}) {
@@ -130,7 +133,7 @@ export class World {
     this.configFile = join(lab.folder, 'dbabot.yaml');
     await this.writeConfig();
     await Promise.all([this.startBot(), this.startWorker()]);
-    this.audit = await AuditStore.open(join(lab.folder, 'data', 'audit.db'));
+    this.audit = await openExistingAudit(loadConfig(this.configFile, []));
     this.client = new Client({ connection: await Connection.connect({ address: this.temporal.address }) });
     return this;
   }
@@ -142,6 +145,7 @@ export class World {
       roles: ROLES,
       clusters: this.clusters,
       logLevel: 'debug',
+      ...this.settings,
     };
     return { ...base, slack: { ...this.slack.config, ...slack }, ...rest };
   }
@@ -197,6 +201,15 @@ export class World {
     return (await this.request(command)).approve();
   }
 
+  /** Approves a switchover to db2 under writes, and stops it at the given statement. */
+  async switchoverStoppedAt(member, pattern, { params = 'max-pause=60s', after } = {}) {
+    const writer = await this.writer();
+    const run = await (await this.request(`switchover orders to=db2 ${params}`)).reaches('awaiting-approval');
+    const caught = this.proxies[member].catch(pattern, { after });
+    await run.approve();
+    return { writer, run, statement: await caught };
+  }
+
   async replyTo(exchange) {
     const { replies } = await exchange;
     await until(
@@ -238,6 +251,7 @@ export class World {
       this.slack.requestUrl = undefined;
       await this.reconfigure({});
     }
+    if (!this.temporal.process.isRunning) await this.temporal.launch();
     if (!this.bot.isRunning) await this.startBot();
     if (!this.worker.isRunning) await this.startWorker();
     for (const run of this.cards.map((card) => new Run(this, card)).filter(({ state }) => !isFinal(state))) {
@@ -254,7 +268,11 @@ export class World {
     for (const { workflowId, runId, type } of await this.workflows()) {
       const history = await this.client.workflow.getHandle(workflowId, runId).fetchHistory();
       const ending = history.events.at(-1).workflowExecutionCompletedEventAttributes?.result?.payloads?.[0]?.data;
-      const name = [type, type === 'run' && ending && JSON.parse(ending), history.events.length]
+      const name = [
+        type,
+        ...(type === 'run' ? [workflowId.split('/')[2], ending && JSON.parse(ending)] : []),
+        history.events.length,
+      ]
         .filter(Boolean)
         .join('-');
       await writeFile(

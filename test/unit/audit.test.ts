@@ -1,11 +1,13 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parse } from 'csv-parse/sync';
 import Database from 'libsql';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { $ } from 'zx/core';
 import { hashRow } from '../../adapters/audit/record.js';
 import { AuditStore } from '../../adapters/audit/store.js';
+import { CLI } from '../../infra/paths.js';
 import { fc } from '../support/properties.js';
 
 let folder;
@@ -81,4 +83,21 @@ test('a page is the newest matching records, oldest first', async () => {
   for (const [key, cluster] of Object.entries({ a: 'x', b: 'y', c: 'x', d: 'x', e: 'x' }))
     await audit.append(entry(key, { cluster }));
   expect((await audit.find({ clusters: ['x'], before: 5, limit: 2 })).map(({ key }) => key)).toEqual(['c', 'd']);
+});
+
+test('an export has every record that matches, as JSON Lines and as CSV whose cells stay text', async () => {
+  const config = join(folder, 'dbabot.yaml');
+  const cluster = (host) => ({ engine: 'mysql', members: { db1: host }, user: 'a', password: 'b' });
+  writeFileSync(config, JSON.stringify({ dataDir: '.', clusters: { x: cluster('a'), y: cluster('b') } }));
+  // More than a page.
+  for (let n = 0; n < 520; n++)
+    await audit.append(entry(`k${n}`, { cluster: n === 1 ? 'y' : 'x', summary: '=1+1,\n"é"' }));
+  const exported = async (...args) =>
+    (await $`${process.execPath} ${CLI} audit export ${args} --config ${config}`).stdout;
+
+  const lines = (await exported()).trimEnd().split('\n');
+  expect(lines.map((line) => JSON.parse(line))).toEqual(await audit.find({}));
+  const rows = parse(await exported('x', '--format', 'csv', '--before', '510'), { bom: true, columns: true });
+  expect(rows).toHaveLength(508);
+  expect(rows[1]).toMatchObject({ seq: '3', summary: `'=1+1,\n"é"`, data: '{"key":"k2"}', actorId: '' });
 });

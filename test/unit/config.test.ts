@@ -180,3 +180,32 @@ test.each([
 ])('the hooks %s are refused', (hooks, message) => {
   expect(() => load(`${CLEAN}    hooks: ${hooks}\n`)).toThrow(message);
 });
+
+const withAudit = (url, more = '') => load(`${CLEAN}audit:\n  url: ${JSON.stringify(url)}\n${more}`).audit;
+
+test('audit.url gives back any password that is percent-encoded, and most that are not', () => {
+  fc.assert(
+    fc.property(fc.string({ unit: 'grapheme' }), (password) => {
+      expect(withAudit(`mysql://a:${encodeURIComponent(password)}@[::1]/trail`).password.reveal()).toBe(password);
+    }),
+  );
+  const audit = withAudit('MySQL://dbabot:p@ss/w#rd?:@audit.example.com/trail\n');
+  expect(audit).toMatchObject({ address: { host: 'audit.example.com', port: 3306 }, database: 'trail', tls: 'verify' });
+  expect(audit.password.reveal()).toBe('p@ss/w#rd?:');
+  expect(withAudit('mysql://a@audit/trail', '  password: 100%\n').password.reveal()).toBe('100%');
+  expect(inspect(audit, { depth: 9 })).not.toContain('w#rd');
+});
+
+test.each([
+  ['postgres://a:hunter3@audit/trail', /audit.url: expected mysql:\/\/user/],
+  ['mysql://a:hunter3@audit', /expected mysql:/],
+  ['mysql://a:hunter3@audit/trail?ssl=false', /nothing after the database/],
+  ['mysql://a:hunter3%@audit/trail', /%25 for a %/],
+  [
+    'mysql://a:hunter3@DB2.example.com:3306/trail',
+    /a server that dbabot does not manage, but this address belongs to orders/,
+  ],
+])('audit.url %s is refused, without its password', (url, message) => {
+  expect(() => withAudit(url)).toThrow(message);
+  expect(() => withAudit(url)).not.toThrow('hunter3');
+});
