@@ -38,6 +38,15 @@ function planOf(records: AuditRecord[], planHash?: string): Plan | undefined {
   return plans.findLast((planned) => planHash === undefined || planned.planHash === planHash)?.plan;
 }
 
+const blankView = (request: RunRequest): Omit<RunView, 'state'> => ({
+  request,
+  steps: [],
+  cleanUps: [],
+  decisions: [],
+  problems: [],
+  cancellable: false,
+});
+
 /** A list of a run's plan, if the trail still has it exactly as the plan names it. */
 export async function readAttachment(
   { audit, signer }: { audit: AuditStore; signer: Signer },
@@ -113,7 +122,11 @@ export class RunReader {
     return this.withTemporal(async (temporal) => {
       const handle = temporal.workflow.getHandle(runWorkflowId(request), execution);
       const description = await handle.describe();
-      const view = await handle.query(viewQuery);
+      const view = await handle.query(viewQuery).catch((error: unknown): RunView => {
+        // A run is often terminated because its history cannot be replayed, and then it answers no query either.
+        if (description.status.name !== 'TERMINATED') throw error;
+        return { ...blankView(request), state: 'running' };
+      });
       if (isFinal(view.state)) return view;
       if (description.status.name === 'RUNNING') return { ...view, progress: progressOf(description) };
       const records = await this.audit.find({ run: request.id, kinds: ['preempted'] }).catch(() => []);
@@ -131,7 +144,7 @@ export class RunReader {
   }
 
   private async guess({ request, execution }: RunRef, error: unknown): Promise<RunView> {
-    const blank = { request, steps: [], cleanUps: [], decisions: [], problems: [], cancellable: false };
+    const blank = blankView(request);
     if (error instanceof WorkflowNotFoundError) {
       return {
         ...blank,

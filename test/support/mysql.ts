@@ -8,7 +8,8 @@ export async function resetSet(set) {
     set.members.map(async (member) => {
       if (member.process.isRunning) member.process.signal('SIGCONT');
       else await member.launch();
-      await member.sql('SET GLOBAL rpl_semi_sync_source_enabled = OFF');
+      // Every member stops first, or one would apply another's scrubbing on top of its own.
+      await member.sql('SET GLOBAL rpl_semi_sync_source_enabled = OFF; STOP REPLICA');
     }),
   );
   await Promise.all(set.members.map(scrub));
@@ -21,7 +22,7 @@ async function scrub(member) {
   const clients = await member.sql("SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot')");
   for (const { id, ID } of clients) await member.sql('KILL ?', [id ?? ID]).catch(() => {});
   await member.sql(`
-    STOP REPLICA; RESET REPLICA ALL; RESET PERSIST;
+    RESET REPLICA ALL; RESET PERSIST;
     SET GLOBAL read_only = OFF, offline_mode = OFF, event_scheduler = ON, binlog_format = ROW,
       rpl_semi_sync_replica_enabled = OFF, rpl_semi_sync_source_timeout = DEFAULT,
       rpl_semi_sync_source_wait_for_replica_count = DEFAULT;

@@ -24,7 +24,9 @@ export async function activitiesIn(handle, name) {
 
 /** Takes the next workflow task of the queue, and answers it by sending dbabot's workers these activities. */
 export async function answerWith(client, queue, activities) {
-  const { taskToken } = await client.workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: queue } });
+  const { taskToken } = await client.withDeadline(Date.now() + 60_000, () =>
+    client.workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name: queue } }),
+  );
   const commands = activities.map(([name, ...args]) => ({
     commandType: SCHEDULE_ACTIVITY_TASK,
     scheduleActivityTaskCommandAttributes: {
@@ -32,7 +34,7 @@ export async function answerWith(client, queue, activities) {
       activityType: { name },
       taskQueue: { name: 'dbabot' },
       input: { payloads: args.map((value) => defaultPayloadConverter.toPayload(value)) },
-      startToCloseTimeout: { seconds: 60 },
+      startToCloseTimeout: { seconds: 5 },
     },
   }));
   await client.workflowService.respondWorkflowTaskCompleted({ namespace, taskToken, commands });

@@ -25,6 +25,7 @@ export async function startTemporalGate(lab, temporal, { ca, cert, key }) {
       maxconn 200
     listen temporal
       mode http
+      option abortonclose
       timeout connect 5s
       timeout client 5m
       timeout server 5m

@@ -16,7 +16,7 @@ import { fc } from '../support/properties.js';
 import { activitiesIn, answerWith, callActivity, endingsOf } from '../support/raw-workflow.js';
 import { FENCE, PROMOTION } from '../support/sql-proxy.js';
 import { startTemporalGate } from '../support/temporal-gate.js';
-import { cli, expectNoLoss, USERS, useWorld } from '../support/world.js';
+import { cli, expectNoLoss, Run, USERS, useWorld } from '../support/world.js';
 
 let trail;
 const world = useWorld({
@@ -120,6 +120,7 @@ test('a bot that hangs with the task of posting a card posts no second one when 
   await expect.poll(() => world.cards.length).toBe(earlier + 1);
   frozen.signal('SIGCONT');
   await expect.poll(() => frozen.output).toMatch(/"activityType":"postCard".*"msg":"Activity (completed|failed)/);
+  await new Run(world, world.cards[earlier]).reaches('awaiting-approval');
   expect(world.cards).toHaveLength(earlier + 1);
 });
 
@@ -326,7 +327,7 @@ describe('the trail in MySQL', () => {
     const migrate = async () => (await cli('audit', 'migrate', '--json', '--config', file)).json();
     expect(await migrate()).toEqual({ copied: records, records, head });
     expect(await migrate()).toEqual({ copied: 0, records, head });
-    const [{ id }] = (await cli('runs', '--json', '--config', file)).json();
+    const [{ id }] = JSON.parse((await cli('runs', '--json', '--config', file)).stdout);
     expect((await cli('show', id, '--config', file)).stdout).toMatch(/Succeeded[\s\S]*Write pause/);
 
     const elsewhere = await configFor(name);
