@@ -62,6 +62,8 @@ export async function readAttachment(
 
 /** Reads runs: finished ones from the audit trail, open ones from Temporal. */
 export class RunReader {
+  private listing?: Promise<(RunMemo & RunRef)[]>;
+
   constructor(
     private readonly audit: AuditStore,
     private readonly temporal?: Client,
@@ -106,7 +108,15 @@ export class RunReader {
     return { runs: [...stillOpen, ...finished].map(({ request, state }) => ({ request, state })), incomplete: !open };
   }
 
+  /** Listing is Temporal's dearest call, so those who ask at the same time share one answer. */
   open(): Promise<(RunMemo & RunRef)[]> {
+    this.listing ??= this.listOpen().finally(() => {
+      this.listing = undefined;
+    });
+    return this.listing;
+  }
+
+  private listOpen(): Promise<(RunMemo & RunRef)[]> {
     return this.withTemporal(async (temporal) => {
       const runs: (RunMemo & RunRef)[] = [];
       for await (const info of temporal.workflow.list({

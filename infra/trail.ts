@@ -1,6 +1,7 @@
 /** Which audit trail a config means, and the records that wait in `dataDir` for it. */
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type AuditEntry, AuditStore } from '../adapters/audit/store.js';
 import type { Config } from './config/load.js';
@@ -9,7 +10,7 @@ import { dataFile } from './data-dir.js';
 const AUDIT_FILE = 'audit.db';
 const WAITING_FOLDER = 'unrecorded';
 
-export const localTrailFile = ({ dataDir }: Config): string => join(dataDir, AUDIT_FILE);
+const localTrailFile = ({ dataDir }: Config): string => join(dataDir, AUDIT_FILE);
 
 /** For writers. They start even while the audit database is down, since a cut-over may be waiting to be settled. */
 export async function openAudit(config: Config, whenDown: (error: Error) => void): Promise<AuditStore> {
@@ -60,7 +61,11 @@ export async function recordWaiting({ dataDir }: Config, audit: AuditStore): Pro
   const folder = join(dataDir, WAITING_FOLDER);
   const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith('.json')) : [];
   for (const name of names.sort()) {
-    await audit.append(JSON.parse(readFileSync(join(folder, name), 'utf8')) as AuditEntry);
+    const text = await readFile(join(folder, name), 'utf8').catch((error: NodeJS.ErrnoException) => {
+      // A process that started at the same time has recorded it.
+      if (error.code !== 'ENOENT') throw error;
+    });
+    if (text) await audit.append(JSON.parse(text) as AuditEntry);
     rmSync(join(folder, name), { force: true });
   }
 }

@@ -90,10 +90,13 @@ export interface WorkerActivities {
 
 /** A dead worker is noticed after this long. */
 const HEARTBEAT_TIMEOUT = '5s';
-/** For the steps that traffic waits for. A worker that hangs can cost two of these, and two retry delays of up to 1 s. */
-const URGENT_HEARTBEAT_TIMEOUT = '3s';
 const UNBOUNDED = '365 days';
 const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
+/**
+ * For the steps that traffic waits for. A worker that hangs costs two timeouts, the second for the retry that its open
+ * poll swallows, and Temporal's timers add about a second to each.
+ */
+const urgently = { heartbeatTimeout: '3s', priority: { priorityKey: 1 } } as const;
 
 export const { preparePlan, passGate, preemptHolder, describeMembers, answer } = proxyActivities<WorkerActivities>({
   startToCloseTimeout: '10m',
@@ -125,7 +128,7 @@ export function runStep(summary: string, input: StepInput): Promise<StepResult> 
   return proxyActivities<WorkerActivities>({
     summary: summary.slice(0, 100),
     startToCloseTimeout: UNBOUNDED,
-    heartbeatTimeout: input.ticket.content.restoresService ? URGENT_HEARTBEAT_TIMEOUT : HEARTBEAT_TIMEOUT,
+    ...(input.ticket.content.restoresService ? urgently : { heartbeatTimeout: HEARTBEAT_TIMEOUT }),
     // Undo may start only once the step has stopped.
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     retry: promptly,

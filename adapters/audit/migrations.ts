@@ -31,13 +31,11 @@ export const sqliteMigrations: Record<string, Migration> = {
       }
     },
   },
-  '0002-cluster-and-kind': {
-    async up(db: Kysely<unknown>): Promise<void> {
-      const index = db.schema.createIndex('audit_records_cluster_kind');
-      await index.on('audit_records').columns(['cluster', 'kind', 'seq']).execute();
-    },
-  },
 };
+
+/** Not a migration, because an older release refuses a file with one that it does not know, but can ignore an index. */
+export const SQLITE_INDEXES =
+  'CREATE INDEX IF NOT EXISTS audit_records_cluster_kind ON audit_records (cluster, kind, seq)';
 
 /** MySQL cannot roll DDL back, so each of these is one statement that is safe to repeat. */
 export const mysqlMigrations: Record<string, Migration> = {

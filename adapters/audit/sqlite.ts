@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Kysely, SqliteDialect } from 'kysely';
 import Database from 'libsql';
 import { type AuditDatabase, applyMigrations, type Backend, PATIENCE_MS } from './backend.js';
-import { sqliteMigrations } from './migrations.js';
+import { SQLITE_INDEXES, sqliteMigrations } from './migrations.js';
 
 /** A file that any number of processes on one host may share. */
 export function sqliteBackend(file: string): Backend {
@@ -31,7 +31,10 @@ export function sqliteBackend(file: string): Backend {
     read: despiteContention,
     async migrate() {
       await despiteContention(async () => database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL'));
-      await extend(() => applyMigrations(db, sqliteMigrations));
+      await extend(async () => {
+        await applyMigrations(db, sqliteMigrations);
+        database.exec(SQLITE_INDEXES);
+      });
     },
   };
 }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SelectQueryBuilder } from 'kysely';
 import { ConnectionLost, messageOf } from '../errors.js';
 import { within } from '../timeout.js';
@@ -149,6 +150,8 @@ export class AuditStore {
       if (rows.length === 0) return;
       yield rows;
       last = rows.at(-1)?.seq;
+      // SQLite answers at once, and its statements are freed only when the event loop turns.
+      await nextTurn();
     }
   }
 

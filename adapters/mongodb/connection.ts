@@ -1,4 +1,4 @@
-import { type Db, type Document, MongoClient, type MongoClientOptions, MongoServerError } from 'mongodb';
+import type { Db, Document, MongoClient, MongoClientOptions } from 'mongodb';
 import { formatAddress } from '../address.js';
 import { memberOf, type Statement } from '../cluster.js';
 import { ConnectionLost, messageOf, NotRunning } from '../errors.js';
@@ -52,9 +52,12 @@ export interface Oversight {
   log(statement: Statement): void;
 }
 
+/** Loaded on first use, since the bot and many workers never need it. */
+const driver = (): Promise<typeof import('mongodb')> => import('mongodb');
+
 /** Always to one member directly: the driver must never choose another for us. It reconnects by itself. */
 class Connection implements MongoChanger {
-  private readonly client: MongoClient;
+  private readonly client: Promise<MongoClient>;
   private readonly address: string;
 
   constructor(
@@ -63,7 +66,7 @@ class Connection implements MongoChanger {
     private readonly oversight?: Oversight,
   ) {
     this.address = formatAddress(memberOf(cluster, member).address);
-    this.client = new MongoClient(`mongodb://${this.address}`, {
+    const options: MongoClientOptions = {
       appName: 'dbabot',
       directConnection: true,
       auth: { username: cluster.user, password: cluster.password.reveal() },
@@ -74,15 +77,16 @@ class Connection implements MongoChanger {
       retryReads: false,
       retryWrites: false,
       ...transportOptions(cluster),
-    });
+    };
+    this.client = driver().then(({ MongoClient }) => new MongoClient(`mongodb://${this.address}`, options));
   }
 
   read<Answer>(database: string, command: Document): Promise<Answer> {
-    return this.send(() => this.client.db(database).command(command) as Promise<Answer>);
+    return this.send((client) => client.db(database).command(command) as Promise<Answer>);
   }
 
   readAll<Row>(database: string, open: (db: Db) => { toArray(): Promise<Document[]> }): Promise<Row[]> {
-    return this.send(() => open(this.client.db(database)).toArray() as Promise<Row[]>);
+    return this.send((client) => open(client.db(database)).toArray() as Promise<Row[]>);
   }
 
   async change(database: string, command: Document, timeoutMs?: number): Promise<void> {
@@ -91,20 +95,24 @@ class Connection implements MongoChanger {
     const sql = `${database}: ${JSON.stringify(command)}`;
     const statement: Statement = { member: this.member, sql, at: new Date().toISOString() };
     this.oversight.log(statement);
-    await this.send(() => this.client.db(database).command(command), timeoutMs).catch((error: unknown) => {
+    await this.send((client) => client.db(database).command(command), timeoutMs).catch((error: unknown) => {
       statement.error = messageOf(error);
       throw error;
     });
   }
 
   close(): void {
-    this.client.close().catch(() => undefined);
+    this.client.then((client) => client.close()).catch(() => undefined);
   }
 
-  private async send<Answer>(work: () => Promise<Answer>, timeoutMs = COMMAND_TIMEOUT_MS): Promise<Answer> {
+  private async send<Answer>(
+    work: (client: MongoClient) => Promise<Answer>,
+    timeoutMs = COMMAND_TIMEOUT_MS,
+  ): Promise<Answer> {
+    const [{ MongoServerError }, client] = await Promise.all([driver(), this.client]);
     try {
       // A client whose first connection has failed stays closed unless it is told to connect.
-      return await within(timeoutMs, this.client.connect().then(work));
+      return await within(timeoutMs, client.connect().then(work));
     } catch (error) {
       if (!(error instanceof MongoServerError) || DISCONNECT_CODES.includes(Number(error.code))) {
         const message = `Cannot reach ${this.member} at ${this.address}: ${messageOf(error)}`;

@@ -16,7 +16,7 @@ export async function prepareSysbench(set) {
       env: { ...process.env, ...env, ...(root && { LUA_PATH: `${scripts}?.lua` }) },
     })`${command} ${[
       root ? `${scripts}oltp_write_only.lua` : 'oltp_write_only',
-      ...['--mysql-host=127.0.0.1', `--mysql-port=${member.port}`, '--mysql-db=shop', '--mysql-ssl=on'],
+      ...['--mysql-host=127.0.0.1', `--mysql-port=${member.port}`, '--mysql-db=shop'],
       ...[`--mysql-user=${user}`, `--mysql-password=${password}`, '--tables=4', '--table-size=10000'],
       ...more,
     ]}`;
