@@ -5,7 +5,9 @@ import { pollUntil } from '../../runbooks/wait.js';
 
 const WARM_UP_ROUNDS = 2;
 /** Lets the last round's repointing and card updates die down, so that they count against nobody. */
-const QUIET_MS = 700;
+const QUIET_MS = 1200;
+/** A busy server has gaps of its own, so a contender that is watched for longer would look worse for that alone. */
+const WATCHED_EITHER_SIDE_MS = 1000;
 
 /** The fastest way by hand, with no checks, on connections that are already open. */
 export const bareSql = (set) => async (from, to) => async () => {
@@ -33,13 +35,13 @@ export const throughSlack =
 
 /**
  * A contender prepares a switch, and returns the function that makes it. `load` starts other writes on the primary,
- * and returns the function that ends them. For each contender there is, by round: the longest gap between writes, the
- * gap at the change of primary, and the time for the whole switch.
+ * and returns the function that ends them. For each contender there is, by round: the longest gap between writes around
+ * the switch, and during it alone, the gap at the change of primary, and the time for the whole switch.
  */
 export async function takeTurns(set, contenders, { rounds, load }) {
   const writer = await Writer.start(set.members, set.accounts.app, 2);
   const figures = Object.fromEntries(
-    Object.keys(contenders).map((name) => [name, { longest: [], change: [], whole: [] }]),
+    Object.keys(contenders).map((name) => [name, { longest: [], during: [], change: [], whole: [] }]),
   );
   let turn = (await Promise.all(set.members.map((member) => member.value('@@read_only')))).indexOf(0);
   const primary = () => set.members[turn % set.members.length];
@@ -58,9 +60,13 @@ export async function takeTurns(set, contenders, { rounds, load }) {
       if (!(await pollUntil(async () => writer.acknowledged.at(-1).member === to.name, 10_000)))
         throw new Error(`No write reached ${to.name} after the switch by ${name}.`);
       const last = writer.acknowledged.findLastIndex(({ member }) => member === from.name);
+      const changedAt = writer.acknowledged[last].at;
+      const during = writer.longestGapMs(since);
+      await sleep(Math.max(0, changedAt + WATCHED_EITHER_SIDE_MS - performance.now()));
       if (round >= 0) {
-        figures[name].longest.push(writer.longestGapMs(since));
-        figures[name].change.push(writer.acknowledged[last + 1].at - writer.acknowledged[last].at);
+        figures[name].during.push(during);
+        figures[name].longest.push(writer.longestGapMs(Math.min(since, changedAt - WATCHED_EITHER_SIDE_MS)));
+        figures[name].change.push(writer.acknowledged[last + 1].at - changedAt);
         figures[name].whole.push(whole);
       }
       await endLoad?.();
