@@ -5,6 +5,8 @@ slack:
   botToken: ${SLACK_BOT_TOKEN}
   appToken: ${SLACK_APP_TOKEN}
   # channel: C0000000001 # where cards go when a request comes from a direct message
+# monitoring:
+#   port: 9464 # /healthz, /readyz and /metrics
 
 roles: # Slack user IDs (U…) or user-group IDs (S…)
   operator: [U0000000001, U0000000002]

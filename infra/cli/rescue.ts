@@ -16,7 +16,7 @@ import type { ActionContext } from '../../runbooks/runbook.js';
 import type { Person, Report } from '../../workflows/contract.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { withMembership } from '../membership.js';
-import { keepForLater, openAudit, recordWaiting } from '../trail.js';
+import { keepForLater, openAudit, openLocalTrail, recordWaiting } from '../trail.js';
 import type { Options } from './read-commands.js';
 
 export interface RescueFlags extends Options {
@@ -41,7 +41,7 @@ export async function rescue(typed: string, flags: RescueFlags): Promise<void> {
   };
 
   // Writes must be able to come back whatever state the trail is in.
-  const audit = await openAudit(config, warn).catch(warn);
+  const audit = await (config.audit ? openAudit(config, warn) : openLocalTrail(config)).catch(warn);
   try {
     const cluster = (audit ? await withMembership(configured, audit) : configured) as MysqlCluster;
     const [report, diagnosis, openRun] = await Promise.all([

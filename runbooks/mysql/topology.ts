@@ -33,6 +33,9 @@ export interface Topology extends Readings {
   shell?: ShellMetadata;
 }
 
+/** What it takes to change a member's role and its replication. */
+export const ROLE_PRIVILEGES = ['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'RELOAD'];
+
 export interface Reach {
   without?: string[];
   privileges?: string[];

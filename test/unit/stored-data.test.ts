@@ -11,11 +11,30 @@ import { renderRun } from '../../bot/render/card.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { RunReader } from '../../bot/run-reader.js';
 import { WORKFLOW_BUNDLE } from '../../infra/paths.js';
+import { runbooks } from '../../runbooks/registry.js';
+import { FINAL_STATES } from '../../workflows/contract.js';
+
+const names = readdirSync('test/histories');
+const histories = names.map((name) => JSON.parse(gunzipSync(readFileSync(join('test/histories', name))).toString()));
+
+test('there is a saved history of every runbook succeeding, and of every ending', () => {
+  const runs = histories.flatMap(({ workflowId, history }) => {
+    const result = history.events.at(-1).workflowExecutionCompletedEventAttributes?.result?.payloads?.[0]?.data;
+    const [type, , runbook] = workflowId.split('/');
+    return type === 'run' && result ? [{ runbook, state: JSON.parse(atob(result)) }] : [];
+  });
+  const succeeded = runs.filter(({ state }) => state === 'succeeded').map(({ runbook }) => runbook);
+  expect(new Set(succeeded)).toEqual(new Set(runbooks.map(({ name }) => name)));
+  expect(new Set(runs.map(({ state }) => state))).toEqual(new Set(FINAL_STATES));
+});
+
+test.each(['actions', 'probes'])('the %s that open runs may name are registered, and new ones are listed', (kind) => {
+  const released = JSON.parse(readFileSync('test/fixtures/released-names.json', 'utf8'))[kind];
+  expect(new Set(runbooks.flatMap((runbook) => runbook[kind].map(({ name }) => name)))).toEqual(new Set(released));
+});
 
 test('saved histories replay', async () => {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
-  const names = readdirSync('test/histories');
-  const histories = names.map((name) => JSON.parse(gunzipSync(readFileSync(join('test/histories', name))).toString()));
   const errors = [];
   for await (const { error } of Worker.runReplayHistories(
     { workflowBundle: { codePath: WORKFLOW_BUNDLE } },

@@ -20,6 +20,7 @@ import { checkReplicationAccount } from '../replication-account.js';
 import { checkMember } from '../set-checks.js';
 import { SHELL_ATTACHES } from '../shell/membership.js';
 import { surveyAround } from '../subject.js';
+import { ROLE_PRIVILEGES } from '../topology.js';
 import { whyClone } from './method.js';
 
 const params = z.object({ member: requiredMember('The server to add.'), ...copyParams.shape });
@@ -29,12 +30,10 @@ interface Cast extends Joiner {
   clone?: { reason: string; copy: Copy };
 }
 
-const PRIVILEGES = ['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'RELOAD'];
-
 async function survey(args: { member: string; donor?: string }, readers: Readers): Promise<Findings & { cast?: Cast }> {
   const around = await surveyAround(args.member, readers, {
     never: 'added',
-    privileges: PRIVILEGES,
+    privileges: ROLE_PRIVILEGES,
     needed: args.donor,
   });
   const { checks, facts, member, set } = around;

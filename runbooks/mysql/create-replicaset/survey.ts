@@ -11,7 +11,7 @@ import { type Copy, surveyPair } from '../copy/survey.js';
 import { mysqlProbe } from '../define.js';
 import { checkReplicationAccount, checkReplicationPassword } from '../replication-account.js';
 import { checkShellInstalled } from '../shell/checks.js';
-import { explainUnreadable, readMembers } from '../topology.js';
+import { explainUnreadable, ROLE_PRIVILEGES, readMembers } from '../topology.js';
 
 export interface SurveyArgs {
   to?: string;
@@ -26,7 +26,6 @@ export interface Cast {
   createsAccount: boolean;
 }
 
-const PRIVILEGES = ['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'RELOAD'];
 const TO_CREATE_ACCOUNT = ['CREATE USER', 'REPLICATION SLAVE', 'GRANT OPTION'];
 
 export async function survey(
@@ -34,7 +33,7 @@ export async function survey(
   readers: Readers,
 ): Promise<Findings & { cast?: Cast }> {
   const { cluster } = readers;
-  const { members, unreadable } = await readMembers(readers, { without, privileges: PRIVILEGES });
+  const { members, unreadable } = await readMembers(readers, { without, privileges: ROLE_PRIVILEGES });
   const promotable = members.filter(({ name }) => cluster.members.some((it) => it.name === name && it.promotable));
   const primary = to
     ? promotable.find(({ name }) => name === to)

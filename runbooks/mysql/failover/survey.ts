@@ -15,7 +15,7 @@ import { sourceOf } from '../membership.js';
 import { checkMember, describeThreads, warnOfOutside } from '../set-checks.js';
 import { surveyShell } from '../shell/checks.js';
 import { checkLeftOut, eventName } from '../switchover/live-checks.js';
-import { arrange, explainUnreadable, isSilence, readMembers, type Topology } from '../topology.js';
+import { arrange, explainUnreadable, isSilence, ROLE_PRIVILEGES, readMembers, type Topology } from '../topology.js';
 import { checkSuccessor, checkSurvivor, chooseSuccessor, receivedBy, type Survivor } from './judge.js';
 
 export interface SurveyArgs {
@@ -31,13 +31,12 @@ export interface Cast {
   shellAddress?: string;
 }
 
-const PRIVILEGES = ['RELOAD', 'SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN'];
 const ALIVE = 'Failover is only for a primary that is gone.';
 
 export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Findings & { cast?: Cast }> {
   const { cluster } = readers;
   // Those that are left out are read too: they may be the primary, or still reach it.
-  const all = await readMembers(readers, { privileges: PRIVILEGES });
+  const all = await readMembers(readers, { privileges: ROLE_PRIVILEGES });
   const topology = await arrange(readers, all);
   const { dead, checks } = findDeadPrimary(topology, without, readers);
   if (!dead || anyFailed(checks)) return { checks, facts: {} };

@@ -17,15 +17,14 @@ import { checkReplicationAccount } from '../replication-account.js';
 import { checkMember } from '../set-checks.js';
 import { SHELL_ATTACHES } from '../shell/membership.js';
 import { surveyAround } from '../subject.js';
+import { ROLE_PRIVILEGES } from '../topology.js';
 
 const params = z.object({ member: requiredMember('The member to point at the primary.') });
-
-const PRIVILEGES = ['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'RELOAD'];
 
 type Cast = Joiner & { faults: string[] };
 
 async function survey(args: { member: string }, readers: Readers): Promise<Findings & { cast?: Cast }> {
-  const around = await surveyAround(args.member, readers, { never: 'rejoined', privileges: PRIVILEGES });
+  const around = await surveyAround(args.member, readers, { never: 'rejoined', privileges: ROLE_PRIVILEGES });
   const { checks, facts, member, set } = around;
   if (!member || !set) return around;
 

@@ -20,10 +20,9 @@ import { isAt } from '../membership.js';
 import { shellRemove } from '../shell/membership.js';
 import { surveyAround } from '../subject.js';
 import type { Replica } from '../topology.js';
+import { ROLE_PRIVILEGES } from '../topology.js';
 
 const params = z.object({ member: requiredMember('The member to take out. It may be dead.') });
-
-const PRIVILEGES = ['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'RELOAD'];
 
 interface Cast {
   /** Absent when it is dead. */
@@ -34,7 +33,7 @@ interface Cast {
 
 async function survey(args: { member: string }, readers: Readers): Promise<Findings & { cast?: Cast }> {
   const name = args.member;
-  const around = await surveyAround(name, readers, { never: 'removed', privileges: PRIVILEGES, mayBeDown: true });
+  const around = await surveyAround(name, readers, { never: 'removed', privileges: ROLE_PRIVILEGES, mayBeDown: true });
   const { checks, facts, member, set } = around;
   if (!set) return around;
 

@@ -16,7 +16,7 @@ import { checkEndpoint } from '../endpoint.js';
 import { checkReplicationAccount } from '../replication-account.js';
 import { checkSet } from '../set-checks.js';
 import { checkShellCanSwitch, surveyShell } from '../shell/checks.js';
-import { readTopology } from '../topology.js';
+import { ROLE_PRIVILEGES, readTopology } from '../topology.js';
 import { checkCandidate, rankCandidates } from './candidate.js';
 import { checkEvents, checkFenceable, checkLeftOut, eventName } from './live-checks.js';
 
@@ -41,7 +41,7 @@ export interface Survey extends Findings {
   cast?: Cast;
 }
 
-const PRIVILEGES = ['RELOAD', 'SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'XA_RECOVER_ADMIN'];
+const PRIVILEGES = [...ROLE_PRIVILEGES, 'XA_RECOVER_ADMIN'];
 
 /** Everything that a switchover reads before it acts: once for the plan, and again when the lock is held. */
 export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Survey> {
