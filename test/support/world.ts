@@ -29,8 +29,10 @@ export const textOf = (message) => toPlainText(message.blocks, displayName);
 export const cli = (...args) => $({ nothrow: true, quiet: true })`${process.execPath} ${CLI} ${args}`;
 
 /** Leaves out what names the machine that a history was made on. */
-const anonymous = (key, value) =>
-  /^(stackTrace|identity|retryLastWorkerIdentity|lastWorkerIdentity)$/.test(key) ? undefined : value;
+function anonymous(key, value) {
+  if (/^(stackTrace|identity|retryLastWorkerIdentity|lastWorkerIdentity)$/.test(key)) return undefined;
+  return key === 'name' && typeof value === 'string' ? value.replace(/^\d+@.*-/, 'worker-') : value;
+}
 
 async function until(what, holds) {
   if (!(await pollUntil(async () => Boolean(holds()), 60_000))) throw new Error(`Waited in vain for ${what()}`);
