@@ -210,6 +210,32 @@ describe('something else opens a member', () => {
   });
 });
 
+describe('a person takes over from an attempt that is stalled', () => {
+  test('and finishes the switch: the old primary is not reopened while the candidate is silent', async () => {
+    const { run, writer, statement } = await stoppedAt('db1', /XA RECOVER/, { after: FENCE });
+    await world.set.awaitInStep(world.db('db1'));
+    await world.db('db2').sql('SET PERSIST super_read_only = OFF, read_only = OFF');
+    await world.db('db1').sql('START REPLICA');
+    proxies.db2.reset({ down: true });
+    statement.cut();
+    await run.shows(/settling the cut-over/);
+    expect(await writableMembers(world.set)).toEqual(['db2']);
+    proxies.db2.reset();
+    await expectEnding(run, writer, 'succeeded', 'db2');
+  });
+
+  test('and turns it back: the step that repoints does not fence the only writable member', async () => {
+    const { run, writer, statement } = await stoppedAt('db1', /GET_LOCK/, { after: /set_time/ });
+    await writer.stop();
+    await world.db('db2').sql('SET GLOBAL super_read_only = ON');
+    await world.db('db1').sql('SET GLOBAL read_only = OFF');
+    statement.send();
+    await run.reaches('needs-attention');
+    expect(run.text).toContain('db2 is not writable and db1 is');
+    expect(await writableMembers(world.set)).toEqual(['db1']);
+  });
+});
+
 describe('the worker is lost inside the write pause', () => {
   test('killed before the promotion: the next one gives writes back', async () => {
     const { run, writer } = await stoppedAt('db2', PROMOTION);

@@ -7,6 +7,7 @@ import { afterEach, beforeEach, expect, test } from 'vitest';
 import { $ } from 'zx/core';
 import { hashRow } from '../../adapters/audit/record.js';
 import { AuditStore } from '../../adapters/audit/store.js';
+import { RunReader } from '../../bot/run-reader.js';
 import { CLI } from '../../infra/paths.js';
 import { fc } from '../support/properties.js';
 
@@ -100,4 +101,12 @@ test('an export has every record that matches, as JSON Lines and as CSV whose ce
   const rows = parse(await exported('x', '--format', 'csv', '--before', '510'), { bom: true, columns: true });
   expect(rows).toHaveLength(508);
   expect(rows[1]).toMatchObject({ seq: '3', summary: `'=1+1,\n"é"`, data: '{"key":"k2"}', actorId: '' });
+});
+
+test('a finished run shows its own plan, not one that a worker recorded on waking from a hang', async () => {
+  const record = (key, kind, data) => audit.append(entry(key, { run: 'r', kind, data }));
+  await record('a', 'planned', { planHash: 'own', plan: { title: 'Approved' } });
+  await record('b', 'finished', { planHash: 'own', state: 'succeeded' });
+  await record('c', 'planned', { planHash: 'late', plan: { title: 'Never shown' } });
+  expect((await new RunReader(audit).show({ request: { id: 'r' } })).view.plan.title).toBe('Approved');
 });

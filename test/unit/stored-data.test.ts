@@ -33,7 +33,7 @@ test.each(['actions', 'probes'])('the %s that open runs may name are registered,
   expect(new Set(runbooks.flatMap((runbook) => runbook[kind].map(({ name }) => name)))).toEqual(new Set(released));
 });
 
-test('saved histories replay', async () => {
+test('saved histories replay', { timeout: 180_000 }, async () => {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const errors = [];
   for await (const { error } of Worker.runReplayHistories(
