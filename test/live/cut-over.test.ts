@@ -210,6 +210,17 @@ describe('something else opens a member', () => {
   });
 });
 
+test('the old primary is killed in the pause: it restarts read-only, and then gets its writes back', async () => {
+  const { run, writer, statement } = await stoppedAt('db1', /XA RECOVER/, { after: FENCE });
+  await world.db('db1').process.kill();
+  proxies.db1.down = true;
+  statement.cut();
+  await world.db('db1').launch();
+  expect(await writableMembers(world.set)).toEqual([]);
+  proxies.db1.reset();
+  await expectEnding(run, writer, 'rolled-back', 'db1');
+});
+
 describe('a person takes over from an attempt that is stalled', () => {
   test('and finishes the switch: the old primary is not reopened while the candidate is silent', async () => {
     const { run, writer, statement } = await stoppedAt('db1', /XA RECOVER/, { after: FENCE });
