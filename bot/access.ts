@@ -1,34 +1,33 @@
 import type { WebClient } from '@slack/web-api';
 import { LRUCache } from 'lru-cache';
 import type { Person } from '../workflows/contract.js';
-import type { ClusterPolicy, Role } from './settings.js';
+import { type ClusterPolicy, Denied, type Role } from './policy/rules.js';
 
-export const ANY_ROLE: Role[] = ['viewer', 'operator', 'approver'];
-
-/** Someone may not do what they asked. The message is for them, and goes into the audit trail. */
-export class Denied extends Error {
-  constructor(
-    message: string,
-    readonly subject: { cluster?: string; run?: string; runbook?: string } = {},
-  ) {
-    super(message);
-  }
-}
+export const ANY_ROLE: Role[] = ['viewer', 'operator', 'approver', 'breakGlass'];
 
 /** Slack allows about 20 group look-ups a minute. Someone who is removed from a group keeps its role this long. */
 const GROUP_CACHE_MS = 30_000;
 const NAME_CACHE_MS = 3_600_000;
+
+type Someone = Pick<Person, 'id'>;
 
 /** Who people are, and what they may do. */
 export class Access {
   private readonly groups: LRUCache<string, string[]>;
   private readonly names: LRUCache<string, string>;
 
-  constructor(slack: WebClient) {
+  constructor(
+    private readonly slack: WebClient,
+    onGroup: (group: string, members: string[]) => void,
+  ) {
     this.groups = new LRUCache({
       max: 1000,
       ttl: GROUP_CACHE_MS,
-      fetchMethod: async (usergroup) => (await slack.usergroups.users.list({ usergroup })).users ?? [],
+      async fetchMethod(usergroup) {
+        const { users = [] } = await slack.usergroups.users.list({ usergroup });
+        onGroup(usergroup, users);
+        return users;
+      },
     });
     this.names = new LRUCache({
       max: 10_000,
@@ -45,28 +44,48 @@ export class Access {
     return { id, name: (await this.names.fetch(id).catch(() => undefined)) ?? handle ?? id };
   }
 
-  async require(person: Person, cluster: ClusterPolicy, roles: Role[], subject: Denied['subject'] = {}): Promise<void> {
-    const { granted, unread } = await this.look(person, cluster, roles);
-    if (granted) return;
-    const needed = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(roles);
-    const remedy = unread
-      ? `Slack would not list the members of the user group ${unread}; try again shortly.`
-      : "Roles are set in dbabot's config.";
-    throw new Denied(`That needs the ${needed} role on ${cluster.name}. ${remedy}`, {
-      cluster: cluster.name,
-      ...subject,
-    });
+  /** Never cached, since people travel. */
+  async zoneOf({ id }: Someone): Promise<string | undefined> {
+    return (await this.slack.users.info({ user: id }).catch(() => undefined))?.user?.tz;
   }
 
-  async visible(person: Person, clusters: ClusterPolicy[]): Promise<ClusterPolicy[]> {
-    const looks = await Promise.all(clusters.map((cluster) => this.look(person, cluster, ANY_ROLE)));
-    const visible = clusters.filter((_, index) => looks[index]?.granted);
+  /** One of the roles, on every one of the clusters. */
+  async require(
+    person: Someone,
+    clusters: ClusterPolicy[],
+    roles: Role[],
+    subject: Denied['subject'] = {},
+  ): Promise<void> {
+    for (const cluster of clusters) {
+      const { granted, unread } = await this.look(person, cluster, roles);
+      if (granted) continue;
+      const needed = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(
+        roles.filter((role) => role !== 'breakGlass'),
+      );
+      const remedy = unread
+        ? `Slack would not list the members of the user group ${unread}; try again shortly.`
+        : "Roles are set in dbabot's config.";
+      throw new Denied(`That needs the ${needed} role on ${cluster.name}. ${remedy}`, {
+        cluster: cluster.name,
+        ...subject,
+      });
+    }
+  }
+
+  /** The clusters on which the person has one of the roles. */
+  async holding(person: Someone, clusters: ClusterPolicy[], roles: Role[]): Promise<ClusterPolicy[]> {
+    const looks = await Promise.all(clusters.map((cluster) => this.look(person, cluster, roles)));
+    return clusters.filter((_, index) => looks[index]?.granted);
+  }
+
+  async visible(person: Someone, clusters: ClusterPolicy[]): Promise<ClusterPolicy[]> {
+    const visible = await this.holding(person, clusters, ANY_ROLE);
     if (visible.length === 0) throw new Denied("You have no role on any cluster. Roles are set in dbabot's config.");
     return visible;
   }
 
   private async look(
-    person: Person,
+    person: Someone,
     cluster: ClusterPolicy,
     roles: Role[],
   ): Promise<{ granted: boolean; unread?: string }> {

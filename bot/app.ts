@@ -1,13 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { App, type BlockButtonAction, SocketModeReceiver } from '@slack/bolt';
+import { App, type BlockButtonAction, type RespondFn, SocketModeReceiver } from '@slack/bolt';
 import { WebAPIPlatformError, WebClient } from '@slack/web-api';
-import type { CardActivities, Verdict } from '../workflows/contract.js';
+import { type SlackActivities, VERDICTS } from '../workflows/contract.js';
 import { Access } from './access.js';
 import { createCardActivities } from './cards.js';
-import { handleCommand } from './commands.js';
-import { type Bot, converse } from './conversation.js';
+import { handleCommand } from './commands/index.js';
+import { type Bot, type Caller, converse } from './conversation.js';
 import { decide } from './decide.js';
-import { readButtonValue } from './render/buttons.js';
+import { listenToForm, openForm } from './form.js';
+import { listenToHome } from './home.js';
+import { groupRecorder } from './policy/changes.js';
+import { keepReadinessSchedule, postReadiness } from './readiness.js';
+import { REVIEW, readButtonValue } from './render/buttons.js';
+import { fallbackText } from './render/plain-text.js';
+import { review } from './review.js';
 import { RunControl } from './run-control.js';
 import { RunReader } from './run-reader.js';
 import type { BotSettings } from './settings.js';
@@ -17,14 +23,14 @@ export interface RunningBot {
   stop(): Promise<unknown>;
   /** In Socket Mode, whether Slack can deliver to it. */
   isConnected(): boolean;
-  cardActivities: CardActivities;
+  activities: SlackActivities;
 }
 
 const STOP_LIMIT_MS = 5000;
-const VERDICTS: Verdict[] = ['approve', 'reject', 'cancel', 'retry', 'abandon'];
+const SCHEDULE_LIMIT_MS = 10_000;
 
 export function createBot(settings: BotSettings): RunningBot {
-  const { slack, audit, temporal, signer, slackLog: logger } = settings;
+  const { slack, audit, temporal, signer, log, slackLog: logger } = settings;
   // Left alone, the client would retry for half an hour, and post a message twice in doing so.
   const client = (timeout: number): WebClient =>
     new WebClient(slack.botToken, {
@@ -34,9 +40,16 @@ export function createBot(settings: BotSettings): RunningBot {
       retryConfig: { retries: 0 },
       rejectRateLimitedCalls: true,
     });
+  const recordGroup = groupRecorder(audit);
   const bot: Bot = {
     ...settings,
-    access: new Access(client(2000)),
+    api: client(4000),
+    uploads: client(120_000),
+    access: new Access(client(2000), (group, members) => {
+      recordGroup(group, members).catch((err: unknown) =>
+        log.error({ err, group }, 'A user group could not be recorded'),
+      );
+    }),
     reader: new RunReader(audit, temporal),
     control: new RunControl(temporal, signer),
   };
@@ -60,9 +73,11 @@ export function createBot(settings: BotSettings): RunningBot {
     return handling;
   });
   listen(app, bot);
+  listenToForm(app, bot);
+  listenToHome(app, bot);
 
   return {
-    cardActivities: createCardActivities(bot, client(4000)),
+    activities: { ...createCardActivities(bot), postReadiness: (report) => postReadiness(bot, report) },
     isConnected: () => receiver?.client.websocket?.isActive() ?? false,
     async stop() {
       await app.stop();
@@ -73,6 +88,9 @@ export function createBot(settings: BotSettings): RunningBot {
       await app.init().catch(blame('slack.botToken'));
       if (slack.mode === 'socket') await app.start().catch(blame('slack.appToken'));
       else await app.start({ host: slack.host, port: slack.port });
+      await temporal
+        .withDeadline(Date.now() + SCHEDULE_LIMIT_MS, () => keepReadinessSchedule(bot))
+        .catch((err: unknown) => log.error({ err }, 'The readiness schedule could not be brought up to date'));
     },
   };
 }
@@ -83,27 +101,37 @@ const blame =
     throw error instanceof WebAPIPlatformError ? new Error(`Slack refused ${key}: ${error.data.error}`) : error;
   };
 
+const privately =
+  (respond: RespondFn): Caller['reply'] =>
+  (blocks) =>
+    respond({ response_type: 'ephemeral', replace_original: false, text: fallbackText(blocks), blocks });
+
 function listen(app: App, bot: Bot): void {
   app.command('/dba', async ({ command, ack, respond }) => {
     await ack();
+    const { user_id: user, user_name: handle, channel_id: channel, text } = command;
+    if (text.trim() === '') await openForm(bot, command.trigger_id, channel);
     // Only the first word is recorded of a command that is refused, since the rest could be anything.
-    const attempt = `/dba ${/^\s*([\w-]{0,40})/.exec(command.text)?.[1]}`;
-    const from = { user: command.user_id, handle: command.user_name, channel: command.channel_id, attempt, respond };
-    await converse(bot, from, (conversation) => handleCommand(conversation, command.text));
+    const attempt = `/dba ${/^\s*([\w-]{0,40})/.exec(text)?.[1]}`;
+    await converse(bot, { user, handle, channel, attempt, reply: privately(respond) }, (conversation) =>
+      handleCommand(conversation, text),
+    );
   });
 
-  for (const verdict of VERDICTS) {
-    app.action<BlockButtonAction>(verdict, async ({ body, action, ack, respond }) => {
+  for (const attempt of [...VERDICTS, REVIEW] as const) {
+    app.action<BlockButtonAction>(attempt, async ({ body: { user, channel }, action, ack, respond }) => {
       await ack();
       const from = {
-        user: body.user.id,
-        handle: body.user.username,
-        channel: body.channel?.id ?? '',
-        attempt: verdict,
-        respond,
+        user: user.id,
+        handle: user.username,
+        channel: channel?.id ?? '',
+        attempt,
+        reply: privately(respond),
       };
+      const button = readButtonValue(action.value ?? '');
       await converse(bot, from, async (conversation) => {
-        await decide(conversation, verdict, readButtonValue(action.value ?? ''));
+        if (attempt === REVIEW) return review(conversation, await bot.reader.find(button.run));
+        await decide(conversation, attempt, button);
         return [];
       });
     });

@@ -1,38 +1,31 @@
 /** The activities that put a run's card into Slack. They run in the bot, which alone has Slack's token. */
-import { WebAPIPlatformError, WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
+import { WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import {
   type Attachment,
-  type CardActivities,
   type CardTarget,
-  entryOf,
+  clustersOf,
+  type Drawn,
+  isFinal,
   type Placement,
   type PostedCard,
-  type RunRecords,
   type RunView,
+  type SlackActivities,
 } from '../workflows/contract.js';
+import { CANNOT_POST, channelsFor, isSlackError, NOWHERE_TO_POST } from './channels.js';
 import type { Bot } from './conversation.js';
 import { code, sections, text } from './render/blocks.js';
 import { type Card, renderCard } from './render/card.js';
 import { toCsv } from './render/csv.js';
 import { fallbackText } from './render/plain-text.js';
-import { renderThread } from './render/thread.js';
-import { readAttachment } from './run-reader.js';
-
-export const NOWHERE_TO_POST =
-  'dbabot cannot post a card here for others to approve. Use a channel that it is in (/invite @dbabot), or set slack.channel in its config.';
+import { reminderTime, renderThread } from './render/thread.js';
+import { readAttachment, recordTermination } from './run-reader.js';
 
 const CONFIRM_TIMEOUT_MS = 3000;
-const CANNOT_POST = ['not_in_channel', 'channel_not_found', 'is_archived', 'restricted_action'];
 const CARD_GONE = [...CANNOT_POST, 'message_not_found', 'cant_update_message', 'edit_window_closed'];
 
-export const isDirectMessage = (channel: string): boolean => channel.startsWith('D');
-
-const isSlackError = (error: unknown, codes?: string[]): boolean =>
-  error instanceof WebAPIPlatformError && (!codes || codes.includes(error.data.error));
-
-export function createCardActivities(bot: Bot, slack: WebClient): CardActivities {
-  const cards = new Cards(bot, slack);
+export function createCardActivities(bot: Bot): Pick<SlackActivities, 'postCard' | 'drawCard'> {
+  const cards = new Cards(bot, bot.api);
   return {
     postCard: (target) => asActivity(() => cards.post(target)),
     drawCard(target, card) {
@@ -66,9 +59,7 @@ class Cards {
 
   async post(target: CardTarget): Promise<Placement> {
     const { message, digest } = this.render(await this.bot.reader.view(target));
-    const channels = new Set([target.request.channel, this.bot.slack.channel]);
-    for (const channel of channels) {
-      if (!channel || isDirectMessage(channel)) continue;
+    for (const channel of channelsFor(this.bot, target.request)) {
       try {
         const earlier = await this.findEarlierPost(target, channel);
         await this.confirmCurrent();
@@ -81,8 +72,12 @@ class Cards {
     return { problem: NOWHERE_TO_POST };
   }
 
-  async draw(target: CardTarget, posted: PostedCard): ReturnType<CardActivities['drawCard']> {
-    const view = await this.bot.reader.view(target);
+  async draw(target: CardTarget, posted: PostedCard): Promise<Drawn> {
+    let view = await this.bot.reader.view(target);
+    // The card is drawn even if the trail is down. The attempt then fails, and the next one records the ending.
+    const recording = recordTermination(this.bot, view);
+    if (await recording.catch(() => false)) view = await this.bot.reader.view(target);
+    const now = Date.now();
     const { channel, ts, replies } = posted;
     const { message, digest, overflow } = this.render(view);
     const { attempt } = Context.current().info;
@@ -92,15 +87,11 @@ class Cards {
         await this.confirmCurrent(replies);
         await this.slack.chat.update({ channel, ts, ...message });
       }
-      for (const { key, blocks } of renderThread(view, overflow).filter((reply) => !replies.includes(reply.key))) {
+      const thread = renderThread(view, overflow, { approvers: this.approversOf(view), now });
+      for (const { key, broadcast, ...reply } of thread.filter((each) => !replies.includes(each.key))) {
         await this.confirmCurrent(replies);
-        await this.slack.chat.postMessage({
-          channel,
-          thread_ts: ts,
-          text: fallbackText(blocks),
-          blocks,
-          unfurl_links: false,
-        });
+        const place = broadcast ? ({ thread_ts: ts, reply_broadcast: true } as const) : { thread_ts: ts };
+        await this.slack.chat.postMessage({ channel, ...place, ...reply, unfurl_links: false });
         replies.push(key);
       }
       for (const attachment of (view.plan?.attachments ?? []).filter((each) => !replies.includes(each.digest))) {
@@ -111,8 +102,24 @@ class Cards {
       if (isSlackError(error, CARD_GONE)) return { state: view.state };
       throw error;
     }
-    if (view.state === 'abandoned') await this.recordEnding(view);
-    return { card: { channel, ts, digest, replies }, state: view.state };
+    await recording;
+    const reminder = reminderTime(view);
+    return {
+      card: { channel, ts, digest, replies },
+      state: view.state,
+      wakeAt: reminder && reminder > now ? new Date(reminder).toISOString() : undefined,
+      unrecorded: isFinal(view.state) && !view.head,
+    };
+  }
+
+  /** For a fleet, those who are named on all of its clusters, or failing that on any. */
+  private approversOf({ request }: RunView): string[] {
+    const lists = this.bot.clusters
+      .filter(({ name }) => clustersOf(request).includes(name))
+      .map(({ roles }) => roles.approver);
+    const any = [...new Set(lists.flat())];
+    const all = any.filter((id) => lists.every((list) => list.includes(id)));
+    return all.length > 0 ? all : any;
   }
 
   /** A file that cannot be posted must not keep the card from being redrawn, so the thread says where else it is. */
@@ -167,14 +174,5 @@ class Cards {
       if (isSlackError(error)) return undefined;
       throw error;
     }
-  }
-
-  /** A run that was terminated in Temporal could not record its own ending. For any other this changes nothing. */
-  private async recordEnding({ plan, ...ending }: RunView): Promise<void> {
-    const summary = `${ending.state}: ${ending.message}`;
-    const data: RunRecords['finished'] = { ...ending, planHash: plan && this.bot.signer.digest(plan) };
-    await this.bot.audit.append(
-      entryOf(ending.request, { key: 'finished', kind: 'finished', summary, data }, ending.finishedAt),
-    );
   }
 }

@@ -1,18 +1,21 @@
 import { randomUUID } from 'node:crypto';
-import type { RespondFn } from '@slack/bolt';
 import type { KnownBlock } from '@slack/types';
+import type { WebClient } from '@slack/web-api';
 import { rootCause } from '@temporalio/common';
 import { UsageError } from '../runbooks/registry.js';
 import type { Person } from '../workflows/contract.js';
-import { type Access, Denied } from './access.js';
-import { context, paginate, sections, text } from './render/blocks.js';
+import type { Access } from './access.js';
+import { Denied } from './policy/rules.js';
+import { channelLink, context, paginate, sections, text } from './render/blocks.js';
 import { renderUsageError } from './render/help.js';
-import { fallbackText } from './render/plain-text.js';
 import type { RunControl } from './run-control.js';
 import type { RunReader } from './run-reader.js';
-import type { BotSettings, ClusterPolicy } from './settings.js';
+import type { BotSettings } from './settings.js';
 
 export interface Bot extends BotSettings {
+  api: WebClient;
+  /** With time for a large file. */
+  uploads: WebClient;
   access: Access;
   reader: RunReader;
   control: RunControl;
@@ -28,16 +31,19 @@ export interface Conversation {
 /** Slack accepts five replies to one request. */
 const MAX_REPLIES = 5;
 
-export function policyOf(bot: Bot, cluster: string): ClusterPolicy {
-  const policy = bot.clusters.find(({ name }) => name === cluster);
-  if (!policy) throw new Denied(`${cluster} is no longer in dbabot's config.`, { cluster });
-  return policy;
+export interface Caller {
+  user: string;
+  handle?: string;
+  channel: string;
+  /** What was tried, in words that are safe to record. */
+  attempt: string;
+  reply(blocks: KnownBlock[]): Promise<unknown>;
 }
 
 /** Handles a request that has been acknowledged. Whatever happens, the person gets a private answer. */
 export async function converse(
   bot: Bot,
-  from: { user: string; handle?: string; channel: string; attempt: string; respond: RespondFn },
+  from: Caller,
   handle: (conversation: Conversation) => Promise<KnownBlock[]>,
 ): Promise<void> {
   const conversation = { bot, channel: from.channel, person: await bot.access.identify(from.user, from.handle) };
@@ -54,9 +60,7 @@ export async function converse(
       context('There is more than Slack will take. The dbabot command line prints all of it.'),
     ]);
   }
-  for (const page of pages) {
-    await from.respond({ response_type: 'ephemeral', replace_original: false, text: fallbackText(page), blocks: page });
-  }
+  for (const page of pages) await from.reply(page);
 }
 
 async function explain({ bot, person, channel }: Conversation, attempt: string, error: unknown): Promise<KnownBlock[]> {
@@ -73,7 +77,7 @@ async function explain({ bot, person, channel }: Conversation, attempt: string, 
         data: { attempt, channel },
       })
       .catch((err: unknown) => bot.log.error({ err, person, attempt }, 'A denial could not be recorded'));
-    return sections([`⛔ ${text(error.message)}`]);
+    return sections([[`⛔ ${text(error.message)}`, ...error.channels.map(channelLink)].join(' ')]);
   }
   bot.log.error({ err: error, attempt }, 'A request failed');
   return sections([

@@ -1,6 +1,6 @@
-import type { Verdict } from '../workflows/contract.js';
-import { Denied } from './access.js';
-import { type Conversation, policyOf } from './conversation.js';
+import { type RunRequest, type Verdict, WHOLE_RUN } from '../workflows/contract.js';
+import type { Conversation } from './conversation.js';
+import { approvalExpiry, type ClusterPolicy, Denied, policiesOf, quorumOf, type Role } from './policy/rules.js';
 import type { ButtonValue } from './render/buttons.js';
 
 let lastDecidedAt = 0;
@@ -11,18 +11,25 @@ function distinctNow(): number {
   return lastDecidedAt;
 }
 
+/** The roles of which one is needed. Nothing means that the person needs none, since the run is their own. */
+function rolesFor(verdict: Verdict, own: boolean, request: RunRequest, policies: ClusterPolicy[]): Role[] | undefined {
+  if (verdict === 'cancel' || verdict === 'pause') return own ? undefined : ['operator', 'approver'];
+  if (own && quorumOf(request, policies).alone) return ['operator', 'approver', 'breakGlass'];
+  return verdict === 'resume' ? ['operator', 'approver'] : ['approver'];
+}
+
 /** Checks the person's role, and has the run take their signed decision. Throws `Denied` if it does not stand. */
 export async function decide({ bot, person }: Conversation, verdict: Verdict, button: ButtonValue): Promise<void> {
   const ref = await bot.reader.find(button.run);
   const { id, cluster, runbook, requester } = ref.request;
   const subject = { run: id, cluster, runbook };
-  const policy = policyOf(bot, cluster);
-  if (verdict !== 'cancel') await bot.access.require(person, policy, ['approver'], subject);
-  else if (person.id !== requester.id) await bot.access.require(person, policy, ['operator', 'approver'], subject);
+  const policies = policiesOf(ref.request, bot.clusters);
+  const roles = rolesFor(verdict, person.id === requester.id, ref.request, policies);
+  if (roles) await bot.access.require(person, policies, roles, subject);
 
   const now = distinctNow();
   const at = new Date(now).toISOString();
-  const gate = verdict === 'cancel' ? '' : button.gate;
+  const gate = WHOLE_RUN[verdict] ?? button.gate;
   const result = await bot.control.decide(ref, {
     run: id,
     cluster,
@@ -31,7 +38,7 @@ export async function decide({ bot, person }: Conversation, verdict: Verdict, bu
     planHash: button.planHash,
     by: person,
     at,
-    expiresAt: new Date(now + policy.approvalTimeoutMs).toISOString(),
+    expiresAt: approvalExpiry(ref.request, policies, now),
   });
   bot.log.info({ ...subject, person: person.id, verdict, accepted: result.accepted }, 'Passed a decision on');
   if (result.accepted) return;
@@ -39,8 +46,8 @@ export async function decide({ bot, person }: Conversation, verdict: Verdict, bu
 
   // A run that has closed cannot say who was first, but its record can. It may have closed on this very decision.
   const view = await bot.reader.view(ref).catch(() => undefined);
+  if (view?.decisions.some((it) => it.by.id === person.id && it.verdict === verdict && it.at === at)) return;
   const first = view?.decisions.findLast((decision) => decision.gate === gate);
-  if (first?.by.id === person.id && first.verdict === verdict && first.at === at) return;
   const closed =
     view?.finishedAt &&
     first &&

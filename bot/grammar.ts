@@ -36,7 +36,9 @@ const CLOSERS: Record<string, string> = {
 
 /** Undoes what Slack does to typed text: it wraps links and mentions in angle brackets, and escapes three characters. */
 export function decodeSlackText(text: string): string {
+  // The audit trail knows a person by their ID, not by the handle that a mention shows.
   return text
+    .replace(/(?<=\bperson\s?[= ]\s?)<@(\w+)(?:\|[^<>]*)?>/gi, '$1')
     .replace(/<([@#]?)([^<>|]*)(?:\|([^<>]*))?>/g, (whole, sigil: string, target: string, label?: string) => {
       if (sigil) return `${sigil}${label || target}`;
       return /^(https?|mailto|tel):/.test(target) ? label || target : whole;

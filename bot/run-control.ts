@@ -1,4 +1,4 @@
-import { randomInt, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
@@ -6,7 +6,6 @@ import {
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
-import type { ResolvedProcedure } from '../runbooks/registry.js';
 import {
   cardWorkflowId,
   type Decision,
@@ -14,8 +13,8 @@ import {
   decideUpdate,
   type Inquiry,
   isFinal,
-  type Person,
   type Placement,
+  type PostedCard,
   type RunMemo,
   type RunRequest,
   runWorkflowId,
@@ -23,13 +22,13 @@ import {
   type Signer,
   WORKER_QUEUE,
 } from '../workflows/contract.js';
-import type { RunRef } from './run-reader.js';
+import type { OpenRun, RunRef } from './run-reader.js';
 
 const TEMPORAL_TIMEOUT_MS = 30_000;
 const DECISION_ATTEMPTS = 5;
 const CARD_WAIT_MS = 10_000;
-/** No vowels, so that an ID spells no word, and nothing that reads as another character. */
-const ID_ALPHABET = '23456789bcdfghjkmnpqrstvwxz';
+/** A survey gets this much more for each cluster, since some of their hosts may be dead. */
+const MS_PER_CLUSTER = 1000;
 
 /** Signs what people ask for and passes it to Temporal. Whether they may is decided before. */
 export class RunControl {
@@ -38,21 +37,14 @@ export class RunControl {
     private readonly signer: Signer,
   ) {}
 
-  newRequest({ procedure, reason, meaning }: ResolvedProcedure, requester: Person, channel: string): RunRequest {
-    const id = Array.from({ length: 10 }, () => ID_ALPHABET[randomInt(ID_ALPHABET.length)]).join('');
-    const fingerprint = this.signer.digest(meaning).slice(0, 16);
-    return { id, ...procedure, fingerprint, reason, requester, channel, requestedAt: new Date().toISOString() };
-  }
-
   /** Starts the run, or returns the open run that already does the same. */
-  start(request: RunRequest): Promise<RunMemo> {
-    const workflowId = runWorkflowId(request);
+  start(request: RunRequest): Promise<OpenRun> {
     const memo: RunMemo = { request, state: 'planning' };
     return this.patiently(async () => {
       for (;;) {
         try {
-          await this.temporal.workflow.start('run', {
-            workflowId,
+          const { firstExecutionRunId } = await this.temporal.workflow.start('run', {
+            workflowId: runWorkflowId(request),
             taskQueue: WORKER_QUEUE,
             args: [this.signer.sign('request', request)],
             memo: { ...memo },
@@ -60,29 +52,50 @@ export class RunControl {
             // Bounds how long a workflow task that died with its worker holds the run up.
             workflowTaskTimeout: '4s',
           });
-          return memo;
+          return { ...memo, execution: firstExecutionRunId };
         } catch (error) {
           if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
         }
-        const other = await this.temporal.workflow.getHandle(workflowId).describe();
-        const otherMemo = other.memo as unknown as RunMemo;
-        if (other.status.name === 'RUNNING' && !isFinal(otherMemo.state)) return otherMemo;
+        const other = await this.findOpen(request);
+        if (other) return other;
         await sleep(100);
       }
     });
   }
 
+  /** The open run that does the same as this request. */
+  async findOpen(request: RunRequest): Promise<OpenRun | undefined> {
+    try {
+      const { status, memo, runId } = await this.temporal.workflow.getHandle(runWorkflowId(request)).describe();
+      const run = { ...(memo as unknown as RunMemo), execution: runId };
+      return status.name === 'RUNNING' && !isFinal(run.state) ? run : undefined;
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
+  }
+
   /** Where the run's card went, or nothing if it has not been posted in a reasonable time. */
-  async placementOf(run: string): Promise<Placement | undefined> {
+  async awaitPlacement(run: string): Promise<Placement | undefined> {
     const deadline = Date.now() + CARD_WAIT_MS;
     for (let pause = 200; Date.now() < deadline; pause *= 1.5) {
-      const describe = (): Promise<{ memo?: Record<string, unknown> }> =>
-        this.temporal.workflow.getHandle(cardWorkflowId(run)).describe();
-      const card = await this.temporal.withDeadline(deadline, describe).catch(() => undefined);
-      if (card?.memo?.placement) return card.memo.placement as Placement;
+      const placement = await this.placementOf(run, deadline);
+      if (placement) return placement;
       await sleep(pause);
     }
     return undefined;
+  }
+
+  /** For as long as Temporal remembers it. */
+  async cardOf(run: string): Promise<PostedCard | undefined> {
+    const placement = await this.placementOf(run, Date.now() + CARD_WAIT_MS);
+    return placement && 'card' in placement ? placement.card : undefined;
+  }
+
+  private async placementOf(run: string, deadline: number): Promise<Placement | undefined> {
+    const handle = this.temporal.workflow.getHandle(cardWorkflowId(run));
+    const card = await this.temporal.withDeadline(deadline, () => handle.describe()).catch(() => undefined);
+    return card?.memo?.placement as Placement | undefined;
   }
 
   /** `doubtful` marks a refusal that may be of this very decision, sent again after its first answer was lost. */
@@ -102,14 +115,16 @@ export class RunControl {
     }
   }
 
-  inquire<Answer>(inquiry: Inquiry): Promise<Answer> {
-    return this.temporal.withDeadline(Date.now() + 2 * TEMPORAL_TIMEOUT_MS, () =>
+  inquire<Answer>(inquiry: Inquiry, clusters = 0): Promise<Answer> {
+    const subject = 'cluster' in inquiry ? inquiry.cluster : 'clusters';
+    const limit = TEMPORAL_TIMEOUT_MS + clusters * MS_PER_CLUSTER;
+    return this.temporal.withDeadline(Date.now() + limit + TEMPORAL_TIMEOUT_MS, () =>
       this.temporal.workflow.execute('inquire', {
-        workflowId: `inquiry/${inquiry.cluster}/${randomUUID()}`,
+        workflowId: `inquiry/${subject}/${randomUUID()}`,
         taskQueue: WORKER_QUEUE,
         args: [this.signer.sign('inquiry', inquiry)],
-        workflowExecutionTimeout: TEMPORAL_TIMEOUT_MS,
-        staticSummary: `${inquiry.kind} ${inquiry.cluster}`,
+        workflowExecutionTimeout: limit,
+        staticSummary: `${inquiry.kind} ${subject}`,
       }),
     );
   }

@@ -3,6 +3,8 @@ import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { AuditRecord, AuditStore } from '../adapters/audit/store.js';
 import { UsageError } from '../runbooks/registry.js';
 import {
+  clustersOf,
+  entryOf,
   isFinal,
   type Plan,
   type Progress,
@@ -15,11 +17,14 @@ import {
   type Table,
   viewQuery,
 } from '../workflows/contract.js';
+import { REVIEW_KINDS, reviewIn } from './policy/reviews.js';
 
 export interface RunRef {
   request: RunRequest;
   execution: string;
 }
+
+export type OpenRun = RunMemo & RunRef;
 
 export interface RunList {
   runs: RunMemo[];
@@ -60,9 +65,21 @@ export async function readAttachment(
   return table;
 }
 
+/** A run that was terminated in Temporal could not record its own ending. For any other this changes nothing. */
+export async function recordTermination(
+  { audit, signer }: { audit: AuditStore; signer: Signer },
+  { plan, review: _, ...ending }: RunView,
+): Promise<boolean> {
+  if (ending.state !== 'abandoned' || ending.head) return false;
+  const summary = `${ending.state}: ${ending.message}`;
+  const data: RunRecords['finished'] = { ...ending, planHash: plan && signer.digest(plan) };
+  await audit.append(entryOf(ending.request, { key: 'finished', kind: 'finished', summary, data }, ending.finishedAt));
+  return true;
+}
+
 /** Reads runs: finished ones from the audit trail, open ones from Temporal. */
 export class RunReader {
-  private listing?: Promise<(RunMemo & RunRef)[]>;
+  private listing?: Promise<OpenRun[]>;
 
   constructor(
     private readonly audit: AuditStore,
@@ -83,11 +100,13 @@ export class RunReader {
 
   /** The run as it is now. Throws if it is open and Temporal, or every worker, is away. */
   async view(ref: RunRef): Promise<RunView> {
-    const records = await this.audit.find({ run: ref.request.id, kinds: ['planned', 'finished'] }).catch(() => []);
-    const finished = dataOf(records, 'finished');
-    if (!finished) return this.ask(ref);
-    const { planHash, ...view } = finished;
-    return { ...view, plan: planOf(records, planHash) };
+    const kinds = ['planned', 'finished', ...REVIEW_KINDS];
+    const records = await this.audit.find({ run: ref.request.id, kinds }).catch(() => []);
+    const review = reviewIn(records);
+    const ending = records.findLast(({ kind }) => kind === 'finished');
+    if (!ending) return { ...(await this.ask(ref)), review };
+    const { planHash, ...view } = ending.data as RunRecords['finished'];
+    return { ...view, plan: planOf(records, planHash), review, head: { seq: ending.seq, hash: ending.hash } };
   }
 
   /** The run and its records, with as much as can be known when Temporal cannot say. */
@@ -103,22 +122,23 @@ export class RunReader {
     const finished = records.reverse().map(({ data }) => data as RunRecords['finished']);
     const stillOpen = (open ?? []).filter(
       ({ request }) =>
-        (!clusters || clusters.includes(request.cluster)) && !finished.some((run) => run.request.id === request.id),
+        clustersOf(request).some((name) => clusters?.includes(name) ?? true) &&
+        !finished.some((run) => run.request.id === request.id),
     );
     return { runs: [...stillOpen, ...finished].map(({ request, state }) => ({ request, state })), incomplete: !open };
   }
 
   /** Listing is Temporal's dearest call, so those who ask at the same time share one answer. */
-  open(): Promise<(RunMemo & RunRef)[]> {
+  open(): Promise<OpenRun[]> {
     this.listing ??= this.listOpen().finally(() => {
       this.listing = undefined;
     });
     return this.listing;
   }
 
-  private listOpen(): Promise<(RunMemo & RunRef)[]> {
+  private listOpen(): Promise<OpenRun[]> {
     return this.withTemporal(async (temporal) => {
-      const runs: (RunMemo & RunRef)[] = [];
+      const runs: OpenRun[] = [];
       for await (const info of temporal.workflow.list({
         query: "WorkflowType = 'run' AND ExecutionStatus = 'Running'",
       })) {

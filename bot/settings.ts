@@ -2,16 +2,9 @@ import type { Logger as SlackLogger } from '@slack/bolt';
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../adapters/audit/store.js';
-import type { ClusterInfo } from '../runbooks/registry.js';
 import type { Signer } from '../workflows/contract.js';
-
-export type Role = 'viewer' | 'operator' | 'approver';
-
-export interface ClusterPolicy extends ClusterInfo {
-  /** Slack user and user-group IDs. */
-  roles: Record<Role, string[]>;
-  approvalTimeoutMs: number;
-}
+import type { ClusterPolicy } from './policy/rules.js';
+import type { WeeklyTime } from './policy/weekly.js';
 
 export interface BotSettings {
   slack: {
@@ -25,6 +18,7 @@ export interface BotSettings {
     apiUrl?: string;
   };
   clusters: ClusterPolicy[];
+  readiness?: { schedule: WeeklyTime; channel: string };
   audit: AuditStore;
   signer: Signer;
   temporal: Client;

@@ -11,8 +11,13 @@ export function dataFile({ dataDir }: Config, name: string): string {
   return join(dataDir, name);
 }
 
+const KEY_FILE = 'signing.key';
+
+export const hasSigningKey = ({ signingKey, dataDir }: Config): boolean =>
+  signingKey !== undefined || existsSync(join(dataDir, KEY_FILE));
+
 export function loadSigner(config: Config): HmacSigner {
-  return new HmacSigner(config.signingKey ?? storedKey(dataFile(config, 'signing.key')));
+  return new HmacSigner(config.signingKey ?? storedKey(dataFile(config, KEY_FILE)));
 }
 
 function storedKey(file: string): Secret {

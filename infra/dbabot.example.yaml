@@ -1,16 +1,27 @@
-# Copy this to dbabot.yaml. docs/config.md describes every key.
-dataDir: ./data
+# yaml-language-server: $schema=dbabot.schema.json
+# docs/config.md describes every key, and "dbabot doctor" checks this file against the live systems.
+# Any value may come from ${file:PATH}, relative to this file, or from ${ENVIRONMENT_VARIABLE}.
+
+dataDir: ./data # the audit trail, the signing key and Temporal's state: back it up
 
 slack:
-  botToken: ${SLACK_BOT_TOKEN}
-  appToken: ${SLACK_APP_TOKEN}
-  # channel: C0000000001 # where cards go when a request comes from a direct message
-# monitoring:
-#   port: 9464 # /healthz, /readyz and /metrics
+  botToken: ${file:secrets/slack-bot-token} # xoxb-…
+  appToken: ${file:secrets/slack-app-token} # xapp-…
+  # channel: C0000000001 # for cards that are asked for in a direct message, or on the command line
 
 roles: # Slack user IDs (U…) or user-group IDs (S…)
-  operator: [U0000000001, U0000000002]
-  approver: [U0000000001, U0000000002]
+  operator: [U0000000001, U0000000002] # may ask for runs
+  approver: [U0000000001, U0000000002] # may approve the runs of others
+  # breakGlass: [U0000000001] # may run alone in an emergency, which is announced and has to be reviewed
+# logins: # who is who on the command line
+#   dba-on-call: U0000000001
+
+# readiness: # a regular report on which clusters could not switch over
+#   schedule: Mon-Fri 08:00 Europe/Berlin
+#   channel: C0000000001
+
+# monitoring:
+#   port: 9464 # /healthz, /readyz and /metrics
 
 clusters:
   orders:
@@ -20,13 +31,18 @@ clusters:
       db2: db2.example.com:3306
       db3: db3.example.com:3306
     user: dbabot
-    password: ${ORDERS_PASSWORD}
-    replication:
+    password: ${file:secrets/mysql-password}
+    replication: # the account that a demoted primary replicates with
       user: repl
-      password: ${ORDERS_REPL_PASSWORD}
+      password: ${file:secrets/mysql-repl-password}
     memory: 64G # of each host
-    tls: verify
+    tls: verify # MySQL's self-generated certificates pass only "required", which does not verify them
     # ca: ./mysql-ca.pem
+    labels: { env: prod } # for /dba fleet
+    # approvals: 2 # or 0 for a sandbox
+    # requireReason: true
+    # channels: [C0000000001]
+    # windows: ["Sat,Sun 01:00-05:00 Europe/Berlin"]
 
   # events:
   #   engine: mongodb
@@ -35,4 +51,4 @@ clusters:
   #     m2: m2.example.com:27017
   #     m3: m3.example.com:27017
   #   user: dbabot
-  #   password: ${EVENTS_PASSWORD}
+  #   password: ${file:secrets/mongodb-password}

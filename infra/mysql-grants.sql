@@ -1,5 +1,6 @@
 -- The accounts that dbabot needs. Run this on the primary; replication carries it to the other members.
--- Put in your own passwords, and narrow '%' to the hosts of the worker and of the members.
+-- "dbabot init" writes this file with new passwords in it. In any other copy, put in your own.
+-- Narrow '%' to the hosts of the worker and of the members.
 
 CREATE USER 'dbabot'@'%' IDENTIFIED BY '<dbabot password>';
 
@@ -15,8 +16,10 @@ GRANT RELOAD, SYSTEM_VARIABLES_ADMIN, REPLICATION_SLAVE_ADMIN, XA_RECOVER_ADMIN 
 GRANT PERSIST_RO_VARIABLES_ADMIN ON *.* TO 'dbabot'@'%';
 
 -- Replica rebuild. The member that is rebuilt logs in to its donor with this account. REFERENCES shows the tables'
--- engines but not their rows. The last grant is needed only where the clone plugin is not loaded yet.
+-- engines but not their rows.
 GRANT CLONE_ADMIN, BACKUP_ADMIN, CONNECTION_ADMIN, REFERENCES ON *.* TO 'dbabot'@'%';
+
+-- Only where the clone plugin is not loaded yet.
 GRANT INSERT ON mysql.plugin TO 'dbabot'@'%';
 
 -- Only for create-replicaset and add-replica, to restart a server whose settings they have to change.
@@ -25,7 +28,7 @@ GRANT SHUTDOWN ON *.* TO 'dbabot'@'%';
 -- Optional: lets the plan tell a wrong replication password from an account that only members may use.
 GRANT SELECT (User, Host, ssl_type) ON mysql.user TO 'dbabot'@'%';
 
--- Only if you use scheduled events, so that each keeps its definer. On 8.0, grant SET_USER_ID for SET_ANY_DEFINER.
+-- Only if you use scheduled events, so that each keeps its definer. MySQL 8.0 has SET_USER_ID for SET_ANY_DEFINER.
 GRANT SET_ANY_DEFINER, SYSTEM_USER ON *.* TO 'dbabot'@'%';
 
 -- The account that a demoted primary replicates with. An existing one will do.

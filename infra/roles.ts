@@ -67,6 +67,7 @@ export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
       signingSecret: slack.signingSecret?.reveal(),
     },
     clusters: config.policies,
+    readiness: config.readiness,
     audit,
     signer: loadSigner(config),
     temporal,
@@ -77,7 +78,7 @@ export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
   await bot.start();
   if (slack.mode === 'socket') watched.probes.slack = async () => bot.isConnected();
   // Parts stop in reverse, so a request that is under way still gets its card.
-  parts.push(await poll(shared, { taskQueue: SLACK_QUEUE, activities: bot.cardActivities }), bot);
+  parts.push(await poll(shared, { taskQueue: SLACK_QUEUE, activities: bot.activities }), bot);
 }
 
 async function poll({ config, connection }: Shared, options: WorkerOptions): Promise<Part> {

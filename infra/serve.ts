@@ -9,7 +9,7 @@ import { Metrics } from './monitoring/metrics.js';
 import { startMonitoring, type Watched } from './monitoring/server.js';
 import { type Part, type Role, startBot, startWorker } from './roles.js';
 import { answers, findTemporal, startLocalTemporal, temporalClient } from './temporal.js';
-import { openAudit, recordWaiting } from './trail.js';
+import { keepPoliciesRecorded, openAudit, recordWaiting } from './trail.js';
 
 const SECRETS_OF: Record<Role, Need> = { bot: 'slack', worker: 'databases' };
 
@@ -26,6 +26,7 @@ export async function serve(file: string, roles: Role[], options: { localTempora
     const audit = await openAudit(config, (err) => log.error({ err }, 'No run starts until the audit trail answers'));
     parts.push({ stop: () => audit.close() });
     recordWaiting(config, audit).catch((err: unknown) => log.error({ err }, 'Records of a rescue are still waiting'));
+    parts.push(await keepPoliciesRecorded(config, audit, log));
     const watched: Watched = {
       metrics: new Metrics(audit),
       phase: 'starting',

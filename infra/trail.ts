@@ -2,23 +2,33 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { type AuditEntry, AuditStore } from '../adapters/audit/store.js';
+import type { Logger } from 'pino';
+import { type AuditEntry, type AuditRecord, AuditStore } from '../adapters/audit/store.js';
+import { recordPolicies } from '../bot/policy/changes.js';
 import type { Config } from './config/load.js';
 import { dataFile } from './data-dir.js';
 
 const AUDIT_FILE = 'audit.db';
+const POLICY_RETRY_MS = 1000;
 const WAITING_FOLDER = 'unrecorded';
 
 const localTrailFile = ({ dataDir }: Config): string => join(dataDir, AUDIT_FILE);
 
-/** For writers. They start even while the audit database is down, since a cut-over may be waiting to be settled. */
-export async function openAudit(config: Config, whenDown: (error: Error) => void): Promise<AuditStore> {
+export const hasTrail = (config: Config): boolean => config.audit !== undefined || existsSync(localTrailFile(config));
+
+/** For writers. With `whenDown` they start although the database is down, since a cut-over may be waiting for them. */
+export async function openAudit(config: Config, whenDown?: (error: Error) => void): Promise<AuditStore> {
   let down = false;
-  const audit = await AuditStore.open(config.audit ?? dataFile(config, AUDIT_FILE), (error) => {
-    down = true;
-    whenDown(error);
-  });
+  const audit = await AuditStore.open(
+    config.audit ?? dataFile(config, AUDIT_FILE),
+    whenDown &&
+      ((error) => {
+        down = true;
+        whenDown(error);
+      }),
+  );
   try {
     if (config.audit && !down) await requireMigrated(config, audit);
     return audit;
@@ -45,6 +55,35 @@ async function requireMigrated(config: Config, shared: AuditStore): Promise<void
   throw new Error(
     `${local.place} holds records that ${shared.place} lacks. Copy them with "dbabot audit migrate", or move the file away to begin a new trail.`,
   );
+}
+
+/** Records this process's policy before it acts on it or, if the trail is down, as soon as that is back. */
+export async function keepPoliciesRecorded(
+  config: Config,
+  audit: AuditStore,
+  log: Logger,
+): Promise<{ stop(): Promise<void> }> {
+  const actor = { id: `process:${hostname()}`, name: `dbabot on ${hostname()}` };
+  let stopped = false;
+  const attempt = async (first: boolean): Promise<void> => {
+    if (stopped) return;
+    await recordPolicies(audit, config, actor).catch((err: unknown) => {
+      if (first) log.error({ err }, 'The policy is not yet recorded');
+      setTimeout(() => attempt(false), POLICY_RETRY_MS).unref();
+    });
+  };
+  await attempt(true);
+  return {
+    async stop() {
+      stopped = true;
+    },
+  };
+}
+
+/** The step that was last begun on the cluster, if its run has no ending yet. */
+export async function lastOpenStep(audit: AuditStore, cluster: string): Promise<AuditRecord | undefined> {
+  const [step] = await audit.find({ clusters: [cluster], kinds: ['intent'], limit: 1 });
+  return step && (await audit.find({ run: step.run, kinds: ['finished'] })).length === 0 ? step : undefined;
 }
 
 /** Keeps a record that the trail could not take, and that has no workflow to wait in. Returns where. */

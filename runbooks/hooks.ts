@@ -85,6 +85,7 @@ export const hooks = {
     cluster.hooks.drain && {
       ...hookCall(cluster, { hook: 'drain', member }),
       undo: hookCall(cluster, { hook: 'restore', member }),
+      keepsGoing: true,
     },
   restore: (cluster: Cluster, member: string): Step | undefined =>
     cluster.hooks.restore && {

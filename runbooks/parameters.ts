@@ -9,7 +9,7 @@ export interface ParameterInfo {
 
 const descriptions = z.registry<ParameterInfo>();
 
-function parameter<Schema extends z.ZodType>(schema: Schema, info: ParameterInfo): Schema {
+export function parameter<Schema extends z.ZodType>(schema: Schema, info: ParameterInfo): Schema {
   descriptions.add(schema, info);
   return schema;
 }
@@ -39,11 +39,14 @@ export const memberList = (description: string): z.ZodType<string[], string | un
 
 /** Text that `parse` can read. `what` completes the sentence "expected ...". */
 export function parsed<Value>(what: string, parse: (value: string) => Value | undefined): z.ZodType<Value, string> {
-  return z.string({ error: what }).transform((value, context) => {
-    const result = parse(value.trim());
-    if (result === undefined) context.addIssue({ code: 'custom', message: what });
-    return result as Value;
-  });
+  return z
+    .string({ error: what })
+    .describe(what)
+    .transform((value, context) => {
+      const result = parse(value.trim());
+      if (result === undefined) context.addIssue({ code: 'custom', message: what });
+      return result as Value;
+    });
 }
 
 export const parsedParameter = <Value>(

@@ -16,8 +16,10 @@ import { switchover } from './mysql/switchover/index.js';
 import { pick, UsageError } from './resolve.js';
 import { type Action, type Cluster, ofEngine, type Probe, type Runbook, refusal } from './runbook.js';
 
+export { count, formatDuration, parseDuration } from '../adapters/units.js';
+export * from './fleet/resolve.js';
 export { nearest } from './nearest.js';
-export { describeParameters } from './parameters.js';
+export { describeParameters, type ParameterInfo } from './parameters.js';
 export * from './resolve.js';
 export type { Runbook };
 
@@ -62,7 +64,10 @@ export const probeNamed = (name: string): Probe =>
 
 export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<Plan> {
   const runbook = named('runbook', runbooks, procedure.runbook);
-  const plan = await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine, cluster));
+  return withinLimit(await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine, cluster)));
+}
+
+export function withinLimit(plan: Plan): Plan {
   const bytes = Buffer.byteLength(JSON.stringify(withoutTables(plan)));
   if (bytes <= MAX_PLAN_BYTES) return plan;
   return refusal(plan.title, [

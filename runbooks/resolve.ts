@@ -1,4 +1,5 @@
-import type { Procedure } from '../workflows/contract.js';
+import type { z } from 'zod';
+import type { Fleet, Procedure } from '../workflows/contract.js';
 import { nearest } from './nearest.js';
 import { describeParameters, type ParameterInfo } from './parameters.js';
 import type { Engine, Runbook } from './runbook.js';
@@ -8,6 +9,7 @@ export interface ClusterInfo {
   name: string;
   engine: Engine;
   members: string[];
+  labels?: Record<string, string>;
 }
 
 /** A mistake in what someone typed. The message is for them. */
@@ -15,6 +17,8 @@ export class UsageError extends Error {
   constructor(
     message: string,
     readonly usage?: string,
+    /** The parameter at fault, for a form to point at. */
+    readonly parameter?: string,
   ) {
     super(message);
   }
@@ -45,12 +49,17 @@ export function usageOf(runbook: Runbook): string {
   const params = describeParameters(runbook.params).map(({ name, kind, required }) =>
     required ? `${name}=<${kind}>` : `[${name}=<${kind}>]`,
   );
-  return [runbook.name, '<cluster>', ...params, '[reason=<text>]'].join(' ');
+  return [runbook.name, '<cluster>', ...params, '[reason=<text>]', ...(runbook.urgent ? [] : ['[at=<time>]'])].join(
+    ' ',
+  );
 }
 
 export interface ResolvedProcedure {
   procedure: Procedure;
   reason?: string;
+  /** When to start, as typed. */
+  at?: string;
+  fleet?: Fleet;
   /** The parsed values, equal for requests that differ only in spelling. */
   meaning: unknown;
 }
@@ -75,20 +84,34 @@ export function resolveProcedure(
 
   const params: Record<string, string> = {};
   for (const [name, value] of typed) {
-    pick(`parameter of ${runbook.name} named`, name, [...known.map((info) => info.name), 'reason'], usage);
+    pick(`parameter of ${runbook.name} named`, name, [...known.map((info) => info.name), 'reason', 'at'], usage);
     const info = known.find((candidate) => candidate.name === name);
     if (info) params[name] = normalise(info.kind, value, cluster, usage);
   }
-  const parsed = runbook.params.safeParse(params);
-  if (!parsed.success) {
-    const problems = parsed.error.issues.map(({ path, message }) => {
-      const name = String(path[0]);
-      return params[name] === undefined ? `${name}= is required.` : `${name}=${params[name]}: expected ${message}.`;
-    });
-    throw new UsageError(problems.join(' '), usage);
-  }
   const procedure = { runbook: runbook.name, cluster: cluster.name, params };
-  return { procedure, reason: typed.get('reason'), meaning: parsed.data };
+  const meaning = parseParameters(runbook.params, params, usage);
+  return { procedure, reason: typed.get('reason'), at: typed.get('at'), meaning };
+}
+
+/** For `plan`, which shows the cluster as it is now. */
+export function resolvePreview(...typed: Parameters<typeof resolveProcedure>): Procedure {
+  const { procedure, at } = resolveProcedure(...typed);
+  if (at !== undefined) throw new UsageError('A plan is of the cluster as it is now, so it takes no at=.');
+  return procedure;
+}
+
+export function parseParameters<Schema extends z.ZodObject>(
+  schema: Schema,
+  params: Record<string, string>,
+  usage: string,
+): z.output<Schema> {
+  const parsed = schema.safeParse(params);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => {
+    const name = String(path[0]);
+    return params[name] === undefined ? `${name}= is required.` : `${name}=${params[name]}: expected ${message}.`;
+  });
+  throw new UsageError(problems.join(' '), usage, String(parsed.error.issues[0]?.path[0]));
 }
 
 function normalise(kind: ParameterInfo['kind'], value: string, cluster: ClusterInfo, usage: string): string {

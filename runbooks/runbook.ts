@@ -71,6 +71,8 @@ export interface Runbook<Schema extends z.ZodObject = z.ZodObject, Kind extends 
   name: string;
   engine: Kind['engine'];
   summary: string;
+  /** It ends an outage, so it waits for no maintenance window, and is neither scheduled nor run on a fleet. */
+  urgent?: boolean;
   /** Parameters as one would type them. */
   example: string;
   /** Each field takes text and is described with `parameter`. Help and validation come from it. */

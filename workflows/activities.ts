@@ -1,7 +1,9 @@
 /** The worker's activities as the workflows see them. */
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type {
+  Answer,
   Check,
+  ClusterSummary,
   Decision,
   Gate,
   Inquiry,
@@ -20,6 +22,8 @@ export interface PreparedPlan {
   /** By ticket reference, the worker's signature that a part belongs to this plan of this run. */
   seals: Record<string, string>;
   approvalTimeoutMs: number;
+  /** How many people have to approve each gate. Absent means one. */
+  approvals?: number;
 }
 
 /** One part of a plan, with the proof that it belongs there, so that activities need not be sent the whole plan. */
@@ -45,6 +49,13 @@ export interface GateInput {
   ticket: Ticket<Gate>;
   gate: string;
   approvals: Signed<Decision>[];
+}
+
+export interface ResumeInput {
+  request: Signed<RunRequest>;
+  /** The plan's Retry gate, whose checks hold at any point of the run. */
+  ticket: Ticket<Gate>;
+  clearance: Signed<Clearance>;
 }
 
 export type GateResult =
@@ -78,6 +89,8 @@ export interface WorkerActivities {
   /** Returns why the decision is invalid, or nothing. */
   vetDecision(request: Signed<RunRequest>, decision: Signed<Decision>): Promise<string | undefined>;
   passGate(input: GateInput): Promise<GateResult>;
+  /** Whether a paused run may go on with the clearance that it has. */
+  checkResume(input: ResumeInput): Promise<GateResult>;
   runStep(input: StepInput): Promise<StepResult>;
   record(entries: TrailEntry[]): Promise<void>;
   lockHolder(cluster: string): Promise<string | undefined>;
@@ -85,7 +98,8 @@ export interface WorkerActivities {
   preemptHolder(input: GateInput): Promise<GateResult>;
   awaitLockRelease(cluster: string): Promise<void>;
   describeMembers(request: Signed<RunRequest>): Promise<Report['members']>;
-  answer(inquiry: Signed<Inquiry>): Promise<Plan | Report>;
+  answer(inquiry: Signed<Inquiry>): Promise<Answer>;
+  signedReadiness(inquiry: Signed<Inquiry>): Promise<Signed<ClusterSummary[]>>;
 }
 
 /** A dead worker is noticed after this long. */
@@ -98,11 +112,12 @@ const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
  */
 const urgently = { heartbeatTimeout: '3s', priority: { priorityKey: 1 } } as const;
 
-export const { preparePlan, passGate, preemptHolder, describeMembers, answer } = proxyActivities<WorkerActivities>({
-  startToCloseTimeout: '10m',
-  heartbeatTimeout: HEARTBEAT_TIMEOUT,
-  retry: { ...promptly, maximumAttempts: 5 },
-});
+export const { preparePlan, passGate, checkResume, preemptHolder, describeMembers, answer, signedReadiness } =
+  proxyActivities<WorkerActivities>({
+    startToCloseTimeout: '10m',
+    heartbeatTimeout: HEARTBEAT_TIMEOUT,
+    retry: { ...promptly, maximumAttempts: 5 },
+  });
 
 export const { vetDecision } = proxyLocalActivities<WorkerActivities>({ startToCloseTimeout: '10s' });
 

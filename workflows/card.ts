@@ -9,17 +9,17 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import {
-  type CardActivities,
   type CardTarget,
   isFinal,
   type PostedCard,
   redrawSignal,
   runWorkflowId,
   SLACK_QUEUE,
+  type SlackActivities,
   withdrawSignal,
 } from './contract.js';
 
-const { postCard, drawCard } = proxyActivities<CardActivities>({
+const { postCard, drawCard } = proxyActivities<SlackActivities>({
   taskQueue: SLACK_QUEUE,
   startToCloseTimeout: '5m',
   heartbeatTimeout: '4s',
@@ -52,13 +52,16 @@ export async function card(target: CardTarget, continued?: PostedCard): Promise<
       if (!posted) return;
       changed = false;
       urgent = false;
+      const lastLook = runClosed;
       const drawn = await drawCard(target, posted);
       posted = drawn.card;
-      if (posted && isFinal(drawn.state)) return;
+      if (posted && isFinal(drawn.state) && (!drawn.unrecorded || lastLook)) return;
 
       await condition(() => urgent || (runClosed && !isFinal(drawn.state)), REDRAW_INTERVAL_MS);
       // A running step reports through heartbeats, which only looking again can show.
-      if (posted && drawn.state !== 'running') await condition(() => changed || runClosed);
+      if (posted && drawn.wakeAt)
+        await condition(() => changed || runClosed, Math.max(1, Date.parse(drawn.wakeAt) - Date.now()));
+      else if (posted && drawn.state !== 'running') await condition(() => changed || runClosed);
       if (workflowInfo().continueAsNewSuggested && !runClosed) await continueAsNew<typeof card>(target, posted);
     }
   });

@@ -54,6 +54,10 @@ export interface Step extends Call {
   checkpoint?: boolean;
   /** What the card says after the undo, where "undone" would claim too much. */
   undoneAs?: string;
+  /** It leaves the cluster in a state that must not last, so the run is never paused after it. */
+  keepsGoing?: boolean;
+  /** The primaries once it is done. Empty when an election decides. */
+  promotes?: string[];
 }
 
 export interface Table {
@@ -99,6 +103,8 @@ export interface Outcome {
   summary: string;
   /** Shown on later gates and on the receipt. */
   figures?: Figure[];
+  /** For a failure after which "rolled back" would not be true. */
+  endsAs?: FinalState;
 }
 
 export interface Progress {
@@ -116,6 +122,19 @@ export interface Report {
   problems: Check[];
 }
 
+/** One line of a report on many clusters. */
+export interface ClusterSummary {
+  cluster: string;
+  primaries: string[];
+  /** The first few, so that the report stays small. */
+  problems: Check[];
+  moreProblems: number;
+  /** The run that is changing the cluster now. */
+  busyWith?: string;
+  /** Recent changes of primary that no run made. */
+  moves?: { from: string[]; to: string[]; noticedAt: string }[];
+}
+
 // Requests and authorisations
 
 export interface Person {
@@ -130,8 +149,23 @@ export interface Procedure {
   params: Record<string, string>;
 }
 
-export const commandOf = ({ runbook, cluster, params }: Procedure): string =>
-  [runbook, cluster, ...Object.entries(params).map(([name, value]) => `${name}=${value}`)].join(' ');
+export function commandOf(request: Procedure & Pick<RunRequest, 'fleet' | 'breakGlass' | 'start'>): string {
+  const { runbook, cluster, params, fleet, breakGlass, start } = request;
+  const values = Object.entries(params).map(([name, value]) => `${name}=${value}`);
+  const words = [fleet && 'fleet', breakGlass && 'break-glass', runbook, cluster, ...values, start && `at=${start.at}`];
+  return words.filter(Boolean).join(' ');
+}
+
+export interface Fleet {
+  /** The canary first. */
+  clusters: string[];
+  /** The runbook's own, without those of the fleet. */
+  params: Record<string, string>;
+  waveSize: number;
+  soakMs?: number;
+  /** How long an approval of the whole fleet is good for. */
+  withinMs: number;
+}
 
 export interface RunRequest extends Procedure {
   id: string;
@@ -141,20 +175,40 @@ export interface RunRequest extends Procedure {
   requester: Person;
   requestedAt: string;
   channel: string;
+  /** For a scheduled run. `zone` is the one in which the time was meant. */
+  start?: { at: string; zone: string };
+  /** The requester may act alone. It says where they asked. */
+  breakGlass?: 'slack' | 'cli';
+  /** For a run whose steps are other runs. `cluster` then holds the labels that chose them. */
+  fleet?: Fleet;
+  /** For one of those other runs: the fleet's run, and the plan that was approved with it. */
+  partOf?: { run: string; planHash: string };
 }
 
-export type Verdict = 'approve' | 'reject' | 'cancel' | 'retry' | 'abandon';
+export const clustersOf = ({ cluster, fleet }: Pick<RunRequest, 'cluster' | 'fleet'>): string[] =>
+  fleet?.clusters ?? [cluster];
+
+export const VERDICTS = ['approve', 'reject', 'cancel', 'retry', 'abandon', 'pause', 'resume'] as const;
+
+export type Verdict = (typeof VERDICTS)[number];
+
+/** The verdicts that authorise a change, and of which a gate may need several. */
+export const isApproval = (verdict: Verdict): boolean => verdict === 'approve' || verdict === 'retry';
+
+/** Cancel and Pause are for the run as a whole, and name these in place of a gate. */
+export const WHOLE_RUN: Partial<Record<Verdict, string>> = { cancel: '', pause: 'pause' };
 
 export interface Decision {
   run: string;
   cluster: string;
   verdict: Verdict;
-  /** Empty for Cancel, which is for the run as a whole. */
   gate: string;
   planHash: string;
   by: Person;
   at: string;
   expiresAt: string;
+  /** The fleet's run on which the person decided. */
+  via?: string;
 }
 
 export interface Signed<Payload> {
@@ -162,7 +216,7 @@ export interface Signed<Payload> {
   signature: string;
 }
 
-export type Purpose = 'request' | 'inquiry' | 'decision' | 'seal' | 'clearance';
+export type Purpose = 'request' | 'inquiry' | 'decision' | 'seal' | 'clearance' | 'report';
 
 export interface Signer {
   sign<Payload>(purpose: Purpose, payload: Payload): Signed<Payload>;
@@ -211,10 +265,13 @@ export interface StepView {
 
 export interface OpenGate {
   id: string;
-  kind: 'approval' | 'attention';
+  kind: 'approval' | 'attention' | 'pause';
   /** The index of the step that an approval stands before. */
   step?: number;
+  openedAt?: string;
   expiresAt?: string;
+  /** How many people have to approve. Absent means one. */
+  needed?: number;
 }
 
 export interface RunView {
@@ -226,6 +283,10 @@ export interface RunView {
   gate?: OpenGate;
   decisions: Pick<Decision, 'gate' | 'verdict' | 'by' | 'at'>[];
   cancellable: boolean;
+  /** Whether there is a point ahead at which the run can wait. */
+  pausable?: boolean;
+  /** Who has asked it to wait there. */
+  pausedBy?: Person;
   /** Why the run is in its state. */
   message?: string;
   /** The checks that stopped the run. */
@@ -237,6 +298,10 @@ export interface RunView {
   /** Not part of the workflow's state: readers add it from the running step's heartbeat. */
   progress?: Progress;
   finishedAt?: string;
+  /** Added by readers too: the record of the ending, which was the head of the audit trail's chain just then. */
+  head?: { seq: number; hash: string };
+  /** Added by readers, for a break-glass run that went ahead. */
+  review?: 'due' | { by: Person; at: string; note?: string };
 }
 
 /** What the audit trail holds of a run, by the kind of record. Together they show it without Temporal. */
@@ -245,6 +310,9 @@ export interface RunRecords {
   planned: { plan: Plan; planHash: string };
   attachment: Required<Attachment>;
   membership: { member: string; inSet: boolean };
+  /** `from` marks a change that was noticed, and that no run made. */
+  primary: { primaries: string[]; from?: string[] };
+  review: { note?: string };
   /** In the trail of the run that is stopped. */
   preempted: { by: string };
   /** A worker that was replaced may have recorded another plan, so this names the run's own. */
@@ -313,12 +381,27 @@ export interface PostedCard {
 
 export type Placement = { card: PostedCard } | { problem: string };
 
-export interface CardActivities {
+export interface Drawn {
+  /** Absent when the message is gone and must be posted again. */
+  card?: PostedCard;
+  state: RunState;
+  /** When to draw again although nothing has changed, for a reminder. */
+  wakeAt?: string;
+  /** The run has ended, but the receipt lacks the audit trail's head. */
+  unrecorded?: boolean;
+}
+
+export interface SlackActivities {
   postCard(target: CardTarget): Promise<Placement>;
-  /** Returns no card when the message is gone and must be posted again. */
-  drawCard(target: CardTarget, card: PostedCard): Promise<{ card?: PostedCard; state: RunState }>;
+  drawCard(target: CardTarget, card: PostedCard): Promise<Drawn>;
+  postReadiness(report: Signed<ClusterSummary[]>): Promise<void>;
 }
 
 // Read-only questions, which the bot asks a worker because it has no database credentials
 
-export type Inquiry = ({ kind: 'plan' } & Procedure) | { kind: 'status'; cluster: string };
+export type Inquiry =
+  | ({ kind: 'plan' } & Procedure)
+  | { kind: 'status'; cluster: string }
+  | { kind: 'health' | 'readiness'; clusters?: string[] };
+
+export type Answer = Plan | Report | ClusterSummary[];

@@ -2,12 +2,14 @@ import { vetDecision } from './activities.js';
 import {
   type Decision,
   type DecisionResult,
+  isApproval,
   isFinal,
   type OpenGate,
   type Person,
   type RunRequest,
   type Signed,
   type Verdict,
+  WHOLE_RUN,
 } from './contract.js';
 import type { Journal } from './journal.js';
 import type { RunStatus } from './run-status.js';
@@ -15,6 +17,7 @@ import type { RunStatus } from './run-status.js';
 const VERDICTS: Record<OpenGate['kind'], Verdict[]> = {
   approval: ['approve', 'reject'],
   attention: ['retry', 'abandon'],
+  pause: ['resume'],
 };
 
 const PAST_TENSE: Record<Verdict, string> = {
@@ -23,12 +26,16 @@ const PAST_TENSE: Record<Verdict, string> = {
   cancel: 'cancelled',
   retry: 'retried',
   abandon: 'abandoned',
+  pause: 'paused',
+  resume: 'resumed',
 };
 
-/** Takes people's decisions on a run. For each gate, the first valid one stands. */
+/** Takes people's decisions on a run. A gate closes on its first refusal, or on its last needed approval. */
 export class Decisions {
   cancelledBy?: Person;
   planHash = '';
+  quorum = 1;
+  private readonly approvals = new Map<string, Signed<Decision>[]>();
   private readonly byGate = new Map<string, Signed<Decision>>();
   private readonly recorded = new Set<string>();
 
@@ -38,9 +45,18 @@ export class Decisions {
     private readonly journal: Journal,
   ) {}
 
-  /** A decision takes effect once it is in the audit trail, or in its backlog. */
+  /** The decision that closed the gate. It takes effect once it is in the audit trail, or in its backlog. */
   on(gate: string): Signed<Decision> | undefined {
     return this.recorded.has(gate) ? this.byGate.get(gate) : undefined;
+  }
+
+  approvalsOn(gate: string): Signed<Decision>[] {
+    return this.approvals.get(gate) ?? [];
+  }
+
+  forgetPause(): void {
+    this.status.view.pausedBy = undefined;
+    this.byGate.delete(WHOLE_RUN.pause as string);
   }
 
   async submit(signed: Signed<Decision>): Promise<DecisionResult> {
@@ -49,19 +65,22 @@ export class Decisions {
       this.objection(signed.payload) ?? (await vetDecision(this.request, signed)) ?? this.objection(signed.payload);
     if (reason) return { accepted: false, reason };
 
-    const { gate, verdict, by, at } = signed.payload;
-    this.byGate.set(gate, signed);
+    const { gate, verdict, by, at, via } = signed.payload;
+    if (isApproval(verdict)) this.approvals.set(gate, [...this.approvalsOn(gate), signed]);
+    const closes = !isApproval(verdict) || this.approvalsOn(gate).length >= this.quorum;
+    if (closes) this.byGate.set(gate, signed);
     const number = this.status.view.decisions.push({ gate, verdict, by, at });
     if (verdict === 'cancel') this.cancelledBy = by;
-    if (verdict === 'retry') this.forgetCancel();
+    if (verdict === 'pause') this.status.view.pausedBy = by;
+    if (verdict === 'retry' && closes) this.forgetCancel();
     await this.journal.write({
       key: `decision/${number}`,
       kind: 'decision',
       actor: by,
-      summary: `${by.name} ${PAST_TENSE[verdict]} the run`,
+      summary: `${by.name} ${PAST_TENSE[verdict]} the run${via ? `, with the rest of run ${via}` : ''}`,
       data: signed.payload,
     });
-    this.recorded.add(gate);
+    if (closes) this.recorded.add(gate);
     this.status.onChange();
     return { accepted: true };
   }
@@ -73,7 +92,7 @@ export class Decisions {
   }
 
   private objection(decision: Decision): string | undefined {
-    const { state, gate, cancellable, request } = this.status.view;
+    const { state, gate, cancellable, pausable, request } = this.status.view;
     if (decision.run !== request.id) return `Run ${decision.run} is over.`;
     const earlier = this.byGate.get(decision.gate)?.payload;
     if (earlier) return `${earlier.by.name} already ${PAST_TENSE[earlier.verdict]} this; the first decision stands.`;
@@ -82,11 +101,20 @@ export class Decisions {
       if (state === 'needs-attention') return 'The run needs attention: choose Retry or Abandon on its card.';
       return cancellable ? undefined : 'It is too late to cancel: stopping now would leave the cluster half changed.';
     }
-    if (this.cancelledBy && gate?.kind === 'approval') return `${this.cancelledBy.name} already cancelled this run.`;
+    if (this.cancelledBy && gate?.kind !== 'attention') return `${this.cancelledBy.name} already cancelled this run.`;
+    if (decision.verdict === 'pause') {
+      if (state !== 'running') return `Only a running run can be paused, and this one is ${state}.`;
+      return pausable && cancellable ? undefined : 'No step is left before which the run could safely wait.';
+    }
     if (gate?.id !== decision.gate || !VERDICTS[gate.kind].includes(decision.verdict)) {
       return 'That button is from an earlier stage of the run. Look at the card again.';
     }
     if (gate.expiresAt && Date.now() >= Date.parse(gate.expiresAt)) return 'The time for a decision has run out.';
+    if (
+      isApproval(decision.verdict) &&
+      this.approvalsOn(gate.id).some(({ payload }) => payload.by.id === decision.by.id)
+    )
+      return `You have ${PAST_TENSE[decision.verdict]} this already. It needs ${this.quorum} different people.`;
     return decision.planHash === this.planHash ? undefined : 'That decision is for another plan.';
   }
 }

@@ -1,36 +1,16 @@
-import { CancellationScope, condition, isCancellation, rootCause } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
 import {
   type Clearance,
   describeMembers,
-  type GateResult,
   type PreparedPlan,
-  passGate,
-  preemptHolder,
   runStep,
   type StepInput,
   type StepResult,
-  type Ticket,
 } from './activities.js';
-import type { ClusterLock } from './cluster-lock.js';
-import type { Check, Decision, FinalState, Gate, RunRequest, RunView, Signed, Step, StepView } from './contract.js';
-import type { Decisions } from './decisions.js';
-import type { Journal } from './journal.js';
-import { FIRST_GATE, type Part, type PlanParts, partsOf, retryGateId } from './plan-parts.js';
-import type { RunStatus } from './run-status.js';
-
-export interface Ending extends Partial<Pick<RunView, 'message' | 'problems' | 'members'>> {
-  state: FinalState;
-}
-
-export interface RunParts {
-  request: Signed<RunRequest>;
-  status: RunStatus;
-  journal: Journal;
-  decisions: Decisions;
-  lock: ClusterLock;
-  /** Why the run was withdrawn, if its card has nowhere to go. */
-  withdrawn: () => string | undefined;
-}
+import type { Check, Decision, Gate, RunView, Signed, Step, StepView } from './contract.js';
+import { Gates } from './gates.js';
+import { FIRST_GATE, type Part, type PlanParts, partsOf, pausePoints } from './plan-parts.js';
+import { cancelled, causeOf, type Ending, type RunParts, ticketFor } from './run-parts.js';
 
 interface Task {
   part: Part<Step>;
@@ -41,22 +21,20 @@ interface Task {
 
 type Attended = { result: StepResult } | { ending: Ending };
 
-export const causeOf = (error: unknown): string => (error instanceof Error && rootCause(error)) || String(error);
-
-/** Carries out one plan: its gates, its steps, their undo and its clean-ups. */
+/** Carries out one plan: its steps, their undo and its clean-ups. */
 export class Execution {
   private readonly parts: PlanParts;
-  private readonly clearances = new Map<string, Signed<Clearance>>();
+  private readonly gates: Gates;
   private undoStack: Task[] = [];
   private irreversible = false;
   private pastCheckpoint = false;
-  private retryGates = 0;
 
   constructor(
     private readonly run: RunParts,
     private readonly prepared: PreparedPlan,
   ) {
     this.parts = partsOf(prepared.plan);
+    this.gates = new Gates(run, prepared, this.parts.retry as Part<Gate>);
   }
 
   private get view(): RunView {
@@ -72,10 +50,13 @@ export class Execution {
   }
 
   private async takeSteps(): Promise<Ending> {
+    const pauses = pausePoints(this.prepared.plan);
     for (const [index, { step, gate }] of this.parts.steps.entries()) {
+      if (this.view.pausedBy && pauses.includes(index)) await this.gates.awaitResume(step, index);
+      this.view.pausable = pauses.some((point) => point > index);
       if (gate) {
         this.view.cancellable = true;
-        const refusal = await this.awaitGate(gate, index);
+        const refusal = await this.gates.pass(gate, index);
         if (refusal) return gate.content.onRefusal === 'partial' ? { ...refusal, state: 'partial' } : refusal;
       }
       const ending = await this.takeStep({ part: step, phase: 'do', view: this.viewOf('steps', index), round: 0 });
@@ -85,61 +66,10 @@ export class Execution {
     return { state: 'succeeded', message: late && `${late.name} cancelled too late to stop it.` };
   }
 
-  private async awaitGate(gate: Part<Gate>, step: number): Promise<Ending | undefined> {
-    const { status, decisions, lock, withdrawn } = this.run;
-    const timeout = this.prepared.approvalTimeoutMs;
-    const expiresAt = new Date(Date.now() + timeout).toISOString();
-    status.enter('awaiting-approval', { gate: { id: gate.ref, kind: 'approval', step, expiresAt } });
-    await condition(() => Boolean(decisions.on(gate.ref) ?? decisions.cancelledBy ?? withdrawn()), timeout);
-
-    const decision = decisions.on(gate.ref);
-    if (decisions.cancelledBy) return this.cancelled();
-    if (!decision) {
-      if (withdrawn()) return { state: 'refused', message: withdrawn() };
-      return { state: 'expired', message: 'Nobody approved it in time.' };
-    }
-    const { verdict, by } = decision.payload;
-    if (verdict === 'reject') return { state: 'rejected', message: `${by.name} rejected it.` };
-
-    status.enter('running');
-    const expired: Ending = { state: 'expired', message: `${by.name}'s approval ran out before the run could go on.` };
-    let failed: GateResult | undefined;
-    const preempt = async (): Promise<void> => {
-      const early = await this.recheck(gate, decision, preemptHolder);
-      if (early.status !== 'cleared') failed = early;
-    };
-    const locked = await lock.acquire({
-      deadline: Date.parse(decision.payload.expiresAt),
-      giveUp: () => Boolean(decisions.cancelledBy ?? failed),
-      onWait: (lockHolder) => status.enter('queued', { lockHolder }),
-      preempt: gate.content.preempts ? preempt : undefined,
-    });
-    if (!locked && !failed) return decisions.cancelledBy ? this.cancelled() : expired;
-    if (this.view.state === 'queued') status.enter('running');
-
-    const result = failed ?? (await this.recheck(gate, decision));
-    if (result.status === 'expired') return expired;
-    if (result.status === 'changed') {
-      return { state: 'stale', message: 'The cluster is no longer as it was in the plan.', problems: result.problems };
-    }
-    this.clearances.set(gate.ref, result.clearance);
-    return undefined;
-  }
-
-  private async recheck(gate: Part<Gate>, decision: Signed<Decision>, check = passGate): Promise<GateResult> {
-    const { request } = this.run;
-    try {
-      return await check({ request, ticket: this.ticket(gate), gate: decision.payload.gate, approvals: [decision] });
-    } catch (error) {
-      const failed: Check = { title: 'Re-check', status: 'fail', expected: 'an answer', seen: causeOf(error) };
-      return { status: 'changed', problems: [failed] };
-    }
-  }
-
   private async takeStep(task: Task): Promise<Ending | undefined> {
     const { decisions } = this.run;
     const step = task.part.content;
-    if (decisions.cancelledBy && !this.irreversible) return this.cancelled();
+    if (decisions.cancelledBy && !this.irreversible) return cancelled(this.run);
 
     const crossing = step.undo === 'point-of-no-return';
     const interruptible = !(this.irreversible || crossing) || step.cancelLeaves !== undefined;
@@ -151,8 +81,8 @@ export class Execution {
     const canRollBack = (): boolean => !this.irreversible && (!crossing || result.status === 'reverted');
     while (result.status !== 'done') {
       if (canRollBack()) {
-        if (result.status === 'interrupted') return this.cancelled();
-        return { state: 'rolled-back', message: result.outcome.summary };
+        if (result.status === 'interrupted') return cancelled(this.run);
+        return { state: result.outcome.endsAs ?? 'rolled-back', message: result.outcome.summary };
       }
       const attended = await this.needAttention(task, result);
       if ('ending' in attended) return attended.ending;
@@ -174,7 +104,7 @@ export class Execution {
   }
 
   private async cleanUp(ending: Ending): Promise<Ending | undefined> {
-    if (!this.clearances.has(FIRST_GATE)) return undefined;
+    if (!this.gates.clearanceFor(FIRST_GATE)) return undefined;
     let abandoned = ending.state === 'abandoned' ? ending : undefined;
     for (const [index, part] of this.parts.cleanUps.entries()) {
       const task: Task = { part, phase: 'clean-up', view: this.viewOf('cleanUps', index), round: 0 };
@@ -206,12 +136,15 @@ export class Execution {
         : failure.outcome.summary;
     let problems: Check[] = [];
     for (;;) {
-      this.retryGates += 1;
-      const gate = retryGateId(task.part.gate, this.retryGates);
+      const gate = this.gates.nextRetryId(task.part.gate);
       const members = await describeMembers(request).catch(() => undefined);
       const data = { members, problems };
       await journal.write({ key: `attention/${gate}`, kind: 'needs-attention', summary: message, data });
-      status.enter('needs-attention', { gate: { id: gate, kind: 'attention' }, message, ...data });
+      status.enter('needs-attention', {
+        gate: { id: gate, kind: 'attention', needed: decisions.quorum },
+        message,
+        ...data,
+      });
 
       const decided = (): boolean => decisions.on(gate) !== undefined;
       if (failure.status === 'unsettled') {
@@ -231,7 +164,7 @@ export class Execution {
       }
 
       status.enter('running');
-      const result = await this.recheck(this.parts.retry as Part<Gate>, decision);
+      const result = await this.gates.recheck(this.parts.retry as Part<Gate>, gate);
       if (result.status === 'cleared') return { result: await this.attempt(task, { clearance: result.clearance }) };
       const late: Check = { title: 'Retry', status: 'fail', expected: 'a current approval', seen: 'one that ran out' };
       problems = result.status === 'changed' ? result.problems : [late];
@@ -246,8 +179,8 @@ export class Execution {
     const undoing = phase === 'undo';
     const input: StepInput = {
       request: this.run.request,
-      ticket: this.ticket(part),
-      clearance: options.clearance ?? (this.clearances.get(part.gate) as Signed<Clearance>),
+      ticket: ticketFor(this.prepared, part),
+      clearance: options.clearance ?? (this.gates.clearanceFor(part.gate) as Signed<Clearance>),
       phase,
       round: task.round++,
       patient: options.patient ?? false,
@@ -273,14 +206,6 @@ export class Execution {
     else view.status = status === 'interrupted' ? 'interrupted' : 'failed';
     if (!undoing) view.outcome = outcome;
     return { status, outcome, unrecorded };
-  }
-
-  private cancelled(): Ending {
-    return { state: 'cancelled', message: `${this.run.decisions.cancelledBy?.name} cancelled it.` };
-  }
-
-  private ticket<Content>(part: Part<Content>): Ticket<Content> {
-    return { ...part, planHash: this.prepared.planHash, seal: this.prepared.seals[part.ref] ?? '' };
   }
 
   private viewOf(list: 'steps' | 'cleanUps', index: number): StepView {

@@ -1,6 +1,20 @@
-import { answer } from './activities.js';
-import type { Inquiry, Plan, Report, Signed } from './contract.js';
+import { proxyActivities } from '@temporalio/workflow';
+import { answer, signedReadiness } from './activities.js';
+import { type Answer, type Inquiry, type Signed, SLACK_QUEUE, type SlackActivities } from './contract.js';
 
-export function inquire(inquiry: Signed<Inquiry>): Promise<Plan | Report> {
+const { postReadiness } = proxyActivities<SlackActivities>({
+  taskQueue: SLACK_QUEUE,
+  startToCloseTimeout: '2m',
+  // A report that is hours old would mislead.
+  scheduleToCloseTimeout: '1h',
+  retry: { maximumInterval: '1m' },
+});
+
+export function inquire(inquiry: Signed<Inquiry>): Promise<Answer> {
   return answer(inquiry);
+}
+
+/** Started by a Temporal Schedule. */
+export async function reportReadiness(inquiry: Signed<Inquiry>): Promise<void> {
+  await postReadiness(await signedReadiness(inquiry));
 }

@@ -31,6 +31,16 @@ export function partsOf(plan: Plan): PlanParts {
   };
 }
 
+/** The indexes of the steps before which a run can wait: where Cancel still works, and no traffic is waiting. */
+export function pausePoints({ steps }: Plan): number[] {
+  if (steps[0]?.gate?.preempts) return [];
+  const crossing = steps.findIndex(({ undo }) => undo === 'point-of-no-return');
+  return steps.flatMap((step, index) => {
+    const reversible = crossing === -1 || index <= crossing;
+    return index > 0 && reversible && !step.restoresService && !steps[index - 1]?.keepsGoing ? [index] : [];
+  });
+}
+
 /** A Retry gate is named after the gate that the failed step stands behind, and opens nothing beyond it. */
 export const retryGateId = (gate: string, count: number): string => `${gate}/retry-${count}`;
 

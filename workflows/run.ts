@@ -22,8 +22,9 @@ import {
   withdrawSignal,
 } from './contract.js';
 import { Decisions } from './decisions.js';
-import { causeOf, type Ending, Execution, type RunParts } from './execution.js';
+import { Execution } from './execution.js';
 import { Journal } from './journal.js';
+import { causeOf, type Ending, type RunParts } from './run-parts.js';
 import { RunStatus } from './run-status.js';
 
 /** The one workflow that carries out every plan. */
@@ -37,7 +38,8 @@ export async function run(request: Signed<RunRequest>): Promise<FinalState> {
   setHandler(viewQuery, () => status.view);
   setHandler(decideUpdate, (decision) => CancellationScope.nonCancellable(() => decisions.submit(decision)));
   setHandler(withdrawSignal, (reason) => {
-    withdrawn = reason;
+    // Someone at the command line needs no card to decide on.
+    if (request.payload.breakGlass !== 'cli') withdrawn = reason;
   });
   // Temporal's own cancellation must not tear a step off halfway, so it counts as a press of Cancel.
   CancellationScope.current().cancelRequested.catch(() => {
@@ -46,7 +48,8 @@ export async function run(request: Signed<RunRequest>): Promise<FinalState> {
 
   return CancellationScope.nonCancellable(async () => {
     const parts: RunParts = { request, status, journal, decisions, lock, withdrawn: () => withdrawn };
-    startCard(status);
+    if (request.payload.partOf) startCardOnTrouble(status);
+    else startCard(status);
     const ending = await planAndExecute(parts);
     await finish(parts, ending);
     return ending.state;
@@ -67,6 +70,13 @@ function startCard(status: RunStatus): void {
   started.catch(() => undefined);
 }
 
+/** A fleet has one card. A run of it gets its own only when it needs buttons. */
+function startCardOnTrouble(status: RunStatus): void {
+  status.onChange = () => {
+    if (status.view.state === 'needs-attention') startCard(status);
+  };
+}
+
 async function planAndExecute(parts: RunParts): Promise<Ending> {
   const { request, status, decisions } = parts;
   let prepared: PreparedPlan;
@@ -77,6 +87,7 @@ async function planAndExecute(parts: RunParts): Promise<Ending> {
   }
   const { plan } = prepared;
   decisions.planHash = prepared.planHash;
+  decisions.quorum = prepared.approvals ?? 1;
   status.view.plan = plan;
   status.view.steps = plan.steps.map(() => ({ status: 'pending' }));
   status.view.cleanUps = plan.always.map(() => ({ status: 'pending' }));
@@ -88,7 +99,7 @@ async function planAndExecute(parts: RunParts): Promise<Ending> {
 }
 
 async function finish({ status, journal, lock, decisions: { planHash } }: RunParts, ending: Ending): Promise<void> {
-  Object.assign(status.view, { cancellable: false, gate: undefined });
+  Object.assign(status.view, { cancellable: false, gate: undefined, pausedBy: undefined });
   await lock.release();
   await condition(allHandlersFinished);
   const details = { ...ending, finishedAt: new Date().toISOString() };

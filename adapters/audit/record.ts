@@ -78,6 +78,12 @@ export function toRow(entry: AuditEntry, head?: Pick<AuditRow, 'seq' | 'hash'>):
   return { ...row, hash: hashRow(row) };
 }
 
+/** The row that a record was read from, for checking an export. */
+export const rowOf = ({ seq, previousHash, hash, ...entry }: AuditRecord): AuditRow => ({
+  ...toRow(entry, { seq: seq - 1, hash: previousHash }),
+  hash,
+});
+
 export function toRecord(row: AuditRow): AuditRecord {
   return {
     seq: row.seq,

@@ -1,42 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { SelectQueryBuilder } from 'kysely';
 import { ConnectionLost, messageOf } from '../errors.js';
 import { within } from '../timeout.js';
 import { type Backend, PATIENCE_MS } from './backend.js';
+import { ChainCheck, type Head, type Verification } from './chain.js';
+import { type AuditFilter, isUnindexed, matching, type Selection } from './filter.js';
 import { type AuditServer, mysqlBackend } from './mysql.js';
-import {
-  type AuditEntry,
-  type AuditRecord,
-  type AuditRow,
-  FIRST_PREVIOUS_HASH,
-  hashRow,
-  toRecord,
-  toRow,
-} from './record.js';
+import { type AuditEntry, type AuditRecord, type AuditRow, toRecord, toRow } from './record.js';
 import { sqliteBackend } from './sqlite.js';
 
-export type { AuditEntry, AuditRecord, AuditServer };
-
-export interface AuditFilter {
-  run?: string;
-  clusters?: string[];
-  kinds?: string[];
-  /** Only records with a lower sequence number. */
-  before?: number;
-}
-
-export interface Verification {
-  intact: boolean;
-  /** How many records were found sound. */
-  records: number;
-  head: string;
-  problem?: string;
-}
-
-type Head = Pick<AuditRow, 'seq' | 'hash'>;
-type Selection = SelectQueryBuilder<{ audit_records: AuditRow }, 'audit_records', object>;
+export type { AuditEntry, AuditFilter, AuditRecord, AuditServer, Head, Verification };
 
 const PAGE = 500;
+const STRETCH = 2000;
 
 /** The append-only, hash-chained trail, in a SQLite file or a MySQL database. */
 export class AuditStore {
@@ -79,9 +54,33 @@ export class AuditStore {
 
   /** The newest records that match, oldest first. */
   async find({ limit, ...filter }: AuditFilter & { limit?: number }): Promise<AuditRecord[]> {
-    const query = this.matching(filter).selectAll().orderBy('seq', 'desc');
-    const rows = await this.read(() => (limit === undefined ? query : query.limit(limit)).execute());
+    let rows: AuditRow[] = [];
+    for (const stretch of isUnindexed(filter) ? (await this.inStretches(filter)).reverse() : [filter]) {
+      const query = matching(this.records(), stretch).selectAll().orderBy('seq', 'desc');
+      rows = rows.concat(
+        await this.read(() => (limit === undefined ? query : query.limit(limit - rows.length)).execute()),
+      );
+      if (rows.length === limit) break;
+      if (stretch !== filter) await nextTurn();
+    }
     return rows.reverse().map(toRecord);
+  }
+
+  /** How many records match, and the numbers of the first and the last. All are 0 if none does. */
+  async measure(filter: AuditFilter): Promise<{ count: number; first: number; last: number }> {
+    const found = { count: 0, first: 0, last: 0 };
+    for (const stretch of await this.inStretches(filter)) {
+      const query = matching(this.records(), stretch).select(({ fn }) => [
+        fn.countAll().as('count'),
+        fn.min('seq').as('first'),
+        fn.max('seq').as('last'),
+      ]);
+      const { count, first, last } = await this.read(() => query.executeTakeFirstOrThrow());
+      if (Number(count) > 0)
+        Object.assign(found, { count: found.count + Number(count), first: found.first || first, last });
+      await nextTurn();
+    }
+    return found;
   }
 
   /** Every record that matches, oldest first, with one page in memory at a time. */
@@ -107,23 +106,23 @@ export class AuditStore {
     if (!(await source.continues(this)))
       throw new Error(`${this.place} holds another trail already, and two chains cannot be joined.`);
     let copied = 0;
-    for await (const rows of source.pages({}, (await this.head())?.seq)) {
+    for await (const rows of source.pages({ after: (await this.head())?.seq })) {
       for (const batch of inBatches(rows)) await this.extend(() => this.insert(batch));
       copied += rows.length;
     }
     return copied;
   }
 
-  async verify(): Promise<Verification> {
-    const sound = { records: 0, head: FIRST_PREVIOUS_HASH };
+  /** `heads` come from receipts, and expose a trail that was cut off or rewritten whole. */
+  async verify(heads: Head[] = []): Promise<Verification> {
+    const chain = new ChainCheck(heads, true);
     for await (const rows of this.pages({})) {
       for (const row of rows) {
-        const problem = findBreak(row, sound.records + 1, sound.head);
-        if (problem) return { intact: false, ...sound, problem };
-        Object.assign(sound, { records: row.seq, head: row.hash });
+        const problem = chain.add(row);
+        if (problem) return chain.finish(problem);
       }
     }
-    return { intact: true, ...sound };
+    return chain.finish();
   }
 
   async close(): Promise<void> {
@@ -134,24 +133,29 @@ export class AuditStore {
     return this.backend.db.selectFrom('audit_records');
   }
 
-  private matching({ run, clusters, kinds, before }: AuditFilter): Selection {
-    let query = this.records();
-    if (run !== undefined) query = query.where('run', '=', run);
-    if (clusters) query = query.where('cluster', 'in', clusters);
-    if (kinds) query = query.where('kind', 'in', kinds);
-    return before === undefined ? query : query.where('seq', '<', before);
+  /** The filter in stretches of the trail, so that no one query holds SQLite, and with it this process, for long. */
+  private async inStretches(filter: AuditFilter): Promise<AuditFilter[]> {
+    const end = Math.min(filter.before ?? Infinity, ((await this.head())?.seq ?? 0) + 1);
+    const stretches: AuditFilter[] = [];
+    for (let after = filter.after ?? 0; after + 1 < end; after += STRETCH)
+      stretches.push({ ...filter, after, before: Math.min(end, after + STRETCH + 1) });
+    return stretches;
   }
 
-  private async *pages(filter: AuditFilter, after?: number): AsyncGenerator<AuditRow[]> {
-    const page = this.matching(filter).selectAll().orderBy('seq').limit(PAGE);
-    for (let last = after; ; ) {
-      const query = last === undefined ? page : page.where('seq', '>', last);
-      const rows = await this.read(() => query.execute());
-      if (rows.length === 0) return;
-      yield rows;
-      last = rows.at(-1)?.seq;
-      // SQLite answers at once, and its statements are freed only when the event loop turns.
-      await nextTurn();
+  private async *pages(filter: AuditFilter): AsyncGenerator<AuditRow[]> {
+    for (const stretch of isUnindexed(filter) ? await this.inStretches(filter) : [filter]) {
+      for (let { after } = stretch; ; ) {
+        const query = matching(this.records(), { ...stretch, after })
+          .selectAll()
+          .orderBy('seq')
+          .limit(PAGE);
+        const rows = await this.read(() => query.execute());
+        // SQLite answers at once, and its statements are freed only when the event loop turns.
+        await nextTurn();
+        if (rows.length === 0) break;
+        yield rows;
+        after = rows.at(-1)?.seq;
+      }
     }
   }
 
@@ -204,10 +208,4 @@ function inBatches(rows: AuditRow[]): AuditRow[][] {
     room -= row.data.length;
   }
   return batches;
-}
-
-function findBreak(row: AuditRow, expectedSeq: number, previousHash: string): string | undefined {
-  if (row.seq !== expectedSeq) return `Record ${expectedSeq} is missing.`;
-  if (row.hash !== hashRow(row)) return `Record ${row.seq} was changed after it was written.`;
-  return row.previous_hash === previousHash ? undefined : `Record ${row.seq} does not follow the record before it.`;
 }

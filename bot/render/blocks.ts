@@ -25,7 +25,11 @@ export function text(value: string): string {
   });
 }
 
-export const mention = (id: string): string => (/^[UW][A-Z0-9_]+$/.test(id) ? `<@${id}>` : text(id));
+export function mention(id: string): string {
+  if (!/^[UWS][A-Z0-9_]+$/.test(id)) return text(id);
+  return id.startsWith('S') ? `<!subteam^${id}>` : `<@${id}>`;
+}
+
 export const channelLink = (id: string): string => `<#${escapeEntities(id)}>`;
 
 /** Shown in each reader's own time zone. */

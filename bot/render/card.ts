@@ -1,5 +1,6 @@
 import type { KnownBlock, MessageMetadata } from '@slack/types';
 import { commandOf, isFinal, type RunState, type RunView, type Verdict } from '../../workflows/contract.js';
+import { describeMoment } from '../policy/moment.js';
 import {
   code,
   context,
@@ -49,9 +50,11 @@ const DECIDED: Record<Verdict, string> = {
   cancel: 'Cancelled',
   retry: 'Retried',
   abandon: 'Abandoned',
+  pause: 'Paused',
+  resume: 'Resumed',
 };
 
-const titleOf = (view: RunView): string => view.plan?.title ?? commandOf(view.request);
+export const titleOf = (view: RunView): string => view.plan?.title ?? commandOf(view.request);
 
 export function renderCard(view: RunView, planHash: string): Card {
   const [first = [], ...overflow] = paginate(renderRun(view));
@@ -71,14 +74,14 @@ export function renderCard(view: RunView, planHash: string): Card {
 export function renderRun(view: RunView): KnownBlock[] {
   const { request, plan, state, steps } = view;
   const started = steps.some(({ status }) => status !== 'pending');
-  const deciding = state === 'awaiting-approval' || state === 'queued';
+  const deciding = ['awaiting-approval', 'scheduled', 'queued'].includes(state);
   const figures = [...steps, ...view.cleanUps].flatMap(
-    ({ status, outcome }) => (status === 'done' && outcome?.figures) || [],
+    ({ status, outcome }) => (status !== 'undone' && status !== 'undoing' && outcome?.figures) || [],
   );
   const showSteps = plan && (started || !isFinal(state));
   return [
     header(`${STATES[state].icon} ${titleOf(view)}`),
-    ...sections(describeState(view, started)),
+    ...sections([describeBreakGlass(view), ...describeState(view, started)]),
     ...sections(view.problems.map(describeCheck)),
     ...titled('Members', describeMembers(view.members ?? [])),
     ...titled(
@@ -94,24 +97,52 @@ export function renderRun(view: RunView): KnownBlock[] {
     context(
       `Run ${code(request.id)} · ${code(commandOf(request))}${view.finishedAt ? ` · ended ${when(view.finishedAt)}` : ''}`,
     ),
+    ...(view.head ? [context(`Audit head ${code(`${view.head.seq}:${view.head.hash}`)}`)] : []),
   ];
 }
 
+function describeBreakGlass({ request: { breakGlass, requester }, review }: RunView): string | undefined {
+  if (!breakGlass) return undefined;
+  const banner = `🚨 *Break-glass* by ${mention(requester.id)}${breakGlass === 'cli' ? ', from the command line' : ''}.`;
+  if (!review) return banner;
+  if (review === 'due') return `${banner} *Not yet reviewed.*`;
+  return `${banner} Reviewed by ${mention(review.by.id)}, ${when(review.at)}${review.note ? `: ${text(review.note)}` : '.'}`;
+}
+
+function describeGate({ gate, request, decisions }: RunView): string | undefined {
+  if (!gate || gate.kind === 'pause') return undefined;
+  const { needed = 1, expiresAt } = gate;
+  const given = decisions.filter((decision) => decision.gate === gate.id).length;
+  const tally = needed > 1 ? ` So far: ${given} of ${needed}.` : '';
+  if (!expiresAt) return tally && `Retry needs ${needed} approvers.${tally}`;
+  const requester = mention(request.requester.id);
+  const who = request.breakGlass
+    ? requester
+    : `${needed > 1 ? `${needed} approvers` : 'An approver'} other than ${requester}`;
+  return `${who} can decide until ${when(expiresAt)}.${tally}`;
+}
+
 function describeState(view: RunView, started: boolean): (string | false | undefined)[] {
-  const { state, gate, plan, message, request } = view;
-  const laterGate = gate?.step ? plan?.steps[gate.step]?.gate : undefined;
+  const { state, gate, plan, message, request, pausedBy } = view;
+  const { start } = request;
+  const laterGate = gate?.kind === 'approval' && gate.step ? plan?.steps[gate.step]?.gate : undefined;
   const untouched = isFinal(state) && !started && state !== 'abandoned';
   const status = [
     `*${STATES[state].label}.*`,
     message && text(message),
     untouched && 'Nothing was changed.',
-    gate?.expiresAt &&
-      `An approver other than ${mention(request.requester.id)} can decide until ${when(gate.expiresAt)}.`,
+    describeGate(view),
+    state === 'running' && pausedBy && 'It will pause before the next step at which that is safe.',
+    state === 'paused' && `${text(request.cluster)} stays locked until someone presses Resume or Cancel.`,
     state === 'queued' &&
       `Waiting for ${view.lockHolder ? `run ${code(view.lockHolder)}` : 'another run'}, which holds the lock on ${text(request.cluster)}.`,
   ];
   return [
     status.filter(Boolean).join(' '),
+    start &&
+      !started &&
+      !isFinal(state) &&
+      `*Starts on ${text(describeMoment(start))}.* For you that is ${when(start.at)}. It is checked again then.`,
     laterGate && `*Next: ${text(laterGate.title)}.* ${text(laterGate.confirm)}`,
     state === 'needs-attention' &&
       `${text(request.cluster)} stays locked. Repair the cause and press Retry, or press Abandon to take over by hand.`,

@@ -1,16 +1,40 @@
 import type { KnownBlock } from '@slack/types';
-import { describeParameters, type Runbook, type UsageError, usageOf } from '../../runbooks/registry.js';
+import {
+  describeParameters,
+  FLEET_USAGE,
+  fleetParams,
+  type Runbook,
+  type UsageError,
+  usageOf,
+} from '../../runbooks/registry.js';
 import { code, context, header, sections, text, titled } from './blocks.js';
 
 export const COMMANDS = {
   help: { usage: 'help [runbook]', summary: "This list, or a runbook's parameters." },
-  clusters: { usage: 'clusters', summary: 'The clusters on which you have a role.' },
+  clusters: {
+    usage: 'clusters [labels]',
+    summary: 'The clusters on which you have a role, with their labels and policy.',
+  },
   status: { usage: 'status <cluster>', summary: "Each member's role and health." },
+  readiness: { usage: 'readiness [cluster or labels]', summary: 'Which clusters could not switch over now, and why.' },
   plan: { usage: 'plan <runbook> <cluster> [name=value ...]', summary: 'What a runbook would do. It changes nothing.' },
+  fleet: { usage: FLEET_USAGE, summary: 'A runbook on many clusters: a canary, then waves.' },
   runs: { usage: 'runs [cluster]', summary: 'Open and recent runs.' },
   show: { usage: 'show <run>', summary: 'One run, with every statement that it sent.' },
   cancel: { usage: 'cancel <run>', summary: 'Stop a run and undo what can be undone.' },
-  audit: { usage: 'audit [cluster] [before=<record>]', summary: 'Who asked for what, who decided, and how it ended.' },
+  pause: { usage: 'pause <run>', summary: 'Have a run wait between two steps.' },
+  resume: { usage: 'resume <run>', summary: 'Let it go on.' },
+  freeze: { usage: 'freeze <cluster or labels> [until=<time>] [reason=<text>]', summary: 'Let no run start.' },
+  unfreeze: { usage: 'unfreeze <cluster or labels> [reason=<text>]', summary: 'End a freeze.' },
+  'break-glass': {
+    usage: 'break-glass <runbook> <cluster> reason=<text> [name=value ...]',
+    summary: 'Run alone in an emergency. It is announced, and flagged until reviewed.',
+  },
+  review: { usage: 'review <run> [note=<text>]', summary: "Sign off someone else's break-glass run." },
+  audit: {
+    usage: 'audit [export|verify] [cluster] [person=] [runbook=] [outcome=] [since=] [until=] [quarter=] [before=]',
+    summary: 'Who asked for what, who decided, and how it ended.',
+  },
 };
 
 export type CommandName = keyof typeof COMMANDS;
@@ -26,15 +50,26 @@ export const renderHelp = (runbooks: Runbook[]): KnownBlock[] => [
     'Other commands',
     Object.values(COMMANDS).map(({ usage, summary }) => `${typed(usage)}  ${text(summary)}`),
   ),
-  context('A runbook first posts its plan. Nothing changes until a second person approves it.'),
+  context('A runbook first posts its plan. Nothing changes until it has the approvals that its cluster needs.'),
+];
+
+const describeAll = (params: Runbook['params']): string[] =>
+  describeParameters(params).map(({ name, description }) => `${code(`${name}=`)}  ${text(description)}`);
+
+export const renderFleetHelp = (): KnownBlock[] => [
+  header('fleet'),
+  ...sections([text(COMMANDS.fleet.summary), typed(FLEET_USAGE)]),
+  ...titled("Parameters, beside the runbook's own", describeAll(fleetParams)),
 ];
 
 export const renderRunbookHelp = (runbook: Runbook): KnownBlock[] => [
   header(runbook.name),
   ...sections([text(runbook.summary), typed(usageOf(runbook))]),
   ...titled('Parameters', [
-    ...describeParameters(runbook.params).map(({ name, description }) => `${code(`${name}=`)}  ${text(description)}`),
+    ...describeAll(runbook.params),
     `${code('reason=')}  Why, for the approver and the audit trail.`,
+    !runbook.urgent &&
+      `${code('at=')}  When to start, in your time zone: 02:00, sat 2am, 2027-01-31 02:00, +2h or window.`,
   ]),
   ...titled('Example', [typed(`${runbook.name} orders ${runbook.example}`)]),
 ];

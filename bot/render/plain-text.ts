@@ -8,8 +8,8 @@ const decodeEntities = (value: string): string =>
 
 function stripMarkup(markup: string, nameOf: NameOf): string {
   return markup.replace(
-    /`([^`\n]*)`|[*]|(?<![a-z0-9])_|_(?![a-z0-9])|<[@#](\w+)>|<!date[^|>]*\|([^>]*)>/gi,
-    (_, literal?: string, id?: string, date?: string) => (id ? nameOf(id) : (literal ?? date ?? '')),
+    /`([^`\n]*)`|[*]|(?<![a-z0-9])_|_(?![a-z0-9])|<(?:[@#]|!subteam\^)(\w+)>|<[^|>]*\|([^>]*)>/gi,
+    (_, literal?: string, id?: string, label?: string) => (id ? nameOf(id) : (literal ?? label ?? '')),
   );
 }
 

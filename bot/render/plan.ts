@@ -66,20 +66,22 @@ function describeProgress({ text: words, waiting, fraction, stages = [] }: Progr
   return [`      ${bar}${waiting ? 'waiting: ' : ''}${text(words)}`, ...stages.flatMap(describeProgress)];
 }
 
-export function renderPlanDetails(plan: Plan): KnownBlock[] {
+/** A line for each title, with the members that passed it. */
+export function describePassed(checks: Check[]): string[] {
   const passed = new Map<string, string[]>();
-  for (const { title, member } of having(plan, 'pass'))
+  for (const { title, member } of checks.filter(({ status }) => status === 'pass'))
     passed.set(title, [...(passed.get(title) ?? []), ...(member ? [member] : [])]);
+  return [...passed].map(
+    ([title, members]) => `✓ ${text(members.length > 0 ? `${title}: ${members.join(', ')}` : title)}`,
+  );
+}
+
+export function renderPlanDetails(plan: Plan): KnownBlock[] {
   const undos = plan.steps.flatMap(({ undo }, index) =>
     typeof undo === 'object' ? [`Step ${index + 1}: ${text(undo.title)}`] : [],
   );
   return [
-    ...titled(
-      'Checks passed',
-      [...passed].map(
-        ([title, members]) => `✓ ${text(members.length > 0 ? `${title}: ${members.join(', ')}` : title)}`,
-      ),
-    ),
+    ...titled('Checks passed', describePassed(plan.checks)),
     ...titled('If it has to be undone', undos),
     ...titled(
       'At the end, whatever happens',

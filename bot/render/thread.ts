@@ -1,29 +1,90 @@
 import type { KnownBlock } from '@slack/types';
-import { isFinal, type RunView } from '../../workflows/contract.js';
-import { mention, paginate, sections, text } from './blocks.js';
-import { STATES } from './card.js';
+import { commandOf, isFinal, type RunView } from '../../workflows/contract.js';
+import { code, mention, paginate, sections, shorten, text, when } from './blocks.js';
+import { STATES, titleOf } from './card.js';
+import { fallbackText } from './plain-text.js';
 import { renderPlanDetails } from './plan.js';
 
 export interface Reply {
   /** A reply is posted once for each key. */
   key: string;
+  text: string;
   blocks: KnownBlock[];
+  /** Also shown in the channel. */
+  broadcast?: boolean;
 }
 
+interface Audience {
+  approvers: string[];
+  now: number;
+}
+
+const LONGEST_NOTICE_MS = 3_600_000;
+
 const keyed = (key: string, pages: KnownBlock[][]): Reply[] =>
-  pages.map((blocks, page) => ({ key: `${key}/${page}`, blocks }));
+  pages.map((blocks, page) => ({ key: `${key}/${page}`, text: fallbackText(blocks), blocks }));
+
+/** Its text keeps the mentions, since that is what a notification shows. */
+const notice = (key: string, line: string): Reply[] =>
+  keyed(key, paginate(sections([line]))).map((reply, page) =>
+    page === 0 ? { ...reply, text: shorten(line, 1000).replace(/<[^>]*$/, '…') } : reply,
+  );
+
+const mentions = (ids: string[]): string => [...new Set(ids)].map(mention).join(' ');
+
+/** When a third of the time to decide is left, or an hour if that is less. */
+export function reminderTime({ gate }: RunView): number | undefined {
+  if (!gate?.openedAt || !gate.expiresAt) return undefined;
+  const [opened, expires] = [Date.parse(gate.openedAt), Date.parse(gate.expiresAt)];
+  return Math.round(expires - Math.min((expires - opened) / 3, LONGEST_NOTICE_MS));
+}
 
 /** The replies that belong under the card now. An edit notifies nobody, so whatever needs people gets a reply. */
-export function renderThread(view: RunView, overflow: KnownBlock[][]): Reply[] {
-  const { state, gate, plan, request, decisions } = view;
+export function renderThread(view: RunView, overflow: KnownBlock[][], audience: Audience): Reply[] {
+  const { state, gate, plan } = view;
   const stage = gate?.id ?? state;
   const resting = gate !== undefined || isFinal(state);
-  const news = gate ? gate.step !== 0 : isFinal(state) && (decisions.length > 0 || state === 'expired');
-  const people = [...new Set([request.requester.id, ...decisions.map(({ by }) => by.id)])].map(mention).join(' ');
-  const notice = `${STATES[state].icon} ${people} *${STATES[state].label}.* ${text(view.message ?? '')}`.trimEnd();
   return [
+    ...announceBreakGlass(view, audience),
+    ...(gate?.kind === 'approval' ? askForApproval(view, audience) : tellNews(view, audience)),
     ...(resting ? keyed(`${stage}/rest`, overflow) : []),
     ...(plan && plan.steps.length > 0 && state !== 'planning' ? keyed('plan', paginate(renderPlanDetails(plan))) : []),
-    ...(news ? keyed(`${stage}/news`, paginate(sections([notice]))) : []),
   ];
+}
+
+function announceBreakGlass({ request, review }: RunView, { approvers }: Audience): Reply[] {
+  if (!review) return [];
+  const { requester, reason = '', id } = request;
+  const others = mentions(approvers.filter((approver) => approver !== requester.id));
+  const line = `🚨 *Break-glass.* ${mention(requester.id)} went ahead without a second person: ${code(commandOf(request))}. Reason: ${text(reason)}\n${others} One of you has to review run ${code(id)}.`;
+  return notice('break-glass', line).map((reply) => ({ ...reply, broadcast: true }));
+}
+
+function askForApproval(view: RunView, { approvers, now }: Audience): Reply[] {
+  const { gate, request, decisions, plan } = view;
+  if (!gate) return [];
+  const done = [request.requester.id, ...decisions.filter((it) => it.gate === gate.id).map(({ by }) => by.id)];
+  const asked = request.breakGlass ? [request.requester.id] : approvers.filter((id) => !done.includes(id));
+  // At a later gate the requester may be looking elsewhere.
+  const told = mentions([...asked, ...(gate.step ? [request.requester.id] : [])]);
+  const title = text((gate.step && plan?.steps[gate.step]?.gate?.title) || titleOf(view));
+  const { icon, label } = STATES['awaiting-approval'];
+  const reminder = `⏰ ${mentions([...asked, request.requester.id])} *Reminder.* ${title}: this expires ${when(gate.expiresAt ?? request.requestedAt)}.`;
+  return [
+    ...notice(`${gate.id}/news`, `${icon} ${told} *${label}.* ${title}`),
+    ...(now >= (reminderTime(view) ?? Infinity) ? notice(`${gate.id}/reminder`, reminder) : []),
+  ];
+}
+
+function tellNews({ state, gate, request, decisions, message = '', steps }: RunView, { approvers }: Audience): Reply[] {
+  const waitedFor =
+    decisions.length > 0 ||
+    state === 'expired' ||
+    state === 'stale' ||
+    steps.some(({ status }) => status !== 'pending');
+  if (!gate && !(isFinal(state) && waitedFor)) return [];
+  const involved = [request.requester.id, ...decisions.map(({ by }) => by.id)];
+  const people = mentions([...involved, ...(gate?.kind === 'attention' ? approvers : [])]);
+  const { icon, label } = STATES[state];
+  return notice(`${gate?.id ?? state}/news`, `${icon} ${people} *${label}.* ${text(message)}`.trimEnd());
 }

@@ -2,14 +2,18 @@
 import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../adapters/errors.js';
+import type { DoctorFlags } from '../doctor/index.js';
 import { packageFile } from '../paths.js';
 import type { Role } from '../roles.js';
-import type { ExportOptions } from './audit-commands.js';
-import type { AuditOptions, Options } from './read-commands.js';
+import type { AuditOptions } from './audit-commands.js';
+import type { BreakGlassFlags } from './break-glass.js';
+import type { InitFlags } from './init.js';
+import type { Options } from './read-commands.js';
 import type { RescueFlags } from './rescue.js';
 
 // Commands load their code when they run, so that none pays for the others' libraries.
 const reading = (): Promise<typeof import('./read-commands.js')> => import('./read-commands.js');
+const auditing = (): Promise<typeof import('./audit-commands.js')> => import('./audit-commands.js');
 
 const { version, description } = JSON.parse(readFileSync(packageFile, 'utf8')) as Record<string, string>;
 const program = new Command('dbabot')
@@ -28,6 +32,32 @@ function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number above 0.');
   return Number(text);
 }
+
+/** The others write their own records, or have no trail. `audit verify` must leave what it examines untouched. */
+const RECORDED = ['plan', 'status', 'readiness', 'runs', 'show', 'audit', 'audit export', 'break-glass'];
+
+program.hook('preAction', async (_, command) => {
+  const names = command.parent === program ? [command.name()] : [command.parent?.name() ?? '', command.name()];
+  if (!RECORDED.includes(names.join(' '))) return;
+  const { config, json: _json, ...options } = optionsOf(command);
+  // Parameters are left out, since they are not checked yet and could be anything.
+  const named = command.processedArgs.filter((word) => typeof word === 'string').map((word) => word.slice(0, 100));
+  await (await import('./operator.js')).tryToRecordUse(config, { words: [...names, ...named], options });
+});
+
+printing('init', 'write a commented config, the Slack manifest and the database grants beside --config')
+  .addOption(
+    new Option('--mysql <series>', 'the MySQL version, since 8.0 names one grant differently')
+      .choices(['8.0', '8.4', '9'])
+      .default('8.4'),
+  )
+  .action(async (_, command: Command) => (await import('./init.js')).init(optionsOf<InitFlags>(command)));
+
+printing('doctor [cluster]', 'check Slack, Temporal, the audit trail and every member; exits 1 if a check fails')
+  .addOption(new Option('--role <role>', 'only what this role needs').choices(['bot', 'worker']))
+  .action(async (cluster: string | undefined, _, command: Command) =>
+    (await import('../doctor/index.js')).doctor(cluster, optionsOf<DoctorFlags>(command)),
+  );
 
 function serving(name: string, summary: string, roles: Role[]): void {
   program
@@ -59,6 +89,10 @@ printing('status <cluster>', "show each member's role and health").action(
   async (cluster: string, _, command: Command) => (await reading()).status(cluster, optionsOf(command)),
 );
 
+printing('readiness [cluster]', 'say which clusters could not switch over now; exits 1 if there is one').action(
+  async (cluster: string | undefined, _, command: Command) => (await reading()).readiness(cluster, optionsOf(command)),
+);
+
 printing('runs [cluster]', 'list open and recent runs')
   .option('--limit <count>', 'how many finished runs', wholeNumber, 20)
   .action(async (cluster: string | undefined, _, command: Command) =>
@@ -71,31 +105,53 @@ printing('show <run>', 'show one run, with every statement that it sent').action
 
 const audit = printing('audit [cluster]', 'print the newest records of the audit trail')
   .option('--run <id>', "only this run's records")
+  .option('--cluster <name>', 'only the records of this cluster, or of those with these labels')
+  .option('--person <who>', 'only what this person did, by their Slack ID or full name')
+  .option('--runbook <name>', "only this runbook's records")
+  .option('--outcome <state>', 'only the records of runs that ended in this state')
+  .option('--since <date>', 'from this day (UTC) or time on')
+  .option('--until <date>', 'up to and including this day (UTC) or time')
+  .option('--quarter <quarter>', 'only this quarter (UTC), such as 2026-Q4')
+  .option('--unreviewed', 'only the break-glass runs that nobody has reviewed')
   .option('--before <record>', 'only records with a lower number', wholeNumber)
   .option('--limit <count>', 'how many records', wholeNumber, 1000)
   .action(async (cluster: string | undefined, _, command: Command) =>
-    (await reading()).audit(cluster, optionsOf<AuditOptions>(command)),
+    (await auditing()).listAudit(cluster, optionsOf<AuditOptions>(command)),
   );
 
 audit
-  .command('verify')
-  .description('check the hash chain; exits 1 if it is broken')
-  .action(async (_, command: Command) => (await reading()).verifyAudit(optionsOf(command)));
+  .command('verify [file]')
+  .description('check the hash chain of the trail, or of an exported file on its own; exits 1 if it is broken')
+  .option(
+    '--head <number:hash>',
+    'a head from a receipt to check against; may be repeated',
+    (head, heads: string[] = []) => [...heads, head],
+  )
+  .action(async (file: string | undefined, _, command: Command) =>
+    (await auditing()).verifyAudit(file, optionsOf<AuditOptions>(command)),
+  );
 
 audit
   .command('export [cluster]')
-  .description('write every record, oldest first; takes --run and --before too')
+  .description('write every record that the filters of audit let through, oldest first')
   .addOption(
     new Option('--format <format>', 'JSON Lines, or CSV for spreadsheets').choices(['jsonl', 'csv']).default('jsonl'),
   )
   .action(async (cluster: string | undefined, _, command: Command) =>
-    (await import('./audit-commands.js')).exportAudit(cluster, optionsOf<ExportOptions>(command)),
+    (await auditing()).exportAudit(cluster, optionsOf<AuditOptions>(command)),
   );
 
 audit
   .command('migrate')
   .description('copy the trail in dataDir to the database that audit.url names')
-  .action(async (_, command: Command) => (await import('./audit-commands.js')).migrateAudit(optionsOf(command)));
+  .action(async (_, command: Command) => (await auditing()).migrateAudit(optionsOf(command)));
+
+printing('break-glass <runbook> <cluster> [name=value...]', 'run a runbook alone while Slack is down; needs --reason')
+  .allowUnknownOption()
+  .option('--yes', 'approve each gate without asking')
+  .action(async (runbook: string, cluster: string, params: string[], _, command: Command) =>
+    (await import('./break-glass.js')).breakGlass(runbook, [cluster, ...params], optionsOf<BreakGlassFlags>(command)),
+  );
 
 printing('rescue <cluster>', 'return a half-switched MySQL set to one writable primary, without Slack or Temporal')
   .option('--primary <member>', 'the member to keep or make writable, where the servers leave that open')

@@ -1,13 +1,14 @@
 /** The commands that change nothing. They print what Slack would show, or the data behind it. */
 import type { KnownBlock } from '@slack/types';
 import type { AuditStore } from '../../adapters/audit/store.js';
-import { count } from '../../adapters/units.js';
+import { clustersNamed } from '../../bot/commands/arguments.js';
 import { parseArguments } from '../../bot/grammar.js';
-import { sections, text } from '../../bot/render/blocks.js';
+import { renderTimeline } from '../../bot/render/audit.js';
 import { renderRun } from '../../bot/render/card.js';
-import { renderAudit, renderReport, renderRunList, renderTimeline } from '../../bot/render/lists.js';
+import { renderReport, renderRunList } from '../../bot/render/lists.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderPlanPreview } from '../../bot/render/plan.js';
+import { isSound, renderReadiness } from '../../bot/render/readiness.js';
 import { RunReader } from '../../bot/run-reader.js';
 import { anyFailed } from '../../runbooks/checks.js';
 import {
@@ -15,27 +16,23 @@ import {
   pickCluster,
   pickRunbook,
   reportStatus,
-  resolveProcedure,
+  resolvePreview,
   UsageError,
 } from '../../runbooks/registry.js';
 import type { Cluster } from '../../runbooks/runbook.js';
+import type { RunView } from '../../workflows/contract.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { withMembership } from '../membership.js';
+import { surveyReadiness } from '../readiness.js';
 import { findTemporal, temporalClient } from '../temporal.js';
-import { openExistingAudit } from '../trail.js';
+import { hasTrail, openAudit, openExistingAudit } from '../trail.js';
 
 export interface Options {
   config: string;
   json?: boolean;
 }
 
-export interface AuditOptions {
-  run?: string;
-  before?: number;
-  limit: number;
-}
-
-function print({ json }: Options, data: unknown, blocks: KnownBlock[], nameOf?: (id: string) => string): void {
+export function print({ json }: Options, data: unknown, blocks: KnownBlock[], nameOf?: (id: string) => string): void {
   console.log(json ? JSON.stringify(data, null, 2) : toPlainText(blocks, nameOf));
 }
 
@@ -50,7 +47,7 @@ export async function plan(runbook: string, args: string[], options: Options): P
   const config = loadConfig(options.config, ['databases']);
   try {
     const { words, params } = parseArguments(args);
-    const { procedure } = resolveProcedure(
+    const procedure = resolvePreview(
       pickRunbook(runbook, '<runbook> <cluster> [name=value ...]'),
       words,
       params,
@@ -80,8 +77,32 @@ async function withTrail(config: Config, read: (audit: AuditStore, reader: RunRe
   }
 }
 
-const scopeOf = (config: Config, cluster: string | undefined, usage: string): string[] | undefined =>
-  cluster === undefined ? undefined : [pickCluster(cluster, config.policies, usage).name];
+export const scopeOf = (config: Config, typed: string | undefined, usage: string): string[] | undefined =>
+  typed === undefined ? undefined : clustersNamed(typed, config.policies, usage).map(({ name }) => name);
+
+export async function readiness(typed: string | undefined, options: Options): Promise<void> {
+  const config = loadConfig(options.config, ['databases']);
+  const scope = scopeOf(config, typed, 'readiness [cluster or labels]');
+  const audit = hasTrail(config) ? await openAudit(config) : undefined;
+  try {
+    const clusters = config.clusters.filter(({ name }) => scope?.includes(name) ?? true);
+    // It records the primaries that it sees, which must not be what begins a trail.
+    const report = await surveyReadiness(clusters, (await audit?.head()) && audit);
+    print(options, report, renderReadiness(report));
+    if (!report.every((cluster) => cluster.busyWith || isSound(cluster))) process.exitCode = 1;
+  } finally {
+    await audit?.close();
+  }
+}
+
+export function namesIn({ request, decisions, review }: RunView): (id: string) => string {
+  const people = [
+    request.requester,
+    ...decisions.map(({ by }) => by),
+    ...(typeof review === 'object' ? [review.by] : []),
+  ];
+  return (id) => `${people.find((person) => person.id === id)?.name} (${id})`;
+}
 
 export function runs(cluster: string | undefined, options: Options & { limit: number }): Promise<void> {
   const config = loadConfig(options.config, ['temporal']);
@@ -99,29 +120,11 @@ export function runs(cluster: string | undefined, options: Options & { limit: nu
 export function show(run: string, options: Options): Promise<void> {
   return withTrail(loadConfig(options.config, ['temporal']), async (_, reader) => {
     const { view, records } = await reader.show(await reader.find(run));
-    const people = [view.request.requester, ...view.decisions.map(({ by }) => by)];
-    const nameOf = (id: string): string => `${people.find((person) => person.id === id)?.name} (${id})`;
-    print(options, { id: view.request.id, ...view, records }, [...renderRun(view), ...renderTimeline(records)], nameOf);
-  });
-}
-
-export function audit(cluster: string | undefined, options: Options & AuditOptions): Promise<void> {
-  const config = loadConfig(options.config, []);
-  return withTrail(config, async (trail) => {
-    const { run, before, limit } = options;
-    const records = await trail.find({ clusters: scopeOf(config, cluster, 'audit [cluster]'), run, before, limit });
-    print(options, records, renderAudit(records));
-    if (records.length === limit) console.error(`There may be older records: add --before ${records[0]?.seq}.`);
-  });
-}
-
-export function verifyAudit(options: Options): Promise<void> {
-  return withTrail(loadConfig(options.config, []), async (trail) => {
-    const result = await trail.verify();
-    const verdict = result.intact
-      ? `The audit trail is intact: ${count(result.records, 'record')}, head ${result.head}.`
-      : `The audit trail is broken. ${result.problem}`;
-    print(options, result, sections([text(verdict)]));
-    if (!result.intact) process.exitCode = 1;
+    print(
+      options,
+      { id: view.request.id, ...view, records },
+      [...renderRun(view), ...renderTimeline(records)],
+      namesIn(view),
+    );
   });
 }

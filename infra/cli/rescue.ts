@@ -1,7 +1,5 @@
 /** `dbabot rescue`: the one command that changes a cluster without Slack and Temporal. */
 import { randomUUID } from 'node:crypto';
-import { hostname, userInfo } from 'node:os';
-import { createInterface } from 'node:readline';
 import type { AuditEntry, AuditStore } from '../../adapters/audit/store.js';
 import type { Statement } from '../../adapters/cluster.js';
 import { messageOf, sentenceOf } from '../../adapters/errors.js';
@@ -13,10 +11,11 @@ import { describeCheck } from '../../bot/render/plan.js';
 import { rescue as carryOut, type Diagnosis, diagnose, type RescueOptions } from '../../runbooks/mysql/rescue/index.js';
 import { pick, pickCluster, reportStatus } from '../../runbooks/registry.js';
 import type { ActionContext } from '../../runbooks/runbook.js';
-import type { Person, Report } from '../../workflows/contract.js';
+import type { Report } from '../../workflows/contract.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { withMembership } from '../membership.js';
-import { keepForLater, openAudit, openLocalTrail, recordWaiting } from '../trail.js';
+import { keepForLater, lastOpenStep, openAudit, openLocalTrail, recordWaiting } from '../trail.js';
+import { confirm, personAtKeyboard, recordUse } from './operator.js';
 import type { Options } from './read-commands.js';
 
 export interface RescueFlags extends Options {
@@ -48,6 +47,7 @@ export async function rescue(typed: string, flags: RescueFlags): Promise<void> {
       reportStatus(cluster),
       diagnose(cluster, options),
       audit && describeOpenRun(audit, cluster.name).catch(() => undefined),
+      audit && recordUse(audit, config, { words: ['rescue', cluster.name] }).catch(() => undefined),
     ]);
     if (!flags.json) console.log(describe(report, diagnosis, openRun));
     const wanted = diagnosis.steps.length > 0;
@@ -68,8 +68,8 @@ function warn(error: unknown): undefined {
 }
 
 async function describeOpenRun(audit: AuditStore, cluster: string): Promise<string | undefined> {
-  const [step] = await audit.find({ clusters: [cluster], kinds: ['intent'], limit: 1 });
-  if (!step || (await audit.find({ run: step.run, kinds: ['finished'] })).length > 0) return undefined;
+  const step = await lastOpenStep(audit, cluster);
+  if (!step) return undefined;
   return `Run ${step.run} (${step.runbook}) is open. At ${step.at} it began: ${step.summary}. Once a worker and Temporal are back, it goes by what the servers show.`;
 }
 
@@ -90,26 +90,6 @@ function describe({ title, members }: Report, { problems, primary, why, steps }:
   ]);
 }
 
-async function confirm(cluster: string): Promise<boolean> {
-  process.stderr.write(`\nType ${cluster} to go ahead: `);
-  for await (const line of createInterface({ input: process.stdin }))
-    return line.trim().toLowerCase() === cluster.toLowerCase();
-  return false;
-}
-
-/** As the operating system knows them. Whoever can run this command can read the database password anyway. */
-function personAtKeyboard(): Person {
-  let login = process.env.SUDO_USER;
-  try {
-    login ??= userInfo().username;
-  } catch {
-    // A container's user may have no name.
-    login = `uid ${process.getuid?.()}`;
-  }
-  const name = `${login}@${hostname()}`;
-  return { id: `cli:${name}`, name };
-}
-
 interface Setting {
   config: Config;
   audit?: AuditStore;
@@ -127,7 +107,7 @@ async function act(setting: Setting, diagnosis: Diagnosis, options: RescueOption
   const { cluster, flags } = setting;
   const { primary, steps } = diagnosis;
   const id = `rescue-${randomUUID().slice(0, 8)}`;
-  const actor = personAtKeyboard();
+  const actor = personAtKeyboard(setting.config);
   const write = (kind: string, summary: string, data: object): Promise<void> =>
     record(setting, {
       key: `${id}/${kind}`,
@@ -156,6 +136,7 @@ async function act(setting: Setting, diagnosis: Diagnosis, options: RescueOption
     (error: unknown) => ({ status: 'failed' as const, summary: sentenceOf(error) }),
   );
   await write('rescue-outcome', `${ending.status}: ${ending.summary}`, { id, ...ending, statements });
+  if (ending.status !== 'failed') await write('primary', `The primary is ${primary}`, { primaries: [primary] });
   return { ...ending, statements };
 }
 

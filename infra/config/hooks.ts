@@ -2,23 +2,24 @@ import { z } from 'zod';
 import type { Hook, HookName } from '../../adapters/cluster.js';
 import { durationSchema } from '../../runbooks/parameters.js';
 import type { ConfigSource } from './source.js';
-import { password, section, text } from './values.js';
+import { password, section, text, withShorthand } from './values.js';
 
 const PROGRAM = 'a program, or a list of a program and its arguments';
 
 /** Never split into words, and never given to a shell. */
-export const command = z.preprocess(
-  (value) => (typeof value === 'string' ? [value] : value),
+export const command = withShorthand(
+  (value) => [value],
   z.tuple([text(PROGRAM)], z.string({ error: 'an argument' }), { error: PROGRAM }),
 );
 
-const hook = z.preprocess(
-  (value) => (typeof value === 'string' || Array.isArray(value) ? { command: value } : value),
+const hook = withShorthand(
+  (value) => ({ command: value }),
   section({
     command,
     timeout: durationSchema('100ms', '24h').prefault('1min'),
     env: z.record(z.string().regex(/^[a-z_]\w*$/i), password, { error: 'values by variable name' }).default({}),
   }),
+  { lists: true },
 );
 
 type Hooks = Partial<Record<HookName, z.output<typeof hook>>>;

@@ -3,9 +3,10 @@ import { type Address, formatAddress } from '../../adapters/address.js';
 import type { AuditServer } from '../../adapters/audit/store.js';
 import { messageOf } from '../../adapters/errors.js';
 import type { MongoMember } from '../../adapters/mongodb/cluster.js';
-import type { ClusterPolicy } from '../../bot/settings.js';
+import type { ClusterPolicy } from '../../bot/policy/rules.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import { resolveCommand, toHooks } from './hooks.js';
+import { toPolicy } from './policy.js';
 import { type ConfigFile, configSchema } from './schema.js';
 import { ConfigSource, type KeyPath, type Problem, readText } from './source.js';
 import { describeUnknownKey } from './values.js';
@@ -13,11 +14,14 @@ import { describeUnknownKey } from './values.js';
 /** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
 export type Need = 'slack' | 'databases' | 'signing' | 'temporal';
 
-export interface Config extends Pick<ConfigFile, 'dataDir' | 'logLevel' | 'signingKey' | 'slack' | 'monitoring'> {
+export interface Config
+  extends Pick<ConfigFile, 'dataDir' | 'logLevel' | 'signingKey' | 'slack' | 'monitoring' | 'logins' | 'readiness'> {
   /** Its `ca` is the file's text. */
   temporal: ConfigFile['temporal'];
   /** Absent for the SQLite file in `dataDir`. */
   audit?: AuditServer;
+  /** Whether `slack.channel` is set, which a process knows even without the rest of that section. */
+  hasFallbackChannel: boolean;
   policies: ClusterPolicy[];
   /** Empty unless `databases` was needed. */
   clusters: Cluster[];
@@ -61,12 +65,15 @@ export function loadConfig(file: string, needs: Need[]): Config {
     monitoring: parsed.monitoring,
     signingKey: parsed.signingKey,
     slack: parsed.slack,
+    hasFallbackChannel: Boolean((values as { slack?: { channel?: string } }).slack?.channel),
+    logins: parsed.logins,
+    readiness: parsed.readiness,
     policies: entries.map(([name, cluster]) => ({
       name,
       engine: cluster.engine,
       members: listMembers(cluster).map((member) => member.name),
-      roles: { viewer: [], operator: [], approver: [], ...parsed.roles, ...cluster.roles },
-      approvalTimeoutMs: cluster.approvalTimeout ?? parsed.approvalTimeout,
+      labels: cluster.labels,
+      ...toPolicy(parsed, cluster),
     })),
     clusters: needs.includes('databases') ? entries.map(([name, cluster]) => toCluster(name, cluster, source)) : [],
   };

@@ -1,14 +1,15 @@
 import { z } from 'zod';
 import { Secret } from '../../adapters/secret.js';
+import { parseWeeklyTime } from '../../bot/policy/weekly.js';
 import { durationSchema, parsed } from '../../runbooks/parameters.js';
 import { auditSection } from './audit.js';
 import { command, hooksSection } from './hooks.js';
+import { channel, labels, logins, policy } from './policy.js';
 import {
   address,
   flag,
   named,
   oneOf,
-  parsePort,
   password,
   pemFile,
   secret,
@@ -16,23 +17,17 @@ import {
   size,
   text,
   transport,
+  wholeNumber,
+  withShorthand,
 } from './values.js';
 
-const SLACK_ID = 'a Slack user ID (U…) or user-group ID (S…), not a name';
-const people = z.preprocess(
-  (value) => (typeof value === 'string' ? value.split(/[\s,]+/).filter(Boolean) : value),
-  z.array(z.string({ error: SLACK_ID }).regex(/^[UWS][A-Z0-9_]+$/, { error: SLACK_ID }), {
-    error: 'a list of Slack IDs',
-  }),
-);
-const roles = section({ viewer: people.optional(), operator: people.optional(), approver: people.optional() });
-const approvalTimeout = durationSchema('1s', '7d');
 const listeningHost = text('an address to listen on').default('127.0.0.1');
-const port = parsed('a port from 1 to 65535', parsePort);
+const port = wholeNumber('a port', 1, 65535);
 
 /** A section, or only its address. */
 const member = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> =>
-  z.preprocess((value) => (typeof value === 'string' ? { address: value } : value), section(shape));
+  // Without its quotes, YAML reads [::1] as a list. As text, it is then refused with the advice for IPv6.
+  withShorthand((value) => ({ address: typeof value === 'string' ? value : '' }), section(shape), { lists: true });
 
 const mysqlMember = member({
   address: address(3306),
@@ -45,8 +40,8 @@ const anyCluster = {
   user: text('a user name'),
   password,
   ...transport,
-  roles: roles.optional(),
-  approvalTimeout: approvalTimeout.optional(),
+  labels,
+  ...policy,
 };
 
 const mysqlCluster = section({
@@ -101,9 +96,7 @@ const slack = section({
   signingSecret: secret("the app's signing secret").optional(),
   host: listeningHost,
   port: port.default(3000),
-  channel: parsed('a channel ID (C…), not a name', (value) =>
-    /^[CG][A-Z0-9_]+$/.test(value) ? value : undefined,
-  ).optional(),
+  channel: channel.optional(),
   apiUrl: z.url({ protocol: /^https?$/, error: 'an http or https URL' }).optional(),
 }).superRefine((value, context) => {
   const key = value.mode === 'socket' ? 'appToken' : 'signingSecret';
@@ -130,8 +123,12 @@ export const configSchema = section({
   temporal: temporal.prefault({}),
   audit: auditSection.optional(),
   monitoring: section({ host: listeningHost, port }).optional(),
-  roles: roles.prefault({}),
-  approvalTimeout: approvalTimeout.prefault('30min'),
+  ...policy,
+  logins,
+  readiness: section({
+    schedule: parsed('days, a time and a zone, such as "Mon-Fri 08:00 Europe/Berlin"', parseWeeklyTime),
+    channel,
+  }).optional(),
   clusters: named('clusters', cluster),
 });
 

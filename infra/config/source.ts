@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
 import { messageOf } from '../../adapters/errors.js';
@@ -12,6 +12,10 @@ export interface Problem {
 
 export class ConfigError extends Error {}
 
+export const LARGEST_FILE_BYTES = 1024 * 1024;
+const PROBLEMS_SHOWN = 50;
+/** How often aliases may be followed, nested ones multiplied. Thousands of clusters can share their settings. */
+const MOST_ALIASES = 20_000;
 const REFERENCE = /\$(\$?)\{([^}]*)\}/g;
 
 /** A config file's text: its values, and the line that each came from. Messages never quote a value. */
@@ -68,19 +72,24 @@ export class ConfigSource {
   }
 
   error(problems: Problem[]): ConfigError {
-    const located = problems.map((problem) => ({ ...problem, line: this.locate(problem.path).line }));
+    const located = problems
+      .slice(0, PROBLEMS_SHOWN)
+      .map((problem) => ({ ...problem, line: this.locate(problem.path).line }));
     const lines = located
       .sort((a, b) => a.line - b.line)
       .map(
         ({ line, path, message }) => `${this.file}:${line}: ${path.length > 0 ? `${path.join('.')}: ` : ''}${message}`,
       );
-    return new ConfigError(lines.join('\n'));
+    const more = problems.length - lines.length;
+    return new ConfigError([...lines, ...(more > 0 ? [`And ${more} more.`] : [])].join('\n'));
   }
 
   private toJs(): unknown {
     try {
-      return this.document.toJS();
-    } catch {
+      return this.document.toJS({ maxAliasCount: MOST_ALIASES });
+    } catch (error) {
+      if (/alias count/i.test(messageOf(error)))
+        throw new ConfigError(`${this.file}: its aliases expand to more than ${MOST_ALIASES} copies. Nest them less.`);
       throw new ConfigError(`${this.file}: an alias has no anchor. Put a value that starts with * in quotes.`);
     }
   }
@@ -114,15 +123,29 @@ export class ConfigSource {
 export function readText(file: string): string {
   let bytes: Buffer;
   try {
-    bytes = readFileSync(file);
+    bytes = readAtMost(file, LARGEST_FILE_BYTES + 1);
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
     throw new ConfigError(`cannot read ${file}: ${missing ? 'there is no such file' : messageOf(error)}`);
   }
+  if (bytes.length > LARGEST_FILE_BYTES) throw new ConfigError(`${file} is larger than 1 MB, which is the limit.`);
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new ConfigError(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+/** A pipe or a device has no size to ask for. */
+function readAtMost(file: string, limit: number): Buffer {
+  const [descriptor, buffer] = [openSync(file, 'r'), Buffer.allocUnsafe(limit)];
+  try {
+    let length = 0;
+    for (let read = 1; read > 0 && length < limit; length += read)
+      read = readSync(descriptor, buffer, length, limit - length, null);
+    return buffer.subarray(0, length);
+  } finally {
+    closeSync(descriptor);
   }
 }
 

@@ -23,23 +23,71 @@ export function describeUnknownKey(key: string, message: string): string {
   return `unknown key. Did you mean ${nearest(key, keys)}? Expected one of: ${keys.join(', ')}`;
 }
 
-export const text = (what: string): z.ZodString => z.string({ error: what }).min(1, { error: what });
+/** For the JSON Schema: what a value may be, unless it comes from the environment or a file. */
+const allowing = (allowed: object): { anyOf: object[] } => ({
+  anyOf: [allowed, { type: 'string', pattern: '\\$\\{' }],
+});
+
+export const text = (what: string): z.ZodString => z.string({ error: what }).min(1, { error: what }).describe(what);
+export const matching = (what: string, pattern: RegExp): z.ZodType<string, string> =>
+  parsed(what, (value) => (pattern.test(value) ? value : undefined)).meta(allowing({ pattern: pattern.source }));
 export const secret = (what: string): z.ZodType<Secret, string> => text(what).transform((value) => new Secret(value));
 export const password = z.string({ error: 'a password' }).transform((value) => new Secret(value));
-export const flag = z.stringbool({ error: 'true or false' });
+export const flag = z
+  .stringbool({ error: 'true or false' })
+  .meta(allowing({ enum: [true, false, 'yes', 'no', 'on', 'off'] }));
 
 export function oneOf<const Values extends readonly [string, ...string[]]>(
   ...values: Values
 ): z.ZodType<Values[number], string> {
   const error = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(values);
-  return z.string({ error }).toLowerCase().pipe(z.enum(values, { error }));
+  return z
+    .string({ error })
+    .describe(error)
+    .toLowerCase()
+    .pipe(z.enum(values, { error }))
+    .meta(allowing({ enum: values }));
 }
+
+/** The preprocessed schemas that also take plain text, which their JSON Schema has to say. */
+export const shorthands = z.registry<{ lists?: boolean }>();
+
+export function withShorthand<Schema extends z.ZodType>(
+  expand: (value: string | unknown[]) => unknown,
+  schema: Schema,
+  { lists = false } = {},
+): z.ZodType<z.output<Schema>> {
+  const isShort = (value: unknown): value is string | unknown[] =>
+    typeof value === 'string' || (lists && Array.isArray(value));
+  const either = z.preprocess((value) => (isShort(value) ? expand(value) : value), schema);
+  shorthands.add(either, { lists });
+  return either;
+}
+
+/** A list, or its items in one text, as they would come from an environment variable. */
+export const listOf = <Item extends z.ZodType>(
+  what: string,
+  item: Item,
+  separator = /[\s,]+/,
+): z.ZodType<z.output<Item>[]> =>
+  withShorthand(
+    (value) =>
+      String(value)
+        .split(separator)
+        .filter((part) => part.trim()),
+    z.array(item, { error: `a list of ${what}` }),
+  );
+
+export const wholeNumber = (what: string, minimum: number, maximum: number): z.ZodType<number, string> =>
+  parsed(`${what} from ${minimum} to ${maximum}`, (value) =>
+    /^\d{1,9}$/.test(value) && Number(value) >= minimum && Number(value) <= maximum ? Number(value) : undefined,
+  ).meta(allowing({ type: ['integer', 'string'], minimum, maximum, pattern: '^\\d+$' }));
 
 export const pemFile = text('the name of a PEM file').optional();
 
 export const transport = { tls: oneOf('verify', 'required', 'off').default('verify'), ca: pemFile };
 
-export const parsePort = (value: string): number | undefined =>
+const parsePort = (value: string): number | undefined =>
   /^\d{1,5}$/.test(value) && Number(value) >= 1 && Number(value) <= 65535 ? Number(value) : undefined;
 
 export function parseAddress(value: string, defaultPort: number): Address | undefined {
@@ -50,8 +98,9 @@ export function parseAddress(value: string, defaultPort: number): Address | unde
 }
 
 export const address = (defaultPort: number): z.ZodType<Address, string> =>
-  parsed(`an address such as db1.example.com:${defaultPort} or "[::1]:${defaultPort}"`, (value) =>
-    parseAddress(value, defaultPort),
+  parsed(
+    `an address such as db1.example.com:${defaultPort} or, for IPv6, "[::1]:${defaultPort}" with its brackets and quotes`,
+    (value) => parseAddress(value, defaultPort),
   );
 
 export const size = parsed('a size with its unit, such as 64G', parseSize);

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Document, MongoClient, type MongoClientOptions } from 'mongodb';
 import { pollUntil } from '../../runbooks/wait.js';
-import { packagePath } from '../paths.js';
+import { mongoCommands } from '../grants.js';
 import type { Lab } from './lab.js';
 import { MongoServer } from './mongo-server.js';
 import type { MongoSeries } from './programs.js';
@@ -32,7 +32,7 @@ export async function keyFileOf(lab: Lab): Promise<string> {
   return file;
 }
 
-/** A replica set with keyfile authentication, and with exactly the role that the docs ask for. */
+/** A replica set with keyfile authentication, and with exactly the role that `dbabot init` writes. */
 export class MongoSet {
   private application?: MongoClient;
 
@@ -133,13 +133,8 @@ export class MongoSet {
     if (entries.some(({ arbiterOnly }) => arbiterOnly))
       await first.admin({ setDefaultRWConcern: 1, defaultWriteConcern: { w: 1 } });
     await first.admin({ replSetReconfig: { ...config, version: 2, members } });
-    await first.admin(JSON.parse(await readFile(packagePath('infra', 'mongodb-role.json'), 'utf8')));
-    await first.admin({
-      createUser: 'dbabot',
-      pwd: PASSWORDS.dbabot,
-      roles: ['dbabot'],
-      writeConcern: { w: entries.filter(({ arbiterOnly }) => !arbiterOnly).length },
-    });
+    const writeConcern = { w: entries.filter(({ arbiterOnly }) => !arbiterOnly).length };
+    for (const command of mongoCommands(PASSWORDS.dbabot)) await first.admin({ ...command, writeConcern });
     await this.awaitHealthy();
   }
 }

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
-import { packagePath } from '../paths.js';
+import { mysqlGrants } from '../grants.js';
 import type { Lab } from './lab.js';
 import { type Login, MysqlServer } from './mysql-server.js';
 import type { MysqlSeries } from './programs.js';
@@ -17,7 +16,7 @@ export interface SetOptions {
 
 const login = (user: string): Required<Login> => ({ user, password: randomBytes(12).toString('hex') });
 
-/** A replica set with db1 as its first primary, and with exactly the grants that the docs ask for. */
+/** A replica set with db1 as its first primary, and with exactly the grants that `dbabot init` writes. */
 export class MysqlSet {
   readonly accounts = { dbabot: login('dbabot'), repl: login('repl'), app: login('app') };
 
@@ -90,10 +89,7 @@ export class MysqlSet {
 
   async createAccounts(primary: MysqlServer): Promise<void> {
     const { dbabot, repl } = this.accounts;
-    const grants = (await readFile(packagePath('infra', 'mysql-grants.sql'), 'utf8'))
-      .replace('<dbabot password>', dbabot.password)
-      .replace('<repl password>', repl.password);
-    await primary.sql(primary.series === '8.0' ? grants.replaceAll('SET_ANY_DEFINER', 'SET_USER_ID') : grants);
+    await primary.sql(mysqlGrants(primary.series, { dbabot: dbabot.password, repl: repl.password }));
   }
 
   async createApplication(primary: MysqlServer): Promise<void> {

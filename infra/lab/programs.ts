@@ -50,31 +50,37 @@ export function cacheFolder(): string {
   return process.env.DBABOT_CACHE ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'dbabot');
 }
 
+/** Written last, so that an interrupted install is done again. */
+const markerOf = ({ name }: Program): string => join(cacheFolder(), name, '.installed');
+
+/** Why the program can be neither found nor installed, if that is so. */
+export async function whyUnavailable(program: Program): Promise<string | undefined> {
+  const { name, variable, executable } = program;
+  const named = process.env[variable];
+  if (named)
+    return (await which(named, { nothrow: true })) ? undefined : `${variable} names ${named}, which is not a program.`;
+  if (existsSync(markerOf(program)) || (await findInstaller())) return undefined;
+  return (
+    `${name} is not installed, and there is no micromamba, mamba or conda to install it with. ` +
+    `Install micromamba (https://mamba.readthedocs.io), or set ${variable} to your own ${executable}.`
+  );
+}
+
 export async function locate(program: Program): Promise<string> {
+  const problem = await whyUnavailable(program);
+  if (problem) throw new Error(problem);
   const named = process.env[program.variable];
-  if (named) {
-    const found = await which(named, { nothrow: true });
-    if (!found) throw new Error(`${program.variable} names ${named}, which is not a program.`);
-    return found;
-  }
+  if (named) return which(named);
   const prefix = join(cacheFolder(), program.name);
-  // Written last, so that an interrupted install is done again.
-  const marker = join(prefix, '.installed');
-  if (!existsSync(marker)) {
+  if (!existsSync(markerOf(program))) {
     await install(program, prefix);
-    await writeFile(marker, '');
+    await writeFile(markerOf(program), '');
   }
   return join(prefix, 'bin', program.executable);
 }
 
-async function install({ name, variable, packages, executable }: Program, prefix: string): Promise<void> {
+async function install({ name, packages }: Program, prefix: string): Promise<void> {
   const installer = await findInstaller();
-  if (!installer) {
-    throw new Error(
-      `${name} is not installed, and there is no micromamba, mamba or conda to install it with. ` +
-        `Install micromamba (https://mamba.readthedocs.io), or set ${variable} to your own ${executable}.`,
-    );
-  }
   console.error(`Installing ${name} from conda-forge into ${prefix}…`);
   await rm(prefix, { recursive: true, force: true });
   await mkdir(dirname(prefix), { recursive: true });

@@ -4,18 +4,28 @@ import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { withoutTables } from '../../runbooks/attachments.js';
 import { makePlan, reportStatus } from '../../runbooks/registry.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
-import { entryOf, lockWorkflowId } from '../../workflows/contract.js';
-import { passGate, preparePlan } from './planning.js';
+import {
+  type Answer,
+  type ClusterSummary,
+  entryOf,
+  type Inquiry,
+  lockWorkflowId,
+  type Signed,
+} from '../../workflows/contract.js';
+import { surveyHealth, surveyReadiness } from '../readiness.js';
+import { checkResume, passGate } from './gates.js';
+import { preparePlan } from './planning.js';
 import { preemptHolder } from './preempt.js';
 import { record } from './record.js';
 import { runStep } from './run-step.js';
-import { clusterToRead, currentAuthority, heartbeating, type WorkerServices } from './services.js';
+import { clusterNamed, clusterToRead, currentAuthority, heartbeating, type WorkerServices } from './services.js';
 
 export function createActivities(services: WorkerServices): WorkerActivities {
   const { audit, signer, temporal } = services;
   return {
     preparePlan: (request) => heartbeating(() => preparePlan(services, request)),
     passGate: (input) => heartbeating(() => passGate(services, input)),
+    checkResume: (input) => heartbeating(() => checkResume(services, input)),
     preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
     runStep: async (input) => runStep(services, input),
     record: (entries) => record(services, entries),
@@ -53,16 +63,22 @@ export function createActivities(services: WorkerServices): WorkerActivities {
         return (await reportStatus(await clusterToRead(services, cluster))).members;
       }),
 
-    answer: (signed) =>
-      heartbeating(async () => {
-        if (!signer.verify('inquiry', signed)) {
-          throw ApplicationFailure.nonRetryable('The bot and the worker do not share one signing key.');
-        }
-        const inquiry = signed.payload;
-        const cluster = await clusterToRead(services, inquiry.cluster);
-        return inquiry.kind === 'plan' ? withoutTables(await makePlan(inquiry, cluster)) : reportStatus(cluster);
-      }),
+    answer: (inquiry) => heartbeating(() => answer(services, inquiry)),
+    signedReadiness: (inquiry) =>
+      heartbeating(async () => signer.sign('report', (await answer(services, inquiry)) as ClusterSummary[])),
   };
+}
+
+async function answer(services: WorkerServices, signed: Signed<Inquiry>): Promise<Answer> {
+  const { signer, config, audit } = services;
+  if (!signer.verify('inquiry', signed))
+    throw ApplicationFailure.nonRetryable('The bot and the worker do not share one signing key.');
+  const inquiry = signed.payload;
+  if (inquiry.kind === 'plan')
+    return withoutTables(await makePlan(inquiry, await clusterToRead(services, inquiry.cluster)));
+  if (inquiry.kind === 'status') return reportStatus(await clusterToRead(services, inquiry.cluster));
+  const clusters = inquiry.clusters?.map((name) => clusterNamed(services, name)) ?? config.clusters;
+  return (inquiry.kind === 'health' ? surveyHealth : surveyReadiness)(clusters, audit);
 }
 
 const ignoring =

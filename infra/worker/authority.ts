@@ -1,7 +1,15 @@
 /** What the worker verifies for itself, since anyone who can reach Temporal can send it anything. */
 import { ApplicationFailure } from '@temporalio/activity';
-import type { Clearance, GateInput, StepInput, Ticket } from '../../workflows/activities.js';
-import type { Decision, Plan, RunRequest, Signed, Signer } from '../../workflows/contract.js';
+import type { Quorum } from '../../bot/policy/rules.js';
+import type { Clearance, GateInput, ResumeInput, StepInput, Ticket } from '../../workflows/activities.js';
+import {
+  type Decision,
+  isApproval,
+  type Plan,
+  type RunRequest,
+  type Signed,
+  type Signer,
+} from '../../workflows/contract.js';
 import { opens, type Part, partsOf } from '../../workflows/plan-parts.js';
 
 const KEY_HINT = 'Do the bot and the worker share one signing key?';
@@ -10,11 +18,14 @@ function demand(holds: boolean, otherwise: string): void {
   if (!holds) throw ApplicationFailure.nonRetryable(otherwise, 'Unauthorised');
 }
 
+const refuseFor = (objection?: string): void => demand(!objection, objection ?? '');
+
 export class Authority {
   /** `execution` is Temporal's ID for the run, so that nothing signed here can be replayed in another. */
   constructor(
     private readonly signer: Signer,
     private readonly execution: string,
+    private readonly quorumOf: (request: RunRequest) => Quorum,
   ) {}
 
   checkRequest(request: Signed<RunRequest>): RunRequest {
@@ -36,14 +47,11 @@ export class Authority {
   }
 
   objectionTo(request: RunRequest, signed: Signed<Decision>): string | undefined {
-    const { run, cluster, verdict, by } = signed.payload;
-    if (!this.signer.verify('decision', signed)) return `The decision is not signed by the bot. ${KEY_HINT}`;
-    if (run !== request.id || cluster !== request.cluster) return 'The decision is for another run.';
-    const needsSecondPerson = verdict === 'approve' || verdict === 'retry';
-    if (needsSecondPerson && by.id === request.requester.id) {
-      return `You asked for this run, so someone else has to ${verdict} it.`;
-    }
-    return undefined;
+    const forged = this.forgeryIn(request, signed);
+    if (forged) return forged;
+    const { verdict, by } = signed.payload;
+    const own = isApproval(verdict) && by.id === request.requester.id && !this.quorumOf(request).alone;
+    return own ? `You asked for this run, so someone else has to ${verdict} it.` : undefined;
   }
 
   checkGate({ request, ticket, gate, approvals }: GateInput): void {
@@ -53,19 +61,42 @@ export class Authority {
       'The approval is for another gate.',
     );
     this.checkApprovals(request.payload, { gate, planHash: ticket.planHash, approvals });
+    for (const approval of approvals) refuseFor(this.objectionTo(request.payload, approval));
+    // Where no approval is needed, a person still has to ask for a Retry.
+    const needed = Math.max(this.quorumOf(request.payload).approvals, ticket.ref === 'retry' ? 1 : 0);
+    const people = new Set(approvals.map(({ payload }) => payload.by.id)).size;
+    demand(
+      people >= needed,
+      people > 0 ? `This needs ${needed} approvers, and has ${people}.` : 'Nobody has approved this.',
+    );
   }
 
   clear({ ticket, gate, approvals }: GateInput): Signed<Clearance> {
     return this.signer.sign('clearance', { execution: this.execution, planHash: ticket.planHash, gate, approvals });
   }
 
-  checkStep({ request, ticket, clearance }: StepInput): void {
+  /** The policy was applied when the gate was passed. One that changes later must not stop a step, or its undo. */
+  checkStep(input: StepInput): void {
+    this.checkCleared(input, opens(input.clearance.payload.gate, input.ticket.gate));
+  }
+
+  checkResume(input: ResumeInput): void {
+    this.checkCleared(input, input.ticket.ref === 'retry');
+  }
+
+  private checkCleared({ request, ticket, clearance }: StepInput | ResumeInput, fits: boolean): void {
     this.checkTicket(request, ticket);
-    const { execution, planHash, gate } = clearance.payload;
+    const { execution, planHash } = clearance.payload;
     const valid =
       this.signer.verify('clearance', clearance) && execution === this.execution && planHash === ticket.planHash;
-    demand(valid && opens(gate, ticket.gate), 'The gate before this step has not been passed.');
+    demand(valid && fits, 'The gate before this step has not been passed.');
     this.checkApprovals(request.payload, clearance.payload);
+  }
+
+  private forgeryIn(request: RunRequest, signed: Signed<Decision>): string | undefined {
+    if (!this.signer.verify('decision', signed)) return `The decision is not signed by the bot. ${KEY_HINT}`;
+    const { run, cluster } = signed.payload;
+    return run === request.id && cluster === request.cluster ? undefined : 'The decision is for another run.';
   }
 
   private checkTicket(request: Signed<RunRequest>, { seal, ...part }: Ticket<unknown>): void {
@@ -74,12 +105,10 @@ export class Authority {
   }
 
   private checkApprovals(request: RunRequest, { gate, planHash, approvals }: Omit<Clearance, 'execution'>): void {
-    demand(approvals.length > 0, 'Nobody has approved this.');
     for (const approval of approvals) {
-      const objection = this.objectionTo(request, approval);
-      demand(!objection, objection ?? '');
+      refuseFor(this.forgeryIn(request, approval));
       const decision = approval.payload;
-      demand(decision.verdict === 'approve' || decision.verdict === 'retry', 'That decision is not an approval.');
+      demand(isApproval(decision.verdict), 'That decision is not an approval.');
       demand(decision.gate === gate && decision.planHash === planHash, 'The approval is for another gate or plan.');
     }
   }
@@ -89,5 +118,6 @@ export class Authority {
   }
 }
 
+/** Where none is needed, none runs out. */
 export const expiryOf = (approvals: Signed<Decision>[]): number =>
   Math.min(...approvals.map(({ payload }) => Date.parse(payload.expiresAt)));

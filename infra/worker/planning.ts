@@ -1,25 +1,30 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { messageOf } from '../../adapters/errors.js';
+import pMap from 'p-map';
+import { timeToDecide } from '../../bot/policy/rules.js';
 import { withoutTables } from '../../runbooks/attachments.js';
-import { must } from '../../runbooks/checks.js';
-import { makePlan, probeNamed } from '../../runbooks/registry.js';
-import type { GateInput, GateResult, PreparedPlan } from '../../workflows/activities.js';
+import { probed } from '../../runbooks/checks.js';
+import { type Planned, planFleet } from '../../runbooks/fleet/plan.js';
+import { makePlan, pickRunbook, resolveProcedure, withinLimit } from '../../runbooks/registry.js';
+import { refusal } from '../../runbooks/runbook.js';
+import type { PreparedPlan } from '../../workflows/activities.js';
 import {
-  type Check,
   commandOf,
   entryOf,
-  type Facts,
+  type Fleet,
+  type Plan,
   type RunRecords,
   type RunRequest,
   type Signed,
-  type TrailEntry,
 } from '../../workflows/contract.js';
-import { expiryOf } from './authority.js';
+import { CLUSTERS_AT_ONCE } from '../readiness.js';
+import { requestFor } from './fleet.js';
 import {
   clusterToRead,
   currentAuthority,
   currentExecution,
-  logEntry,
+  mustRecord,
+  policiesFor,
+  quorumFor,
   requestedRecord,
   type WorkerServices,
 } from './services.js';
@@ -28,75 +33,72 @@ export async function preparePlan(services: WorkerServices, signed: Signed<RunRe
   const authority = currentAuthority(services);
   const request = authority.checkRequest(signed);
   await recordRequest(services, request);
+  const { approvals } = quorumFor(services, request);
+  const { plan, planHash } = await recordPlan(services, request, await planFor(services, request));
+  return {
+    plan,
+    planHash,
+    seals: authority.seal(request, plan, planHash),
+    approvalTimeoutMs: timeToDecide(policiesFor(services, request)),
+    approvals,
+  };
+}
 
-  const whole = await makePlan(request, await clusterToRead(services, request.cluster));
-  for (const attachment of whole.attachments ?? []) {
+async function planFor(services: WorkerServices, request: RunRequest): Promise<Plan> {
+  if (request.fleet)
+    return withinLimit(planFleet(request, request.fleet, await planEach(services, request, request.fleet)));
+  if (!request.partOf) return makePlan(request, await clusterToRead(services, request.cluster));
+
+  const records = await services.audit.find({ run: request.id, kinds: ['planned'] });
+  const plans = records.map(({ data }) => (data as RunRecords['planned']).plan);
+  const approved = plans.find((plan) => services.signer.digest(plan) === request.partOf?.planHash);
+  if (approved) return approved;
+  throw ApplicationFailure.nonRetryable('The approved plan is missing from the audit trail, or was changed there.');
+}
+
+/** Each plan is kept under the ID of the run that will carry it out. */
+function planEach(services: WorkerServices, request: RunRequest, fleet: Fleet): Promise<Planned[]> {
+  const [runbook, typed] = [pickRunbook(request.runbook), new Map(Object.entries(fleet.params))];
+  const planOne = async (cluster: string, index: number): Promise<Planned> => {
+    const { procedure } = resolveProcedure(runbook, [cluster], typed, services.config.policies);
+    const run = { ...procedure, id: `${request.id}-${index + 1}`, planHash: '' };
+    const whole = await makePlan(procedure, await clusterToRead(services, cluster)).catch(async (error: unknown) =>
+      refusal(cluster, await probed('Planned', cluster, () => Promise.reject(error))),
+    );
+    if (whole.steps.length === 0) return { run, plan: whole };
+    const { plan, planHash } = await recordPlan(services, requestFor(request, run), whole);
+    return { run: { ...run, planHash }, plan };
+  };
+  return pMap(fleet.clusters, planOne, { concurrency: CLUSTERS_AT_ONCE });
+}
+
+async function recordPlan(services: WorkerServices, request: RunRequest, whole: Plan): Promise<RunRecords['planned']> {
+  for (const attachment of (whole.attachments ?? []).filter(({ table }) => table)) {
     const summary = `${attachment.name}: ${attachment.title}`;
     const event = { key: `attachment/${attachment.digest}`, kind: 'attachment', summary, data: attachment };
     await mustRecord(services, entryOf(request, event));
   }
   const plan = withoutTables(whole);
-  const planHash = services.signer.digest(plan);
-  const data: RunRecords['planned'] = { plan, planHash };
+  const data = { plan, planHash: services.signer.digest(plan) };
   await mustRecord(
     services,
-    entryOf(request, { key: `planned/${planHash}`, kind: 'planned', summary: plan.title, data }),
+    entryOf(request, { key: `planned/${data.planHash}`, kind: 'planned', summary: plan.title, data }),
   );
-  const policy = services.config.policies.find(({ name }) => name === request.cluster);
-  return {
-    plan,
-    planHash,
-    seals: authority.seal(request, plan, planHash),
-    approvalTimeoutMs: policy?.approvalTimeoutMs ?? 0,
-  };
+  return data;
 }
 
 async function recordRequest(services: WorkerServices, request: RunRequest): Promise<void> {
+  const { requester, partOf, reason } = request;
   const execution = currentExecution();
-  const summary = `${request.requester.name} asked for ${commandOf(request)}${request.reason ? `: ${request.reason}` : ''}`;
+  const summary = `${requester.name} asked for ${commandOf(request)}${partOf ? `, in run ${partOf.run}` : ''}${reason ? `: ${reason}` : ''}`;
   const data: RunRecords['requested'] = { request, execution };
   await mustRecord(
     services,
-    entryOf(request, { key: 'requested', kind: 'requested', actor: request.requester, summary, data }),
+    entryOf(request, { key: 'requested', kind: 'requested', actor: requester, summary, data }),
   );
 
   // A signed request can be copied out of Temporal and sent again, and its approval with it.
   if ((await requestedRecord(services, request.id))?.execution !== execution) {
     throw ApplicationFailure.nonRetryable('This request has been run before.', 'Unauthorised');
   }
-}
-
-async function mustRecord(services: WorkerServices, entry: TrailEntry): Promise<void> {
-  await services.audit.append(entry).catch((error: unknown) => {
-    throw ApplicationFailure.nonRetryable(`The audit trail cannot be written, so no run starts: ${messageOf(error)}`);
-  });
-  logEntry(services, entry);
-}
-
-export async function passGate(services: WorkerServices, input: GateInput): Promise<GateResult> {
-  const authority = currentAuthority(services);
-  authority.checkGate(input);
-  const { probe, args, facts } = input.ticket.content;
-  const now = await probeNamed(probe).run(args as never, await clusterToRead(services, input.request.payload.cluster));
-  if (Date.now() >= expiryOf(input.approvals)) return { status: 'expired' };
-
-  const failed = now.checks.filter(({ status }) => status === 'fail');
-  // Facts that a failed check kept from being read would only repeat that failure.
-  const differences = compareFacts(facts, now.facts).filter(({ title }) => failed.length === 0 || title in now.facts);
-  const problems = [...failed, ...differences];
-  return problems.length > 0
-    ? { status: 'changed', problems }
-    : { status: 'cleared', clearance: authority.clear(input) };
-}
-
-export function compareFacts(planned: Facts, now: Facts): Check[] {
-  return [...new Set([...Object.keys(planned), ...Object.keys(now)])]
-    .filter((name) => planned[name] !== now[name])
-    .map((name) =>
-      must(name, undefined, false, {
-        expected: `${planned[name] ?? 'nothing'}, as in the plan`,
-        seen: now[name] ?? 'nothing',
-        remedy: 'Ask again for a fresh plan.',
-      }),
-    );
 }

@@ -2,7 +2,7 @@ import { ApplicationFailure } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { GateInput, GateResult } from '../../workflows/activities.js';
 import { entryOf, lockWorkflowId, type RunMemo, type RunRecords } from '../../workflows/contract.js';
-import { passGate } from './planning.js';
+import { passGate } from './gates.js';
 import type { WorkerServices } from './services.js';
 
 /** The gate is checked first, so that no run is stopped for one that would then turn out stale. */

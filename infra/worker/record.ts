@@ -2,6 +2,9 @@
 import type { RunRecords, TrailEntry } from '../../workflows/contract.js';
 import { currentExecution, logEntry, requestedRecord, type WorkerServices } from './services.js';
 
+/** Any other kind, such as an unfreeze or a review, is not a workflow's to write. */
+const RUN_KINDS = ['decision', 'needs-attention', 'finished', 'intent', 'outcome', 'membership', 'primary'];
+
 export async function record(services: WorkerServices, entries: TrailEntry[]): Promise<void> {
   for (const entry of entries) {
     const origin = await findFault(services, entry);
@@ -24,7 +27,7 @@ async function findFault(services: WorkerServices, entry: TrailEntry): Promise<s
     requested ||
     (entry.kind === 'finished' && state === 'refused') ||
     (entry.kind === 'decision' && verdict === 'cancel');
-  return own && plausible ? undefined : 'a workflow that the bot did not start';
+  return own && plausible && RUN_KINDS.includes(entry.kind) ? undefined : 'a workflow that the bot did not start';
 }
 
 /** It must not pass for a run's own record, nor take that record's key. */

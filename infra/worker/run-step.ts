@@ -10,6 +10,7 @@ import { type ActionContext, Reverted, Unsettled } from '../../runbooks/runbook.
 import type { StepInput, StepResult } from '../../workflows/activities.js';
 import { type Call, entryOf, type Outcome, type Progress, type TrailEntry } from '../../workflows/contract.js';
 import { expiryOf } from './authority.js';
+import { type FleetContext, runFleetStep } from './fleet.js';
 import { clusterNamed, currentAuthority, heartbeating, logEntry, type WorkerServices } from './services.js';
 
 /** A step that waited longer than this for a worker begins nothing disruptive: people may have moved on. */
@@ -80,7 +81,13 @@ class StepAttempt {
     const { status, outcome } = await this.act();
     const labels = { runbook: request.payload.runbook, action: this.call.action, phase, status };
     this.services.metrics.stepEnded(labels, performance.now() - began, outcome);
-    await this.recordOrDefer(this.outcomeEntry({ status, outcome }));
+    const primaries = phase === 'do' && status === 'done' ? ticket.content.promotes : undefined;
+    const promotion =
+      primaries && this.entry('primary', `The primary is ${primaries[0] ?? 'left to an election'}`, { primaries });
+    await Promise.all([
+      this.recordOrDefer(this.outcomeEntry({ status, outcome })),
+      promotion && this.recordOrDefer(promotion),
+    ]);
     if (status === 'retrying') throw ApplicationFailure.retryable(outcome.summary);
     return { status, outcome, unrecorded: this.unrecorded };
   }
@@ -91,6 +98,7 @@ class StepAttempt {
 
   private async act(): Promise<Attempted> {
     try {
+      if (this.input.request.payload.fleet) return await runFleetStep(this.services, this.input, this.controls());
       return {
         status: 'done',
         outcome: await actionNamed(this.call.action).run(this.call.args as never, this.context()),
@@ -109,26 +117,32 @@ class StepAttempt {
     return transient || error instanceof Superseded || cancellationSignal.aborted ? 'retrying' : 'failed';
   }
 
+  private controls(): FleetContext {
+    return {
+      signal: this.activity.cancellationSignal,
+      isCancelled: () => this.activity.cancellationDetails?.cancelRequested ?? false,
+      progress: (progress) => {
+        this.progress = progress;
+      },
+      confirmCurrent: () => this.confirmCurrent(),
+    };
+  }
+
   private context(): ActionContext {
     const { request, clearance, patient, round } = this.input;
     const approvedUntil = expiryOf(clearance.payload.approvals);
     const due = this.services.drain.isOver ? 0 : this.activity.info.scheduledTimestampMs + START_WITHIN_MS;
     return {
+      ...this.controls(),
       run: request.payload.id,
       cluster: clusterNamed(this.services, request.payload.cluster),
       members: this.call.members,
-      signal: this.activity.cancellationSignal,
       resumed: this.resumed,
       retry: round === 0 || patient ? undefined : this.activity.info.attempt === 1 ? 'asked' : 'resumed',
-      isCancelled: () => this.activity.cancellationDetails?.cancelRequested ?? false,
       patient,
       startBy: Math.min(due, approvedUntil),
       approvedUntil,
       attachment: (digest) => readAttachment(this.services, request.payload.id, digest),
-      progress: (progress) => {
-        this.progress = progress;
-      },
-      confirmCurrent: () => this.confirmCurrent(),
       log: (statement) => this.statements.push(statement),
       recordMembership: (member, inSet) => {
         const entry = this.entry('membership', `${member} is ${inSet ? 'in' : 'out of'} the set`, { member, inSet });
@@ -149,7 +163,8 @@ class StepAttempt {
     const [rescue] = await this.services.audit
       .find({ clusters: [request.payload.cluster], kinds: ['rescue'], limit: 1 })
       .catch(trailIsDown);
-    if (rescue && clearance.payload.approvals.some(({ payload }) => payload.at < rescue.at))
+    const given = clearance.payload.approvals.map(({ payload }) => payload.at);
+    if (rescue && (given.length > 0 ? given : [request.payload.requestedAt]).some((at) => at < rescue.at))
       throw new Error(`${rescue.actor?.name} rescued ${rescue.cluster} after this was approved.`);
   }
 

@@ -2,8 +2,10 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../../adapters/audit/store.js';
+import { messageOf } from '../../adapters/errors.js';
+import { type ClusterPolicy, policiesOf, type Quorum, quorumOf } from '../../bot/policy/rules.js';
 import type { Cluster } from '../../runbooks/runbook.js';
-import type { RunRecords, Signer, TrailEntry } from '../../workflows/contract.js';
+import type { RunRecords, RunRequest, Signer, TrailEntry } from '../../workflows/contract.js';
 import type { Config } from '../config/load.js';
 import { withMembership } from '../membership.js';
 import type { Metrics } from '../monitoring/metrics.js';
@@ -22,7 +24,23 @@ export interface WorkerServices {
 
 export const currentExecution = (): string => Context.current().info.workflowExecution?.runId ?? '';
 
-export const currentAuthority = ({ signer }: WorkerServices): Authority => new Authority(signer, currentExecution());
+export const currentAuthority = (services: WorkerServices): Authority =>
+  new Authority(services.signer, currentExecution(), (request) => quorumFor(services, request));
+
+/** Asking again would not change what the config says. */
+function byConfig<Result>(read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    throw ApplicationFailure.nonRetryable(`On the worker: ${messageOf(error)}`, 'Unauthorised');
+  }
+}
+
+export const policiesFor = ({ config }: WorkerServices, request: RunRequest): ClusterPolicy[] =>
+  byConfig(() => policiesOf(request, config.policies));
+
+export const quorumFor = ({ config }: WorkerServices, request: RunRequest): Quorum =>
+  byConfig(() => quorumOf(request, policiesOf(request, config.policies)));
 
 export function clusterNamed({ config }: WorkerServices, name: string): Cluster {
   const cluster = config.clusters.find((candidate) => candidate.name === name);
@@ -42,9 +60,16 @@ export async function requestedRecord(
   return first?.data as RunRecords['requested'] | undefined;
 }
 
+export async function mustRecord(services: WorkerServices, entry: TrailEntry): Promise<void> {
+  await services.audit.append(entry).catch((error: unknown) => {
+    throw ApplicationFailure.nonRetryable(`The audit trail cannot be written, so no run starts: ${messageOf(error)}`);
+  });
+  logEntry(services, entry);
+}
+
 export function logEntry({ log }: WorkerServices, { run, cluster, runbook, kind, summary, data }: TrailEntry): void {
   const { step, phase, attempt } = (data ?? {}) as Record<string, unknown>;
-  const level = kind === 'needs-attention' || kind === 'denied' ? 'warn' : 'info';
+  const level = ['needs-attention', 'denied', 'break-glass'].includes(kind) ? 'warn' : 'info';
   log[level]({ run, cluster, runbook, kind, step, phase, attempt }, summary);
 }
 

@@ -100,7 +100,7 @@ export async function arrange(readers: Readers, all: Readings, aside?: string): 
   }
 }
 
-const isAboutTls = (error: unknown): boolean =>
+export const isAboutTls = (error: unknown): boolean =>
   /certificate|secure (connection|transport)|\bSSL\b|\bTLS\b/i.test(messageOf(error));
 
 /** Whether the error means that no server answered at all. */

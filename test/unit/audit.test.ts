@@ -97,7 +97,7 @@ test('an export has every record that matches, as JSON Lines and as CSV whose ce
     (await $`${process.execPath} ${CLI} audit export ${args} --config ${config}`).stdout;
 
   const lines = (await exported()).trimEnd().split('\n');
-  expect(lines.map((line) => JSON.parse(line))).toEqual(await audit.find({}));
+  expect(lines.map((line) => ({ ...JSON.parse(line), export: undefined }))).toEqual(await audit.find({}));
   const rows = parse(await exported('x', '--format', 'csv', '--before', '510'), { bom: true, columns: true });
   expect(rows).toHaveLength(508);
   expect(rows[1]).toMatchObject({ seq: '3', summary: `'=1+1,\n"é"`, data: '{"key":"k2"}', actorId: '' });

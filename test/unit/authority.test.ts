@@ -6,7 +6,7 @@ import { partsOf } from '../../workflows/plan-parts.js';
 
 const signer = new HmacSigner(new Secret('the key'));
 const outsider = new HmacSigner(new Secret('another key'));
-const authority = new Authority(signer, 'execution-1');
+const authority = new Authority(signer, 'execution-1', () => ({ approvals: 1, alone: false }));
 
 const request = signer.sign('request', { id: 'run1', cluster: 'orders', requester: { id: 'U1' } });
 const step = (action) => ({ action, args: { member: 'db1' }, undo: 'not-needed', gate: { probe: action } });

@@ -29,11 +29,14 @@ const hostile = fc
 
 const at = '2030-01-01T00:00:00.000Z';
 
+const audience = { approvers: ['U2', 'S1'], now: Date.parse(at) };
+
 function viewOf(state, words, stepCount) {
   const check = { title: words, member: words, status: 'warn', expected: words, seen: words, remedy: words };
   const step = { title: words, undo: { title: words }, gate: { title: words, confirm: words }, cancelLeaves: words };
   const gates = {
-    'awaiting-approval': { id: 'gate-2', kind: 'approval', step: 1, expiresAt: at },
+    'awaiting-approval': { id: 'gate-2', kind: 'approval', step: 1, openedAt: at, expiresAt: at },
+    paused: { id: 'pause', kind: 'pause', step: 1 },
     'needs-attention': { id: 'retry', kind: 'attention' },
   };
   return {
@@ -46,6 +49,7 @@ function viewOf(state, words, stepCount) {
       reason: words,
       requester: { id: 'U1' },
       requestedAt: at,
+      breakGlass: 'slack',
     },
     plan: {
       title: words,
@@ -64,6 +68,7 @@ function viewOf(state, words, stepCount) {
     members: [{ name: words, role: words, summary: words }],
     message: words,
     cancellable: true,
+    review: { by: { id: 'U2' }, at, note: words },
   };
 }
 
@@ -76,7 +81,7 @@ test('in every state, and whatever the text, Slack accepts the card and its thre
       (state, words, stepCount) => {
         const view = viewOf(state, words, stepCount);
         const { message, overflow } = renderCard(view, 'hash');
-        for (const sent of [message, ...renderThread(view, overflow)]) {
+        for (const sent of [message, ...renderThread(view, overflow, audience)]) {
           expect(refuseMessage(sent)).toBeUndefined();
           expect(JSON.stringify(sent)).not.toMatch(/<!channel|<@U9/);
         }
@@ -91,7 +96,7 @@ test('a plan too long for one message keeps its buttons, and every step is on th
   view.plan.steps = view.plan.steps.map((step, index) => ({ ...step, title: `Do the thing numbered ${index}.` }));
   const { message, overflow } = renderCard(view, 'hash');
   expect(toPlainText(message.blocks)).toMatch(/Read the rest in the thread\.\n\n\[ Approve \]/);
-  const all = [message, ...renderThread(view, overflow)].map(({ blocks }) => toPlainText(blocks)).join();
+  const all = [message, ...renderThread(view, overflow, audience)].map(({ blocks }) => toPlainText(blocks)).join();
   expect(view.plan.steps.filter(({ title }) => !all.includes(title))).toEqual([]);
 });
 

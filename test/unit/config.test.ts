@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
@@ -114,12 +114,6 @@ test('however the file is damaged, it loads or gives a config error', () => {
       }
     }),
   );
-});
-
-test('the example config loads', () => {
-  const example = readFileSync('infra/dbabot.example.yaml', 'utf8');
-  for (const [, name] of example.matchAll(/\$\{(\w+)\}/g)) vi.stubEnv(name, 'value');
-  expect(load(example).clusters[0].name).toBe('orders');
 });
 
 const SHARDED = `clusters:

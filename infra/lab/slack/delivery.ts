@@ -1,11 +1,11 @@
-/** The two ways in which Slack hands an app a command or a button press. Both resolve on the acknowledgement. */
+/** The two ways in which Slack hands an app a command, a press or an event. Both return what it acknowledges with. */
 import { createHmac, randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import type { Server } from 'node:http';
 import { WebSocketServer } from 'ws';
 
 export type Envelope =
-  { type: 'slash_commands'; payload: Record<string, string> } | { type: 'interactive'; payload: object };
+  { type: 'slash_commands'; payload: Record<string, string> } | { type: 'interactive' | 'events_api'; payload: object };
 
 const ACK_LIMIT_MS = 3000;
 const PING_INTERVAL_MS = 10_000;
@@ -20,7 +20,10 @@ export class SocketMode {
     this.sockets = new WebSocketServer({ server, path });
     this.sockets.on('connection', (socket) => {
       socket.on('error', () => socket.terminate());
-      socket.on('message', (data) => this.acknowledgements.emit(String(JSON.parse(String(data)).envelope_id)));
+      socket.on('message', (data) => {
+        const { envelope_id: id, payload } = JSON.parse(String(data));
+        this.acknowledgements.emit(String(id), payload);
+      });
       socket.send(JSON.stringify({ type: 'hello', num_connections: this.sockets.clients.size }));
     });
     this.pinging = setInterval(() => {
@@ -28,15 +31,16 @@ export class SocketMode {
     }, PING_INTERVAL_MS);
   }
 
-  async deliver(envelope: Envelope): Promise<void> {
+  async deliver(envelope: Envelope): Promise<unknown> {
     const sockets = [...this.sockets.clients];
     const socket = sockets[this.turn++ % sockets.length];
     if (!socket) throw new Error('dispatch_failed: the app is not connected');
     const id = randomUUID();
     socket.send(JSON.stringify({ ...envelope, envelope_id: id, accepts_response_payload: true }));
-    await once(this.acknowledgements, id, { signal: AbortSignal.timeout(ACK_LIMIT_MS) }).catch(() => {
+    const [payload] = await once(this.acknowledgements, id, { signal: AbortSignal.timeout(ACK_LIMIT_MS) }).catch(() => {
       throw new Error('operation_timeout: the app did not acknowledge within 3 s');
     });
+    return payload;
   }
 
   close(): void {
@@ -51,20 +55,22 @@ export async function deliverOverHttp(
   signingSecret: string,
   envelope: Envelope,
   sentAt = Date.now(),
-): Promise<void> {
+): Promise<unknown> {
+  const isEvent = envelope.type === 'events_api';
   const fields = envelope.type === 'slash_commands' ? envelope.payload : { payload: JSON.stringify(envelope.payload) };
-  const body = new URLSearchParams(fields).toString();
+  const body = isEvent ? JSON.stringify(envelope.payload) : new URLSearchParams(fields).toString();
   const timestamp = String(Math.floor(sentAt / 1000));
   const response = await fetch(url, {
     method: 'POST',
     body,
     headers: {
-      'content-type': 'application/x-www-form-urlencoded',
+      'content-type': isEvent ? 'application/json' : 'application/x-www-form-urlencoded',
       'x-slack-request-timestamp': timestamp,
       'x-slack-signature': `v0=${createHmac('sha256', signingSecret).update(`v0:${timestamp}:${body}`).digest('hex')}`,
     },
     signal: AbortSignal.timeout(ACK_LIMIT_MS),
   });
-  await response.arrayBuffer();
+  const answer = await response.text();
   if (!response.ok) throw new Error(`dispatch_failed: the app answered ${response.status}`);
+  return answer ? JSON.parse(answer) : undefined;
 }

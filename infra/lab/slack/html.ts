@@ -1,5 +1,6 @@
-/** Draws messages roughly as Slack does. It knows only the blocks that `limits.ts` accepts. */
-import type { Button, KnownBlock, TextObject } from '@slack/types';
+/** Draws messages, forms and the App Home roughly as Slack does. It knows only the blocks that `limits.ts` accepts. */
+import type { Button, HomeView, InputBlock, KnownBlock, TextObject } from '@slack/types';
+import { type Modal, optionsOf } from './views.js';
 import { displayName, type Message } from './workspace.js';
 
 export const escapeHtml = (value: string): string =>
@@ -22,8 +23,14 @@ export function markupToHtml(markup: string): string {
 function linkToHtml(link: string): string {
   const [target = '', label] = link.split('|');
   const [, epoch] = /^!date\^(\d+)/.exec(target) ?? [];
-  if (epoch) return `<time>${new Date(Number(epoch) * 1000).toLocaleTimeString('en-GB')}</time>`;
-  const name = /^[@#]/.test(target) ? displayName(target.slice(1)) : target.replace(/^!/, '@');
+  if (epoch) {
+    const time = new Date(Number(epoch) * 1000);
+    const day = time.toDateString() === new Date().toDateString() ? 'today' : time.toDateString();
+    return `<time>${day} ${time.toLocaleTimeString('en-GB')}</time>`;
+  }
+  if (/^https?:/.test(target)) return `<a href="${literal(target)}">${literal(label ?? target)}</a>`;
+  const [, id] = /^(?:[@#]|!subteam\^)(.*)/.exec(target) ?? [];
+  const name = id ? displayName(id) : target.replace(/^!/, '@');
   return `<span class="mention">${literal(label ?? name)}</span>`;
 }
 
@@ -60,4 +67,40 @@ export function messageToHtml(message: Message, replies: Message[]): string {
   return `<article data-ts="${message.ts}" data-state="${state}" class="${message.visibleTo ? 'private' : ''}">
     <header><b>dbabot</b> <small>${message.visibleTo ? 'Only visible to you' : 'APP'}</small></header>
     ${body(message)}${replies.length > 0 ? thread : ''}</article>`;
+}
+
+export const homeToHtml = (home?: HomeView): string =>
+  `<article>${((home?.blocks ?? []) as KnownBlock[]).map(blockToHtml).join('') || '<p>Loading…</p>'}</article>`;
+
+function controlToHtml(input: InputBlock, values: string[]): string {
+  const { type } = input.element;
+  const common = `data-label="${literal(input.label.text)}"`;
+  if (type === 'datetimepicker')
+    return `<input type="datetime-local" ${common} data-epoch="${escapeHtml(values[0] ?? '')}">`;
+  if (type === 'plain_text_input') return `<input ${common} value="${escapeHtml(values[0] ?? '')}">`;
+  const options = optionsOf(input).map(
+    ({ value = '', text }) =>
+      `<option value="${escapeHtml(value)}"${values.includes(value) ? ' selected' : ''}>${literal(text.text)}</option>`,
+  );
+  const opening =
+    type === 'multi_static_select'
+      ? `<select multiple size="3" ${common}>`
+      : `<select ${common}><option value=""></option>`;
+  return `${opening}${options.join('')}</select>`;
+}
+
+export function modalToHtml({ view, values, errors }: Modal, canGoBack: boolean): string {
+  const blocks = (view.blocks as KnownBlock[]).map((block) => {
+    if (block.type !== 'input') return blockToHtml(block);
+    const { label, optional, hint, block_id: id = '' } = block;
+    return `<label><b>${literal(label.text)}</b> ${optional ? '<small>(optional)</small>' : ''}
+      ${controlToHtml(block, values[id] ?? [])}
+      <small>${literal(hint?.text ?? '')}</small><span class="error">${escapeHtml(errors[id] ?? '')}</span></label>`;
+  });
+  const buttons = [
+    canGoBack && '<button data-form="back">Back</button>',
+    `<button data-form="close">${literal(view.close?.text ?? 'Cancel')}</button>`,
+    view.submit && `<button class="primary" data-form="submit">${literal(view.submit.text)}</button>`,
+  ];
+  return `<h2>${literal(view.title.text)}</h2>${blocks.join('')}<div class="actions">${buttons.filter(Boolean).join('')}</div>`;
 }

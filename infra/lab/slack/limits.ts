@@ -21,25 +21,81 @@ const button = z.strictObject({
 
 const blockId = { block_id: characters(255).optional() };
 
-const blocks = z
-  .array(
-    z.discriminatedUnion('type', [
-      z.strictObject({ type: z.literal('header'), text: plain(150), ...blockId }),
-      z.strictObject({ type: z.literal('divider'), ...blockId }),
-      z.strictObject({ type: z.literal('section'), text: anyText(3000), ...blockId }),
-      z.strictObject({ type: z.literal('context'), elements: z.array(anyText(3000)).min(1).max(10), ...blockId }),
-      z.strictObject({
-        type: z.literal('actions'),
-        elements: z
-          .array(button)
-          .min(1)
-          .max(25)
-          .refine((elements) => new Set(elements.map(({ action_id }) => action_id)).size === elements.length),
-        ...blockId,
-      }),
-    ]),
-  )
-  .max(50);
+const display = [
+  z.strictObject({ type: z.literal('header'), text: plain(150), ...blockId }),
+  z.strictObject({ type: z.literal('divider'), ...blockId }),
+  z.strictObject({ type: z.literal('section'), text: anyText(3000), ...blockId }),
+  z.strictObject({ type: z.literal('context'), elements: z.array(anyText(3000)).min(1).max(10), ...blockId }),
+  z.strictObject({
+    type: z.literal('actions'),
+    elements: z
+      .array(button)
+      .min(1)
+      .max(25)
+      .refine((elements) => new Set(elements.map(({ action_id }) => action_id)).size === elements.length),
+    ...blockId,
+  }),
+] as const;
+
+const blocks = z.array(z.discriminatedUnion('type', display)).max(50);
+
+const option = z.strictObject({ text: plain(75), value: characters(150) });
+const options = z.array(option).min(1).max(100);
+const menu = {
+  action_id: characters(255),
+  options: options.optional(),
+  option_groups: z
+    .array(z.strictObject({ label: plain(75), options }))
+    .max(100)
+    .optional(),
+};
+
+const input = z.strictObject({
+  type: z.literal('input'),
+  label: plain(2000),
+  hint: plain(2000).optional(),
+  optional: z.boolean().optional(),
+  dispatch_action: z.boolean().optional(),
+  element: z.discriminatedUnion('type', [
+    z.strictObject({ type: z.literal('static_select'), ...menu, initial_option: option.optional() }),
+    z.strictObject({ type: z.literal('multi_static_select'), ...menu }),
+    z.strictObject({
+      type: z.literal('plain_text_input'),
+      action_id: characters(255),
+      max_length: z.int().max(3000).optional(),
+    }),
+    z.strictObject({ type: z.literal('datetimepicker'), action_id: characters(255) }),
+  ]),
+  ...blockId,
+});
+
+const view = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('home'), blocks: z.array(z.discriminatedUnion('type', display)).max(100) }),
+  z
+    .strictObject({
+      type: z.literal('modal'),
+      title: plain(24),
+      submit: plain(24).optional(),
+      close: plain(24).optional(),
+      callback_id: characters(255).optional(),
+      external_id: characters(255).optional(),
+      private_metadata: characters(3000).optional(),
+      clear_on_close: z.boolean().optional(),
+      blocks: z.array(z.discriminatedUnion('type', [...display, input])).max(100),
+    })
+    .refine(
+      (modal) => modal.submit || modal.blocks.every(({ type }) => type !== 'input'),
+      'Fields need a submit button',
+    ),
+]);
+
+const VIEW_BYTES = 250_000;
+
+export function refuseView(sent: unknown): string | undefined {
+  if (Buffer.byteLength(JSON.stringify(sent)) > VIEW_BYTES) return 'view_too_large';
+  const { error } = view.safeParse(sent);
+  return error && `invalid_arguments: ${z.prettifyError(error)}`;
+}
 
 const TEXT_LIMIT = 4000;
 

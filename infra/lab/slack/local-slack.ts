@@ -1,20 +1,19 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Button, KnownBlock } from '@slack/types';
 import express, { type Request, type Response } from 'express';
-import { parse } from 'yaml';
 import { escapeEntities } from '../../../bot/render/blocks.js';
-import { packagePath } from '../../paths.js';
+import { manifestScopes } from '../../doctor/slack.js';
 import { LOOPBACK } from '../supervised.js';
 import { deliverOverHttp, type Envelope, SocketMode } from './delivery.js';
 import { fileRoutes } from './files.js';
 import { RateLimits, refuseMessage } from './limits.js';
 import { pageRoutes } from './page.js';
+import { senderOf, Views } from './views.js';
 import { type Answer, type Arguments, TEAM_ID, webApi } from './web-api.js';
-import { CHANNELS, type Message, type User, Workspace } from './workspace.js';
+import { CHANNELS, type Message, USERS, type User, Workspace } from './workspace.js';
 
 export type Fault = 'rate-limit' | 'lose-answer';
 
@@ -35,6 +34,13 @@ const RESPONSE_URL_USES = 5;
 const RESPONSE_URL_LIFE_MS = 30 * 60_000;
 const secret = (prefix: string): string => `${prefix}${randomBytes(16).toString('hex')}`;
 
+/** As the manifest's `should_escape` has Slack do. */
+const withMentions = (text: string): string =>
+  text.replace(/@([\w-]+)/g, (typed, handle: string) => {
+    const user = Object.values(USERS).find(({ name }) => name === handle);
+    return user ? `<@${user.id}|${handle}>` : typed;
+  });
+
 export const buttonsOf = (blocks: KnownBlock[]): Button[] =>
   blocks.flatMap((block) =>
     block.type === 'actions' ? block.elements.filter((element) => element.type === 'button') : [],
@@ -46,6 +52,11 @@ export class LocalSlack {
   readonly credentials = { botToken: secret('xoxb-'), appToken: secret('xapp-'), signingSecret: secret('') };
   /** What Slack refused as malformed, which is always the app's fault. */
   readonly malformed: string[] = [];
+  readonly views = new Views(
+    this.workspace,
+    (envelope) => this.deliver(envelope),
+    (problem) => this.malformed.push(problem),
+  );
   /** Set to deliver by signed HTTP instead of Socket Mode. */
   requestUrl?: string;
   fault: (method: string, args: Arguments) => Fault | undefined = () => undefined;
@@ -54,9 +65,9 @@ export class LocalSlack {
   private readonly server: Server;
   private readonly socketMode: SocketMode;
   private readonly socketPath = `/link/${randomUUID()}`;
-  private readonly methods = webApi(this.workspace, () => this.url);
+  private readonly methods = { ...webApi(this.workspace, () => this.url), ...this.views.methods };
   private readonly responseUrls = new Map<string, ResponseUrl>();
-  scopes: string[] = parse(readFileSync(packagePath('infra', 'slack-manifest.yaml'), 'utf8')).oauth_config.scopes.bot;
+  scopes: string[] = manifestScopes();
 
   private constructor() {
     const app = express();
@@ -88,7 +99,13 @@ export class LocalSlack {
     if (command !== '/dba') throw new Error('Only /dba is a command here. Try /dba help.');
     const { exchange, url } = this.openResponseUrl(user, channel);
     const who = { user_id: user.id, user_name: user.name, channel_id: channel, team_id: TEAM_ID };
-    const payload = { command, text: escapeEntities(text), ...who, response_url: url, trigger_id: randomUUID() };
+    const payload = {
+      command,
+      text: withMentions(escapeEntities(text)),
+      ...who,
+      response_url: url,
+      trigger_id: this.views.newTrigger(user),
+    };
     await this.deliver({ type: 'slash_commands', payload });
     return exchange;
   }
@@ -101,14 +118,13 @@ export class LocalSlack {
     const { exchange, url } = this.openResponseUrl(user, channel, this.workspace.find(channel, ts));
     const payload = {
       type: 'block_actions',
-      team: { id: TEAM_ID },
-      user: { id: user.id, username: user.name, team_id: TEAM_ID },
+      ...senderOf(user),
       channel: { id: channel },
       container: { type: 'message', channel_id: channel, message_ts: ts },
       message: { type: 'message', ts, text, blocks, metadata },
       actions: [{ ...button, block_id: 'buttons', action_ts: String(Date.now() / 1000) }],
       response_url: url,
-      trigger_id: randomUUID(),
+      trigger_id: this.views.newTrigger(user),
     };
     await this.deliver({ type: 'interactive', payload });
     return exchange;
@@ -121,7 +137,7 @@ export class LocalSlack {
     await closed;
   }
 
-  private deliver(envelope: Envelope): Promise<void> {
+  private deliver(envelope: Envelope): Promise<unknown> {
     const { requestUrl, credentials } = this;
     return requestUrl
       ? deliverOverHttp(requestUrl, credentials.signingSecret, envelope)
@@ -148,8 +164,12 @@ export class LocalSlack {
       args,
       request.get('authorization')?.replace('Bearer ', '') ?? args.token,
     );
-    if (error && /^(invalid_blocks|msg_too_long|no_text|missing_scope|unknown_method)/.test(error))
+    if (
+      error &&
+      /^(invalid_blocks|invalid_arguments|view_too_large|msg_too_long|no_text|missing_scope|unknown_method)/.test(error)
+    )
       this.malformed.push(`${method}: ${error}`);
+    response.set('x-oauth-scopes', this.scopes.join(','));
     if (fault === 'lose-answer') response.sendStatus(500);
     else response.json({ ok: !error, error: error?.split(':')[0], ...answer });
   }

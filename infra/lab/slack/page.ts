@@ -1,21 +1,37 @@
 import express, { type Request, type Response, Router } from 'express';
 import { messageOf } from '../../../adapters/errors.js';
 import { packagePath } from '../../paths.js';
-import { messageToHtml } from './html.js';
+import { homeToHtml, messageToHtml, modalToHtml } from './html.js';
 import type { LocalSlack } from './local-slack.js';
-import { CHANNELS, USERS, type User, userById } from './workspace.js';
+import { CHANNELS, directChannelOf, USERS, type User, userById } from './workspace.js';
 
 export interface PageChoices {
   users: { id: string; name: string }[];
   channels: { id: string; name: string }[];
 }
 
-/** The web page on which one types commands and presses buttons, as any of the workspace's users. */
+export interface PageContent {
+  articles: string[];
+  form?: string;
+}
+
+interface Fields {
+  channel?: string;
+  text?: string;
+  ts?: string;
+  action?: string;
+  label?: string;
+  values?: string[];
+}
+
+const HOME = 'home';
+
+/** The web page on which one types commands, fills in forms and presses buttons, as any of the workspace's users. */
 export function pageRoutes(slack: LocalSlack): Router {
-  const { workspace } = slack;
+  const { workspace, views } = slack;
   const choices: PageChoices = {
     users: Object.values(USERS).map(({ id, realName }) => ({ id, name: realName })),
-    channels: Object.values(CHANNELS),
+    channels: [...Object.values(CHANNELS), { id: HOME, name: 'App Home' }],
   };
   return Router()
     .use(express.static(packagePath('infra', 'lab', 'slack', 'public')))
@@ -23,40 +39,63 @@ export function pageRoutes(slack: LocalSlack): Router {
       response.sendFile('browser.js', { root: packagePath('dist', 'infra', 'lab', 'slack') }),
     )
     .get('/page/choices', (_, response) => response.json(choices))
-    .get('/page/messages', ({ query: { user, channel } }, response) => {
-      const send = (): void => {
-        const visible = workspace.messages.filter(
-          (message) => message.channel === channel && (message.visibleTo ?? user) === user,
-        );
-        const html = visible
-          .filter((message) => !message.threadTs)
-          .map((message) =>
-            messageToHtml(
-              message,
-              visible.filter(({ threadTs }) => threadTs === message.ts),
-            ),
-          );
-        response.write(`data: ${JSON.stringify(html)}\n\n`);
-      };
-      response.type('text/event-stream').on('close', () => workspace.off('change', send));
-      workspace.on('change', send);
+    .get('/page/messages', ({ query }, response) => {
+      const user = userById(String(query.user)) ?? USERS.guest;
+      const send = (): void =>
+        void response.write(`data: ${JSON.stringify(contentFor(slack, user, String(query.channel)))}\n\n`);
+      response.type('text/event-stream').on('close', () => workspace.off('change', send).off('views', send));
+      workspace.on('change', send).on('views', send);
+      if (query.channel === HOME) views.openHome(user).catch(() => undefined);
       send();
     })
     .post(
       '/page/command',
-      asUser((user, { text = '', channel }) => slack.command(user, text, channel)),
+      asUser(async (user, { text = '', channel }) => {
+        if (channel === HOME) throw new Error('Commands are typed in a channel.');
+        await slack.command(user, text, channel);
+      }),
     )
     .post(
       '/page/press',
       asUser(async (user, { channel = '', ts = '', action = '' }) => {
+        if (channel === HOME) return views.pressOnHome(user, action);
         const message = workspace.find(channel, ts);
         if (!message) throw new Error('That message is gone.');
         await slack.press(user, message, action);
       }),
+    )
+    .post(
+      '/page/fill',
+      asUser((user, { label = '', values = [] }) => views.fill(user, label, values)),
+    )
+    .post(
+      '/page/form',
+      asUser(async (user, { action }) =>
+        action === 'submit' ? views.submit(user) : views.close(user, { back: action === 'back' }),
+      ),
     );
 }
 
-function asUser(act: (user: User, fields: Record<string, string>) => Promise<unknown>) {
+function contentFor({ workspace, views }: LocalSlack, user: User, channel: string): PageContent {
+  const modal = views.modalOf(user);
+  const form = modal && modalToHtml(modal, views.canGoBack(user));
+  if (channel === HOME) return { articles: [homeToHtml(views.homeOf(user))], form };
+  const shown = channel === CHANNELS.direct.id ? [channel, directChannelOf(user.id)] : [channel];
+  const visible = workspace.messages.filter(
+    (it) => shown.includes(it.channel) && (it.visibleTo ?? user.id) === user.id,
+  );
+  const articles = visible
+    .filter(({ threadTs, broadcast }) => !threadTs || broadcast)
+    .map((message) =>
+      messageToHtml(
+        message,
+        visible.filter(({ threadTs }) => threadTs === message.ts),
+      ),
+    );
+  return { articles, form };
+}
+
+function asUser(act: (user: User, fields: Fields) => Promise<unknown>) {
   return async (request: Request, response: Response): Promise<void> => {
     try {
       // A form on another site can post here, but not with this content type.

@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { KnownBlock } from '@slack/types';
 import { refuseMessage } from './limits.js';
-import { CHANNELS, type Message, userById, type Workspace } from './workspace.js';
+import { CHANNELS, directChannelOf, type Message, USERS, userById, type Workspace } from './workspace.js';
 
 export type Arguments = Record<string, string | undefined>;
 export type Answer = Record<string, unknown> & { error?: string };
+
+/** Each with the scope that it needs. */
+export type Methods = Record<string, { scope?: string; call(args: Arguments): Answer }>;
 
 export const TEAM_ID = 'T0000000001';
 
@@ -12,16 +15,14 @@ const json = <Value>(text?: string): Value | undefined =>
   text === undefined ? undefined : (JSON.parse(text) as Value);
 
 function refuseChannel(id?: string): string | undefined {
+  if (Object.values(USERS).some((user) => directChannelOf(user.id) === id)) return undefined;
   const channel = Object.values(CHANNELS).find((candidate) => candidate.id === id);
   if (!channel || channel === CHANNELS.direct) return 'channel_not_found';
   return channel.botIsMember ? undefined : 'not_in_channel';
 }
 
-/** The Web API methods that the local Slack knows, each with the scope that it needs. */
-export function webApi(
-  workspace: Workspace,
-  baseUrl: () => string,
-): Record<string, { scope?: string; call(args: Arguments): Answer }> {
+/** The Web API methods that the local Slack knows, apart from those of views. */
+export function webApi(workspace: Workspace, baseUrl: () => string): Methods {
   const content = (args: Arguments): Pick<Message, 'text' | 'blocks'> => ({
     text: args.text ?? '',
     blocks: json<KnownBlock[]>(args.blocks) ?? [],
@@ -32,14 +33,21 @@ export function webApi(
     'chat.postMessage': {
       scope: 'chat:write',
       call(args) {
-        const error = refuseChannel(args.channel) ?? refuseMessage(content(args));
+        const { channel: target = '', thread_ts: threadTs } = args;
+        const channel = userById(target) ? directChannelOf(target) : target;
+        const error = refuseChannel(channel) ?? refuseMessage(content(args));
         if (error) return { error };
-        const { channel = '', thread_ts: threadTs } = args;
+        const broadcast = args.reply_broadcast === 'true' || undefined;
         return {
           channel,
-          ts: workspace.post({ channel, threadTs, metadata: json(args.metadata), ...content(args) }).ts,
+          ts: workspace.post({ channel, threadTs, broadcast, metadata: json(args.metadata), ...content(args) }).ts,
         };
       },
+    },
+
+    'chat.getPermalink': {
+      call: ({ channel = '', message_ts: ts = '' }) =>
+        workspace.find(channel, ts) ? { permalink: `${baseUrl()}#${channel}` } : { error: 'message_not_found' },
     },
 
     'chat.update': {
@@ -100,7 +108,9 @@ export function webApi(
       scope: 'users:read',
       call({ user: id = '' }) {
         const user = userById(id);
-        return user ? { user: { id, name: user.name, real_name: user.realName } } : { error: 'user_not_found' };
+        return user
+          ? { user: { id, name: user.name, real_name: user.realName, tz: user.tz } }
+          : { error: 'user_not_found' };
       },
     },
 

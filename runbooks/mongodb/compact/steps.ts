@@ -100,6 +100,8 @@ export function stepsFor(turns: Turn[], setting: Setting): Step[] {
       ...stepDown.call(`Step ${member} down`, [member], { member, roster }),
       undo: release.call(`Let ${member} be elected again`, [member], { member }),
       undoneAs: 'it can be elected again',
+      keepsGoing: true,
+      promotes: [],
       gate: first
         ? gateOn(sets, { title, confirm: `${pause} ${BACKUP}`, onRefusal: 'undo' })
         : gateOn([turn.set], { title: `Step ${member} down and compact it`, confirm: pause, onRefusal: 'partial' }),

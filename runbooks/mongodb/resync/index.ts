@@ -58,6 +58,7 @@ async function plan(given: z.output<typeof params>, cluster: MongoCluster): Prom
       {
         ...stopMember.call(hookTitle(cluster, 'stop', member), [member], args),
         undo: state === 'DOWN' ? 'not-needed' : starting,
+        keepsGoing: true,
       },
       { ...wipeMember.call(hookTitle(cluster, 'wipe', member), [member], args), undo: 'point-of-no-return' },
       { ...starting, ...onward },

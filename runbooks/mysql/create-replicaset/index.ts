@@ -103,7 +103,12 @@ function steps({ primary, copies, createsAccount }: Cast, throughShell: boolean,
   const replicas = copies.map(({ member }) => member.name);
   const naming = `Name ${name} the primary${createsAccount ? ', and create the replication account' : ''}`;
   return [
-    { ...namePrimary.call(naming, [name], { member: name, createsAccount }), undo: 'not-needed', checkpoint: true },
+    {
+      ...namePrimary.call(naming, [name], { member: name, createsAccount }),
+      undo: 'not-needed',
+      checkpoint: true,
+      promotes: [name],
+    },
     throughShell && {
       ...shellCreate.call('Have MySQL Shell create the set', [name], { primary: name }),
       undo: 'not-needed',

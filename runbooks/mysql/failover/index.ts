@@ -26,6 +26,7 @@ const params = z.object({
 export const failover: Runbook<typeof params, MysqlCluster> = {
   name: 'failover',
   engine: 'mysql',
+  urgent: true,
   summary: 'Promote a replica in place of a dead primary. Writes that reached no replica are lost.',
   example: 'reason="db1 lost its disks"',
   params,
@@ -124,7 +125,7 @@ function steps(cast: Cast, leavesSomeOut: boolean, cluster: MysqlCluster): Steps
       ...gather.call(`Let ${to} apply what it has received${fetching}`, [to, ...donors], { to, donors }),
       undo: 'not-needed',
     },
-    { ...promoting, undo: 'point-of-no-return' },
+    { ...promoting, undo: 'point-of-no-return', promotes: [to] },
     hooks.route(cluster, to, dead),
     others.length > 0 && { ...following, ...onward },
     looksSemiSync(cast) &&

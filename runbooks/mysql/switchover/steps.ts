@@ -71,7 +71,7 @@ export function switchoverSteps(cast: Cast, maxPauseMs: number, cluster: MysqlCl
     },
     hooks.drain(cluster, from),
     // Settling must not wait for the trail. The fence does: it is announced there first.
-    { ...switching, undo: 'point-of-no-return', restoresService: true },
+    { ...switching, undo: 'point-of-no-return', restoresService: true, promotes: [to] },
     hooks.route(cluster, to, from),
     after && { ...configureSemiSync.call(`Make ${from} a semi-sync replica`, [from, to], after), ...onward },
     { ...following, ...onward },

@@ -1,0 +1,75 @@
+/** The commands that change nothing. */
+import { pickCluster, pickRunbook, resolvePreview, runbooks } from '../../runbooks/registry.js';
+import type { ClusterSummary, Plan, Report } from '../../workflows/contract.js';
+import { ANY_ROLE } from '../access.js';
+import { readFreezes } from '../policy/freezes.js';
+import { policiesOf } from '../policy/rules.js';
+import { renderTimeline } from '../render/audit.js';
+import { renderButtons } from '../render/buttons.js';
+import { renderRun } from '../render/card.js';
+import { COMMANDS, renderFleetHelp, renderHelp, renderRunbookHelp } from '../render/help.js';
+import { renderClusters, renderReport, renderRunList } from '../render/lists.js';
+import { renderPlanPreview } from '../render/plan.js';
+import { renderReadiness } from '../render/readiness.js';
+import { argumentOf, type Handler, runOf, scopeOf } from './arguments.js';
+
+const LIST_LENGTH = 20;
+
+export const looking = {
+  async help(_, command, usage) {
+    const topic = argumentOf(command, usage, { words: 1 })?.toLowerCase();
+    if (topic === 'fleet') return renderFleetHelp();
+    return topic === undefined || Object.hasOwn(COMMANDS, topic)
+      ? renderHelp(runbooks)
+      : renderRunbookHelp(pickRunbook(topic, usage));
+  },
+
+  async clusters(conversation, command, usage) {
+    const { bot } = conversation;
+    const scope = await scopeOf(conversation, argumentOf(command, usage, { words: 1 }), usage);
+    const freezes = await readFreezes(bot.audit).catch(() => undefined);
+    return renderClusters(
+      bot.clusters.filter(({ name }) => scope?.includes(name) ?? true),
+      freezes,
+    );
+  },
+
+  async status({ bot, person }, command, usage) {
+    const cluster = pickCluster(argumentOf(command, usage, { words: 1 }), bot.clusters, usage);
+    await bot.access.require(person, [cluster], ANY_ROLE);
+    const [report, freezes] = await Promise.all([
+      bot.control.inquire<Report>({ kind: 'status', cluster: cluster.name }),
+      readFreezes(bot.audit, [cluster.name]).catch(() => undefined),
+    ]);
+    return renderReport(report, freezes?.get(cluster.name));
+  },
+
+  async readiness(conversation, command, usage) {
+    const clusters = await scopeOf(conversation, argumentOf(command, usage, { words: 1 }), usage);
+    const { control, clusters: all } = conversation.bot;
+    return renderReadiness(
+      await control.inquire<ClusterSummary[]>({ kind: 'readiness', clusters }, (clusters ?? all).length),
+    );
+  },
+
+  async plan({ bot, person }, { words: [name, ...words], params }, usage) {
+    const procedure = resolvePreview(pickRunbook(name, usage), words, params, bot.clusters);
+    await bot.access.require(person, policiesOf(procedure, bot.clusters), ANY_ROLE);
+    return renderPlanPreview(await bot.control.inquire<Plan>({ kind: 'plan', ...procedure }));
+  },
+
+  async runs(conversation, command, usage) {
+    const clusters = await scopeOf(conversation, argumentOf(command, usage, { words: 1 }), usage);
+    return renderRunList(await conversation.bot.reader.list(clusters, LIST_LENGTH));
+  },
+
+  async show(conversation, command, usage) {
+    const { bot, person } = conversation;
+    const ref = await runOf(conversation, command, usage);
+    await bot.access.require(person, policiesOf(ref.request, bot.clusters), ANY_ROLE, { run: ref.request.id });
+    const { view, records } = await bot.reader.show(ref);
+    // For a run that has no card, these are its only buttons.
+    const buttons = renderButtons(view, view.plan ? bot.signer.digest(view.plan) : '');
+    return [...renderRun(view), ...buttons, ...renderTimeline(records)];
+  },
+} satisfies Record<string, Handler>;

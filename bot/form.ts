@@ -1,0 +1,107 @@
+/** Opens the form, redraws it as the runbook and cluster are chosen, and turns it into a request. */
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { App, BlockStaticSelectAction, ViewOutput, ViewStateValue } from '@slack/bolt';
+import type { KnownBlock } from '@slack/types';
+import {
+  describeParameters,
+  pickRunbook,
+  type ResolvedProcedure,
+  resolveProcedure,
+  runbooks,
+  UsageError,
+} from '../runbooks/registry.js';
+import { isSlackError } from './channels.js';
+import { submit } from './commands/requests.js';
+import { type Bot, converse } from './conversation.js';
+import { channelLink, sections } from './render/blocks.js';
+import { CHOOSE, FORM, type FormState, fieldId, renderAnswer, renderForm } from './render/form.js';
+
+const ANSWER_ATTEMPTS = 5;
+
+/** It looks nothing up first, since Slack's trigger is good for 3 s. */
+export async function openForm(bot: Bot, trigger: string, channel: string): Promise<void> {
+  await bot.api.views
+    .open({ trigger_id: trigger, view: renderForm({ channel }) })
+    .catch((err: unknown) => bot.log.warn({ err }, 'The form could not be opened'));
+}
+
+export function listenToForm(app: App, bot: Bot): void {
+  app.action<BlockStaticSelectAction>(CHOOSE, async ({ body: { view, user }, ack }) => {
+    await ack();
+    if (view) await redraw(bot, view, user.id);
+  });
+
+  app.view(FORM, async ({ view, body: { user }, ack }) => {
+    const state = stateOf(view);
+    let resolved: ResolvedProcedure;
+    try {
+      resolved = readForm(bot, view);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      const named = fieldId(error.parameter ?? 'runbook', state);
+      const field = view.blocks.some(({ block_id }) => block_id === named) ? named : 'runbook';
+      return ack({ response_action: 'errors', errors: { [field]: error.message } });
+    }
+    const id = randomUUID();
+    await ack({ response_action: 'push', view: renderAnswer(id, sections(['Asking…'])) });
+    const { channel } = state;
+    const attempt = `/dba ${resolved.procedure.runbook}`;
+    const reply = (blocks: KnownBlock[]): Promise<void> => showAnswer(bot, id, blocks);
+    await converse(bot, { user: user.id, handle: user.name, channel, attempt, reply }, async (conversation) => {
+      const answer = await submit(conversation, resolved);
+      return answer.length > 0 ? answer : sections([`The run's card is in ${channelLink(channel)}.`]);
+    });
+  });
+}
+
+const stateOf = (view: ViewOutput): FormState => JSON.parse(view.private_metadata) as FormState;
+
+function entered(view: ViewOutput, name: string, state: Omit<FormState, 'channel'>): string | undefined {
+  const field: Partial<ViewStateValue> = Object.values(view.state.values[fieldId(name, state)] ?? {})[0] ?? {};
+  const time = field.selected_date_time && new Date(field.selected_date_time * 1000).toISOString();
+  const chosen = field.selected_options?.map(({ value }) => value).join(',') ?? field.selected_option?.value;
+  return time || chosen || field.value?.trim() || undefined;
+}
+
+function choicesIn(view: ViewOutput): Omit<FormState, 'channel'> {
+  const runbook = entered(view, 'runbook', {});
+  return { runbook, cluster: entered(view, 'cluster', { runbook }) };
+}
+
+async function redraw(bot: Bot, view: ViewOutput, user: string): Promise<void> {
+  const chosen = choicesIn(view);
+  const runbook = runbooks.find(({ name }) => name === chosen.runbook);
+  const suitable = bot.clusters.filter(({ engine }) => engine === runbook?.engine);
+  const clusters = await bot.access.holding({ id: user }, suitable, ['operator']);
+  const cluster = clusters.find(({ name }) => name === chosen.cluster);
+  const form = renderForm({ channel: stateOf(view).channel, runbook, clusters, cluster });
+  await bot.api.views.update({ view_id: view.id, view: form });
+}
+
+function readForm(bot: Bot, view: ViewOutput): ResolvedProcedure {
+  const [drawn, chosen] = [stateOf(view), choicesIn(view)];
+  // Fields that were drawn for another choice must not be dropped in silence.
+  if (!drawn.cluster || drawn.runbook !== chosen.runbook || drawn.cluster !== chosen.cluster)
+    throw new UsageError('Choose a runbook and a cluster, and wait for their fields to appear.');
+  const runbook = pickRunbook(drawn.runbook);
+  const names = [...describeParameters(runbook.params).map(({ name }) => name), 'reason', 'at'];
+  const filled = names.flatMap((name): [string, string][] => {
+    const value = entered(view, name, drawn);
+    return value === undefined ? [] : [[name, value]];
+  });
+  return resolveProcedure(runbook, [drawn.cluster], new Map(filled), bot.clusters);
+}
+
+/** Slack may not have pushed the view yet, or the person may have closed it. */
+async function showAnswer(bot: Bot, id: string, blocks: KnownBlock[]): Promise<void> {
+  for (let attempt = 1; attempt <= ANSWER_ATTEMPTS; attempt++) {
+    try {
+      await bot.api.views.update({ external_id: id, view: renderAnswer(id, blocks) });
+      return;
+    } catch (error) {
+      if (!isSlackError(error, ['not_found'])) throw error;
+      await sleep(200 * attempt);
+    }
+  }
+}

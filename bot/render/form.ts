@@ -1,0 +1,123 @@
+/** The form behind `/dba` alone. Its fields come from the runbook's schema. */
+import type { InputBlock, KnownBlock, ModalView, PlainTextElement, PlainTextOption, StaticSelect } from '@slack/types';
+import { describeParameters, type ParameterInfo, type Runbook, runbooks } from '../../runbooks/registry.js';
+import type { ClusterPolicy } from '../policy/rules.js';
+import { context, escapeEntities, sections, shorten, text } from './blocks.js';
+import { describePolicy } from './lists.js';
+
+export const FORM = 'request';
+/** The action ID of the two menus that decide what else the form holds. */
+export const CHOOSE = 'choose';
+const VALUE = 'value';
+
+/** Slack's limit on a menu's options, and on those of each of its groups. */
+const MENU_LENGTH = 100;
+const LONGEST_VALUE = 1000;
+
+/** What a form was drawn for. Slack keeps it with the form. */
+export interface FormState {
+  channel: string;
+  runbook?: string;
+  cluster?: string;
+}
+
+export interface FormContent {
+  channel: string;
+  runbook?: Runbook;
+  /** Those on which the person may ask for this runbook. */
+  clusters?: ClusterPolicy[];
+  cluster?: ClusterPolicy;
+}
+
+/** Slack keeps a field's value for as long as its ID stays, so the ID names all that the value depends on. */
+export const fieldId = (name: string, { runbook, cluster }: Omit<FormState, 'channel'>): string =>
+  name === 'runbook' ? name : [name, runbook, name !== 'cluster' && cluster].filter(Boolean).join(' ');
+
+const plain = (words: string, limit = 2000): PlainTextElement => ({
+  type: 'plain_text',
+  text: shorten(escapeEntities(words), limit),
+  emoji: false,
+});
+
+const optionFor = (value: string): PlainTextOption => ({ text: plain(value, 75), value });
+
+function optionsFor(values: string[]): Pick<StaticSelect, 'options' | 'option_groups'> {
+  if (values.length <= MENU_LENGTH) return { options: values.map(optionFor) };
+  const groups = Array.from({ length: Math.ceil(values.length / MENU_LENGTH) }, (_, index) =>
+    values.slice(index * MENU_LENGTH, (index + 1) * MENU_LENGTH),
+  );
+  return {
+    option_groups: groups.map((group) => ({ label: plain(`From ${group[0]}`, 75), options: group.map(optionFor) })),
+  };
+}
+
+function elementFor(kind: ParameterInfo['kind'], { members }: ClusterPolicy): InputBlock['element'] {
+  if (kind === 'member') return { type: 'static_select', action_id: VALUE, ...optionsFor(members) };
+  if (kind === 'members') return { type: 'multi_static_select', action_id: VALUE, ...optionsFor(members) };
+  if (kind === 'yes|no') return { type: 'static_select', action_id: VALUE, ...optionsFor(['yes', 'no']) };
+  return { type: 'plain_text_input', action_id: VALUE, max_length: LONGEST_VALUE };
+}
+
+export function renderForm({ channel, runbook, clusters = [], cluster }: FormContent): ModalView {
+  const state: FormState = { channel, runbook: runbook?.name, cluster: cluster?.name };
+  const field = (
+    name: string,
+    hint: string | undefined,
+    required: boolean,
+    element: InputBlock['element'],
+  ): InputBlock => ({
+    type: 'input',
+    block_id: fieldId(name, state),
+    label: plain(name.replace(/^./, (first) => first.toUpperCase())),
+    hint: hint === undefined ? undefined : plain(hint),
+    optional: !required,
+    element,
+  });
+  const choice = (name: string, values: string[], chosen?: string, hint?: string): InputBlock => ({
+    ...field(name, hint, true, {
+      type: 'static_select',
+      action_id: CHOOSE,
+      ...optionsFor(values),
+      initial_option: chosen === undefined ? undefined : optionFor(chosen),
+    }),
+    dispatch_action: true,
+  });
+
+  const names = (items: { name: string }[]): string[] => items.map(({ name }) => name);
+  const blocks: KnownBlock[] = [choice('runbook', names(runbooks), runbook?.name, runbook?.summary)];
+  if (runbook && clusters.length === 0)
+    blocks.push(
+      ...sections([`You are an operator of no ${text(runbook.engine)} cluster. Roles are set in dbabot's config.`]),
+    );
+  if (clusters.length > 0) blocks.push(choice('cluster', names(clusters).sort(), cluster?.name));
+  if (runbook && cluster) {
+    const policy = describePolicy(cluster);
+    const later = 'In your own time zone. Leave it empty to start as soon as it is approved.';
+    blocks.push(
+      ...(policy.length > 0 ? [context(`Policy: ${policy.join(' · ')}`)] : []),
+      ...describeParameters(runbook.params).map(({ name, kind, description, required }) =>
+        field(name, description, required, elementFor(kind, cluster)),
+      ),
+      field('reason', 'Why, for the approver and the audit trail.', cluster.requireReason, elementFor('name', cluster)),
+      ...(runbook.urgent ? [] : [field('at', later, false, { type: 'datetimepicker', action_id: VALUE })]),
+    );
+  }
+  return {
+    type: 'modal',
+    callback_id: FORM,
+    private_metadata: JSON.stringify(state),
+    title: plain('Run a procedure'),
+    submit: plain(cluster?.approvals === 0 ? 'Run it' : 'Post the plan'),
+    blocks,
+  };
+}
+
+/** Lies over the form, so that after a refusal Slack's back arrow leads to what was filled in. */
+export const renderAnswer = (id: string, blocks: KnownBlock[]): ModalView => ({
+  type: 'modal',
+  external_id: id,
+  title: plain('Run a procedure'),
+  close: plain('Close'),
+  clear_on_close: true,
+  blocks,
+});

@@ -1,0 +1,66 @@
+/** `dbabot init`: the files that a first installation needs, with fresh passwords already in them. */
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { mongoGrants, mysqlGrants } from '../grants.js';
+import { packagePath } from '../paths.js';
+import type { Options } from './read-commands.js';
+
+export interface InitFlags extends Options {
+  mysql: string;
+}
+
+interface File {
+  text: string;
+  secret?: boolean;
+}
+
+const shipped = (name: string): File => ({ text: readFileSync(packagePath('infra', name), 'utf8') });
+const secret = (text: string): File => ({ text, secret: true });
+/** Within the 32 characters that a replication password may have, and strong by MySQL's validate_password. */
+const newPassword = (): string => `${randomBytes(18).toString('base64url')}-aZ9`;
+
+function starterFiles(configName: string, mysqlSeries: string): Record<string, File> {
+  const passwords = { dbabot: newPassword(), repl: newPassword(), mongo: newPassword() };
+  return {
+    [configName]: shipped('dbabot.example.yaml'),
+    'dbabot.schema.json': shipped('dbabot.schema.json'),
+    'slack-manifest.yaml': shipped('slack-manifest.yaml'),
+    'secrets/.gitignore': { text: '*\n' },
+    'secrets/slack-bot-token': secret(''),
+    'secrets/slack-app-token': secret(''),
+    'secrets/mysql-password': secret(`${passwords.dbabot}\n`),
+    'secrets/mysql-repl-password': secret(`${passwords.repl}\n`),
+    'secrets/mongodb-password': secret(`${passwords.mongo}\n`),
+    'secrets/mysql-grants.sql': secret(mysqlGrants(mysqlSeries, passwords)),
+    'secrets/mongodb-grants.js': secret(mongoGrants(passwords.mongo)),
+  };
+}
+
+export function init({ config, mysql, json }: InitFlags): void {
+  const at = (name: string): string => join(dirname(config), name);
+  const files = Object.entries(starterFiles(basename(config), mysql));
+  const taken = files.map(([name]) => at(name)).filter((path) => existsSync(path));
+  if (taken.length > 0)
+    throw new Error(
+      `Nothing was written, so as not to replace ${taken.join(', ')}. Name another folder with --config FOLDER/dbabot.yaml.`,
+    );
+
+  mkdirSync(dirname(config), { recursive: true });
+  mkdirSync(at('secrets'), { recursive: true, mode: 0o700 });
+  for (const [name, file] of files)
+    writeFileSync(at(name), file.text, { flag: 'wx', mode: file.secret ? 0o600 : 0o644 });
+  const flag = config === 'dbabot.yaml' ? '' : ` --config ${config}`;
+  const next = `Wrote ${config} and the files beside it. Next:
+
+1. Create a Slack app from ${at('slack-manifest.yaml')} at https://api.slack.com/apps, and install it.
+   Put its bot token into ${at('secrets/slack-bot-token')}, and an app-level token with the
+   scope connections:write into ${at('secrets/slack-app-token')}. Then /invite @dbabot to your channel.
+2. Create dbabot's accounts, on the primary. Read the files first. Their passwords are new and random.
+   MySQL ${mysql}:  mysql -u root -p < ${at('secrets/mysql-grants.sql')}
+   MongoDB:    mongosh -u root ${at('secrets/mongodb-grants.js')}
+3. Put your members, and the Slack IDs of your people, into ${config}.
+4. dbabot doctor${flag}
+5. dbabot start${flag}`;
+  console.log(json ? JSON.stringify({ files: files.map(([name]) => at(name)) }, null, 2) : next);
+}

@@ -1,0 +1,81 @@
+/** `dbabot doctor`: checks the config against the live systems, and changes none of them. */
+import type { KnownBlock } from '@slack/types';
+import pMap from 'p-map';
+import { messageOf } from '../../adapters/errors.js';
+import { count } from '../../adapters/units.js';
+import { sections, text, titled } from '../../bot/render/blocks.js';
+import { describeCheck, describePassed } from '../../bot/render/plan.js';
+import { must } from '../../runbooks/checks.js';
+import { pickCluster } from '../../runbooks/registry.js';
+import type { Check } from '../../workflows/contract.js';
+import { type Options, print } from '../cli/read-commands.js';
+import { type Config, loadConfig, type Need } from '../config/load.js';
+import { ConfigError } from '../config/source.js';
+import { CLUSTERS_AT_ONCE } from '../readiness.js';
+import type { Role } from '../roles.js';
+import { checkCluster } from './members.js';
+import { checkAudit, checkPolicies, checkTemporal } from './services.js';
+import { checkSlack } from './slack.js';
+
+export interface DoctorFlags extends Options {
+  role?: Role;
+}
+
+interface Area {
+  area: string;
+  checks: Check[];
+}
+
+export async function doctor(typed: string | undefined, flags: DoctorFlags): Promise<void> {
+  const base = loadConfig(flags.config, []);
+  const only = typed === undefined ? undefined : pickCluster(typed, base.policies, 'doctor [cluster]').name;
+  const chosen = ({ name }: { name: string }): boolean => only === undefined || name === only;
+
+  // Each area resolves its own secrets, so that one that is missing does not hide the other areas.
+  const examine = async (
+    area: string,
+    needs: Need[],
+    check: (config: Config) => Promise<Area[] | Check[]>,
+  ): Promise<Area[]> => {
+    try {
+      const found = await check(loadConfig(flags.config, needs));
+      return found.every((each) => 'area' in each) ? found : [{ area, checks: found as Check[] }];
+    } catch (error) {
+      const remedy =
+        error instanceof ConfigError
+          ? 'Fill that in. On a host that runs one role, add --role bot or --role worker.'
+          : 'Try again.';
+      const title = error instanceof ConfigError ? 'Its part of the config is complete' : 'It can be checked';
+      return [
+        { area, checks: [must(title, undefined, false, { expected: 'no error', seen: messageOf(error), remedy })] },
+      ];
+    }
+  };
+  const eachCluster = ({ clusters }: Config): Promise<Area[]> =>
+    pMap(
+      clusters.filter(chosen),
+      async (cluster) => ({ area: `Cluster ${cluster.name}`, checks: await checkCluster(cluster) }),
+      {
+        concurrency: CLUSTERS_AT_ONCE,
+      },
+    );
+  const areas = await Promise.all([
+    flags.role === 'worker' ? [] : examine('Slack', ['slack'], checkSlack),
+    [{ area: 'Policy', checks: checkPolicies({ ...base, policies: base.policies.filter(chosen) }) }],
+    examine('Temporal', ['temporal', 'signing'], checkTemporal),
+    examine('Audit trail', [], checkAudit),
+    flags.role === 'bot' ? [] : examine('Clusters', ['databases'], eachCluster),
+  ]);
+
+  const checks = areas.flat().flatMap(({ area, checks: own }) => own.map((check) => ({ area, ...check })));
+  const having = (status: Check['status']): number => checks.filter((check) => check.status === status).length;
+  const tally = `${count(having('pass'), 'check')} passed, ${having('fail')} failed, ${count(having('warn'), 'warning')}.`;
+  print(flags, { ok: having('fail') === 0, checks }, [...areas.flat().flatMap(renderArea), ...sections([tally])]);
+  if (having('fail') > 0) process.exitCode = 1;
+}
+
+const renderArea = ({ area, checks }: Area): KnownBlock[] =>
+  titled(text(area), [
+    ...describePassed(checks),
+    ...checks.filter(({ status }) => status !== 'pass').map(describeCheck),
+  ]);

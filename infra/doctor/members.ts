@@ -1,0 +1,154 @@
+/** Whether dbabot can reach each member, securely, with the privileges that `init` grants. */
+import type { HookName } from '../../adapters/cluster.js';
+import type { MongoCluster } from '../../adapters/mongodb/cluster.js';
+import { MongoConnections } from '../../adapters/mongodb/connection.js';
+import { Privileges as MongoPrivileges } from '../../adapters/mongodb/privileges.js';
+import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
+import { Readers } from '../../adapters/mysql/connection.js';
+import { Privileges } from '../../adapters/mysql/privileges.js';
+import { readSnapshot } from '../../adapters/mysql/snapshot.js';
+import { must, should } from '../../runbooks/checks.js';
+import { surveyHooks } from '../../runbooks/hooks.js';
+import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/topology.js';
+import { checkReplicationAccount } from '../../runbooks/mysql/replication-account.js';
+import { explainUnreadable, isAboutTls } from '../../runbooks/mysql/topology.js';
+import type { Cluster } from '../../runbooks/runbook.js';
+import type { Check } from '../../workflows/contract.js';
+import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole } from '../grants.js';
+
+const CONNECTS = 'Reachable, and the login works';
+const PRIVILEGES = 'Has its privileges';
+
+export async function checkCluster(cluster: Cluster): Promise<Check[]> {
+  const members = cluster.engine === 'mysql' ? await checkMysql(cluster) : await checkMongo(cluster);
+  const connected = members.filter(({ title }) => title === CONNECTS).map(({ member }) => member);
+  const finding = {
+    expected: 'tls: verify',
+    seen:
+      cluster.tls === 'off' ? 'tls: off, so nothing is encrypted' : 'tls: required, which encrypts but verifies nobody',
+    remedy: 'Give the members certificates for their names, and name your authority with ca.',
+  };
+  const title = 'The certificate is verified';
+  const tls =
+    cluster.tls === 'verify'
+      ? connected.map((member) => should(title, member, true, finding))
+      : [should(title, undefined, false, finding)];
+  const hooks = await surveyHooks(cluster, Object.keys(cluster.hooks) as HookName[]);
+  return [...members, ...tls, ...hooks.checks];
+}
+
+function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
+  return Readers.use(cluster, async (readers) => {
+    const checkOne = async (name: string): Promise<Check[]> => {
+      const checks: Check[] = [];
+      try {
+        const reader = await readers.of(name);
+        checks.push({ title: CONNECTS, member: name, status: 'pass' });
+        const [{ version = '', account = '' } = {}] = await reader.query<{ version: string; account: string }>(
+          'SELECT @@version AS version, CURRENT_USER() AS account',
+        );
+        const held = await Privileges.read(reader);
+        const missing: MysqlGrant[] = [];
+        for (const grant of listMysqlGrants(version)) {
+          const [, columns] = /^SELECT \((.+)\)$/.exec(grant.privilege) ?? [];
+          const has = columns
+            ? await reader.query(`SELECT ${columns} FROM ${grant.scope} LIMIT 0`).catch(() => undefined)
+            : held.has(`${grant.privilege} ON ${grant.scope}`);
+          if (!has) missing.push(grant);
+        }
+        checks.push(...describeMissing(name, account, missing));
+        // Without the basic privileges, these would only say the same again.
+        if (missing.some(({ optional }) => !optional)) return checks;
+        const snapshot = await readSnapshot(reader);
+        return [...checks, ...(snapshot.shell ? [] : await checkReplicationAccount(readers, snapshot))];
+      } catch (error) {
+        return [...checks, explainUnreadable({ name, error }, false)];
+      }
+    };
+    return (await Promise.all(cluster.members.map(({ name }) => checkOne(name)))).flat();
+  });
+}
+
+function describeMissing(member: string, account: string, missing: MysqlGrant[]): Check[] {
+  if (missing.length === 0) return [{ title: PRIVILEGES, member, status: 'pass' }];
+  const grantee = account.replace(/^(.*)@([^@]*)$/, "'$1'@'$2'");
+  return [...new Set(missing.map(({ purpose }) => purpose))].map((purpose) => {
+    const grants = missing.filter((grant) => grant.purpose === purpose);
+    return (grants[0]?.optional ? should : must)(PRIVILEGES, member, false, {
+      expected: `those marked "${purpose}" in the grants file`,
+      seen: `no ${grants.map(({ privilege }) => privilege).join(', ')}`,
+      remedy: `On the primary: ${grants.map(({ privilege, scope }) => `GRANT ${privilege} ON ${scope} TO ${grantee};`).join(' ')}`,
+    });
+  });
+}
+
+function checkMongo(cluster: MongoCluster): Promise<Check[]> {
+  return MongoConnections.read(cluster, async (readers) => {
+    const sets = await Promise.all(setLabels(cluster).map((label) => readSet(readers, label)));
+    const checkOne = async (reading: Reading): Promise<Check[]> => {
+      const { name, kind } = reading;
+      const connects: Check = { title: CONNECTS, member: name, status: 'pass' };
+      if (kind === 'arbiter') return [connects];
+      // A member that cannot be read may only lack a privilege.
+      const held = await MongoPrivileges.read(readers.of(name)).catch(() => undefined);
+      const direct = kind === 'member' && reading.shard && Number.parseInt(reading.version, 10) >= 8;
+      const wanted = [
+        ...mongoRole().privileges,
+        ...(direct ? [{ resource: { cluster: true }, actions: ['issueDirectShardOperations'] }] : []),
+      ];
+      const missing = held
+        ? wanted.map((privilege) => lacking(held, privilege)).filter(({ actions }) => actions.length > 0)
+        : [];
+      if (kind !== 'member' && missing.length === 0) return [explainMongo(reading)];
+      return [
+        connects,
+        must(PRIVILEGES, name, missing.length === 0, {
+          expected: 'those of the role dbabot',
+          seen: `no ${missing.flatMap(({ actions }) => actions).join(', ')}`,
+          remedy: `On the primary: db.getSiblingDB('admin').grantPrivilegesToRole('dbabot', ${JSON.stringify(missing)})`,
+        }),
+      ];
+    };
+    return (await Promise.all(sets.flatMap(({ readings }) => readings).map(checkOne))).flat();
+  });
+}
+
+function lacking(held: MongoPrivileges, { resource, actions }: MongoPrivilege): MongoPrivilege {
+  const { cluster, db = '', collection = '', system_buckets: buckets } = resource;
+  const has = (action: string): boolean =>
+    cluster ? held.onCluster(action) : held.onCollection(action, { db, collection, timeSeries: buckets !== undefined });
+  return { resource, actions: actions.filter((action) => !has(action)) };
+}
+
+function explainMongo(reading: Reading): Check {
+  const failed = (title: string, seen: string, expected: string, remedy: string): Check =>
+    must(title, reading.name, false, { seen, expected, remedy });
+  if (reading.kind === 'unsupported')
+    return failed(
+      'Supported server',
+      reading.what,
+      'a member of a replica set',
+      "List the members themselves in dbabot's config.",
+    );
+  const seen = reading.kind === 'unreadable' ? reading.error : '';
+  if (isAboutTls(seen))
+    return failed(
+      'TLS',
+      seen,
+      'a connection as secure as the config asks',
+      "Set the cluster's tls and ca in dbabot's config to match the server.",
+    );
+  if (/auth/i.test(seen))
+    return failed(
+      'Login',
+      seen,
+      'the configured user and password to work',
+      "Correct the cluster's user, password or authSource, or create the user.",
+    );
+  return failed(
+    'Reachable',
+    seen,
+    'an answer',
+    `Bring ${reading.name} back or correct its address, and make sure that tls matches the server.`,
+  );
+}

@@ -1,0 +1,113 @@
+import { readFileSync } from 'node:fs';
+import { LogLevel, WebAPIPlatformError, WebClient } from '@slack/web-api';
+import pMap from 'p-map';
+import { parse } from 'yaml';
+import { messageOf } from '../../adapters/errors.js';
+import { must, should } from '../../runbooks/checks.js';
+import type { Check } from '../../workflows/contract.js';
+import type { Config } from '../config/load.js';
+import { packagePath } from '../paths.js';
+
+const OPTIONAL_SCOPES = ['channels:history', 'groups:history'];
+const REINSTALL = 'Add it under OAuth & Permissions, as in slack-manifest.yaml, and reinstall the app.';
+
+export const manifestScopes = (): string[] =>
+  parse(readFileSync(packagePath('infra', 'slack-manifest.yaml'), 'utf8')).oauth_config.scopes.bot;
+
+const causeOf = (error: unknown): string =>
+  error instanceof WebAPIPlatformError ? error.data.error : messageOf(error);
+
+export async function checkSlack(config: Config): Promise<Check[]> {
+  const slack = config.slack as NonNullable<Config['slack']>;
+  const client = (token?: string): WebClient =>
+    new WebClient(token, {
+      slackApiUrl: slack.apiUrl,
+      timeout: 10_000,
+      retryConfig: { retries: 0 },
+      rejectRateLimitedCalls: true,
+      logLevel: LogLevel.ERROR,
+    });
+  const api = client(slack.botToken.reveal());
+  const tryToken = async (title: string, call: () => Promise<unknown>, remedy: string): Promise<Check> => {
+    const error = await call().then(
+      () => undefined,
+      (thrown: unknown) => thrown,
+    );
+    const unreachable = 'Let this host reach Slack over HTTPS, and check slack.apiUrl if it is set.';
+    return must(title, undefined, !error, {
+      expected: 'Slack to accept it',
+      seen: causeOf(error),
+      remedy: error instanceof WebAPIPlatformError ? remedy : unreachable,
+    });
+  };
+
+  let granted: string[] | undefined;
+  const checks = [
+    await tryToken(
+      'The bot token works',
+      async () => {
+        granted = (await api.auth.test()).response_metadata?.scopes ?? [];
+      },
+      "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page into slack.botToken.",
+    ),
+  ];
+  if (slack.mode === 'socket')
+    checks.push(
+      await tryToken(
+        'The app-level token works',
+        () => client(slack.appToken?.reveal()).apps.connections.open(),
+        'Turn Socket Mode on, create a token with the scope connections:write under Basic Information, and put it into slack.appToken.',
+      ),
+    );
+  if (!granted) return checks;
+  const scopes = manifestScopes().map((scope) =>
+    (OPTIONAL_SCOPES.includes(scope) ? should : must)(
+      'The app has its scopes',
+      scope,
+      granted?.includes(scope) ?? false,
+      {
+        expected: `the scope ${scope}`,
+        seen: 'it is not granted',
+        remedy: REINSTALL,
+      },
+    ),
+  );
+  return [...checks, ...scopes, ...(await checkNames(api, config))];
+}
+
+/** The people, groups and channels that the config names. */
+async function checkNames(api: WebClient, { policies, logins, slack, readiness }: Config): Promise<Check[]> {
+  const holders = [...policies.flatMap(({ roles }) => Object.values(roles).flat()), ...Object.values(logins)];
+  const channels = [slack?.channel ?? [], readiness?.channel ?? [], ...policies.map((it) => it.channels)].flat();
+  const person = async (user: string): Promise<void> => {
+    if ((await api.users.info({ user })).user?.deleted) throw new Error('the account is deactivated');
+  };
+  const looks = [
+    ...[...new Set(holders)].map((id) => ({
+      id,
+      title: 'Known to Slack',
+      look: () => (id.startsWith('S') ? api.usergroups.users.list({ usergroup: id }) : person(id)),
+      remedy: `Correct the ID in the config. A profile's menu has "Copy member ID", and a user group's "Copy group ID".`,
+    })),
+    ...[...new Set(channels)].map((id) => ({
+      id,
+      title: 'dbabot is in the channel',
+      look: () => api.conversations.history({ channel: id, limit: 1 }),
+      remedy: 'Type /invite @dbabot there, or correct the ID in the config.',
+    })),
+  ];
+  const check = ({ id, title, look, remedy }: (typeof looks)[number]): Promise<Check> =>
+    look().then(
+      (): Check => ({ title, member: id, status: 'pass' }),
+      (error: unknown) => {
+        const seen = causeOf(error);
+        const unknown = /missing_scope|rate.?limit/i.test(seen);
+        return (unknown ? should : must)(title, id, false, {
+          expected: 'Slack to know it',
+          seen,
+          remedy: unknown ? 'It could not be checked. Grant the scopes, or try again in a minute.' : remedy,
+        });
+      },
+    );
+  return pMap(looks, check, { concurrency: 4 });
+}

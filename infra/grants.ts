@@ -1,0 +1,56 @@
+/** The one source of dbabot's database privileges: `init` writes them out, the lab applies them, `doctor` checks them. */
+import { readFileSync } from 'node:fs';
+import { packagePath } from './paths.js';
+
+export interface MysqlGrant {
+  privilege: string;
+  scope: string;
+  /** The first sentence of the comment above it. */
+  purpose: string;
+  optional: boolean;
+}
+
+export interface MongoPrivilege {
+  resource: { cluster?: boolean; db?: string; collection?: string; system_buckets?: string };
+  actions: string[];
+}
+
+const shipped = (name: string): string => readFileSync(packagePath('infra', name), 'utf8');
+
+function templateFor(version: string): string {
+  const template = shipped('mysql-grants.sql');
+  return version.startsWith('8.0') ? template.replace('GRANT SET_ANY_DEFINER', 'GRANT SET_USER_ID') : template;
+}
+
+/** The passwords are generated ones, which need no escaping. */
+export const mysqlGrants = (version: string, passwords: { dbabot: string; repl: string }): string =>
+  templateFor(version).replace('<dbabot password>', passwords.dbabot).replace('<repl password>', passwords.repl);
+
+export const listMysqlGrants = (version: string): MysqlGrant[] =>
+  templateFor(version)
+    .split(/\r?\n\r?\n/)
+    .flatMap((paragraph) => {
+      const [, purpose = ''] = /^-- (.+?)(?:\.\s|$)/m.exec(paragraph) ?? [];
+      return [...paragraph.matchAll(/^GRANT (.+) ON (\S+) TO 'dbabot'/gm)].flatMap(([, list = '', scope = '']) =>
+        list
+          .split(/, (?![^(]*\))/)
+          .map((privilege) => ({ privilege, scope, purpose, optional: /^(Only|Optional)/.test(purpose) })),
+      );
+    });
+
+export const mongoRole = (): { privileges: MongoPrivilege[] } => JSON.parse(shipped('mongodb-role.json'));
+
+export const mongoCommands = (password: string): object[] => [
+  mongoRole(),
+  { createUser: 'dbabot', pwd: password, roles: ['dbabot'] },
+];
+
+export const mongoGrants = (password: string): string =>
+  [
+    "// dbabot's role and user. Run this with mongosh on the primary, or on the primary of each shard.",
+    "const admin = db.getSiblingDB('admin');",
+    ...mongoCommands(password).map((command) => `admin.runCommand(${JSON.stringify(command, null, 2)});`),
+    '// On a shard of version 8.0 or later, this too:',
+    "// admin.grantPrivilegesToRole('dbabot', [{ resource: { cluster: true }, actions: ['issueDirectShardOperations'] }]);",
+    '',
+  ].join('\n');

@@ -1,0 +1,36 @@
+/** What the pieces of the run workflow share. */
+import { rootCause } from '@temporalio/workflow';
+import type { PreparedPlan, Ticket } from './activities.js';
+import type { ClusterLock } from './cluster-lock.js';
+import type { FinalState, RunRequest, RunView, Signed } from './contract.js';
+import type { Decisions } from './decisions.js';
+import type { Journal } from './journal.js';
+import type { Part } from './plan-parts.js';
+import type { RunStatus } from './run-status.js';
+
+export interface Ending extends Partial<Pick<RunView, 'message' | 'problems' | 'members'>> {
+  state: FinalState;
+}
+
+export interface RunParts {
+  request: Signed<RunRequest>;
+  status: RunStatus;
+  journal: Journal;
+  decisions: Decisions;
+  lock: ClusterLock;
+  /** Why the run was withdrawn, if its card has nowhere to go. */
+  withdrawn: () => string | undefined;
+}
+
+export const causeOf = (error: unknown): string => (error instanceof Error && rootCause(error)) || String(error);
+
+export const cancelled = ({ decisions }: RunParts): Ending => ({
+  state: 'cancelled',
+  message: `${decisions.cancelledBy?.name} cancelled it.`,
+});
+
+export const ticketFor = <Content>({ planHash, seals }: PreparedPlan, part: Part<Content>): Ticket<Content> => ({
+  ...part,
+  planHash,
+  seal: seals[part.ref] ?? '',
+});
