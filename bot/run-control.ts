@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Client,
   WorkflowExecutionAlreadyStartedError,
+  WorkflowFailedError,
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
@@ -115,18 +116,23 @@ export class RunControl {
     }
   }
 
-  inquire<Answer>(inquiry: Inquiry, clusters = 0): Promise<Answer> {
+  async inquire<Answer>(inquiry: Inquiry, clusters = 0): Promise<Answer> {
     const subject = 'cluster' in inquiry ? inquiry.cluster : 'clusters';
     const limit = TEMPORAL_TIMEOUT_MS + clusters * MS_PER_CLUSTER;
-    return this.temporal.withDeadline(Date.now() + limit + TEMPORAL_TIMEOUT_MS, () =>
-      this.temporal.workflow.execute('inquire', {
-        workflowId: `inquiry/${subject}/${randomUUID()}`,
-        taskQueue: WORKER_QUEUE,
-        args: [this.signer.sign('inquiry', inquiry)],
-        workflowExecutionTimeout: limit,
-        staticSummary: `${inquiry.kind} ${subject}`,
-      }),
-    );
+    try {
+      return await this.temporal.withDeadline(Date.now() + limit + TEMPORAL_TIMEOUT_MS, () =>
+        this.temporal.workflow.execute('inquire', {
+          workflowId: `inquiry/${subject}/${randomUUID()}`,
+          taskQueue: WORKER_QUEUE,
+          args: [this.signer.sign('inquiry', inquiry)],
+          workflowExecutionTimeout: limit,
+          staticSummary: `${inquiry.kind} ${subject}`,
+        }),
+      );
+    } catch (error) {
+      // Its own message says only that a workflow failed.
+      throw (error instanceof WorkflowFailedError && error.cause) || error;
+    }
   }
 
   private patiently<Result>(work: () => Promise<Result>): Promise<Result> {

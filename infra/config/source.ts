@@ -12,10 +12,11 @@ export interface Problem {
 
 export class ConfigError extends Error {}
 
-export const LARGEST_FILE_BYTES = 1024 * 1024;
+const LARGEST_FILE_BYTES = 1024 * 1024;
 const PROBLEMS_SHOWN = 50;
 /** How often aliases may be followed, nested ones multiplied. Thousands of clusters can share their settings. */
 const MOST_ALIASES = 20_000;
+const BARE_IPV6 = /:\s+\[[0-9a-f.]*:[0-9a-f:.]+\]:\d/i;
 const REFERENCE = /\$(\$?)\{([^}]*)\}/g;
 
 /** A config file's text: its values, and the line that each came from. Messages never quote a value. */
@@ -24,7 +25,8 @@ export class ConfigSource {
   private readonly document: Document;
 
   constructor(readonly file: string) {
-    this.document = parseDocument(readText(file).replace(/\r\n?/g, '\n'), {
+    const text = readText(file).replace(/\r\n?/g, '\n');
+    this.document = parseDocument(text, {
       schema: 'failsafe',
       merge: true,
       lineCounter: this.lines,
@@ -35,7 +37,10 @@ export class ConfigSource {
     const [error] = [...this.document.errors, ...this.document.warnings];
     if (error) {
       const line = this.lines.linePos(error.pos[0]).line;
-      throw new ConfigError(`${file}:${line}: not valid YAML: ${explainSyntax(error.code, error.message)}`);
+      const cause = BARE_IPV6.test(text.split('\n')[line - 1] ?? '')
+        ? 'write an IPv6 address as "[::1]:3306", with its brackets and quotes.'
+        : explainSyntax(error.code, error.message);
+      throw new ConfigError(`${file}:${line}: not valid YAML: ${cause}`);
     }
   }
 

@@ -40,7 +40,7 @@ test('while ordinary and SUPER accounts write, every acknowledged row reaches th
 
   const records = await run.records();
   expect(records.map(({ kind }) => kind).join(' ')).toMatch(
-    /^requested planned decision (intent outcome ){2}intent announcement outcome (intent outcome ){2}finished$/,
+    /^requested planned decision (intent outcome ){2}intent announcement outcome primary (intent outcome ){2}finished$/,
   );
   expect(records[2].actor).toEqual({ id: USERS.approver.id, name: 'Demo Approver' });
   expect(await run.statements()).toContain('db1: SET PERSIST super_read_only = ON, read_only = ON');

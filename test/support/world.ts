@@ -12,6 +12,7 @@ import { Lab } from '../../infra/lab/lab.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { LocalSlack } from '../../infra/lab/slack/local-slack.js';
+import { inputsOf } from '../../infra/lab/slack/views.js';
 import { CHANNELS, displayName, ROLES, USERS } from '../../infra/lab/slack/workspace.js';
 import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { Writer } from '../../infra/lab/writer.js';
@@ -189,14 +190,36 @@ export class World {
     return this.slack.workspace.messages.filter(({ metadata }) => metadata);
   }
 
-  async request(command, { user = USERS.operator, channel } = {}) {
+  request(command, { user = USERS.operator, channel } = {}) {
+    return this.cardAfter(() => this.slack.command(user, `/dba ${command}`, channel));
+  }
+
+  async cardAfter(act) {
     const earlier = this.cards.length;
-    const { replies } = await this.slack.command(user, `/dba ${command}`, channel);
+    const { replies = [] } = (await act()) ?? {};
     await until(
       () => `a card. The replies were: ${replies.map(textOf)}`,
       () => this.cards.length > earlier,
     );
     return new Run(this, this.cards[earlier]);
+  }
+
+  /** What the user's form says now. */
+  formText(user = USERS.operator) {
+    const modal = this.slack.views.modalOf(user);
+    if (!modal) return '';
+    const labels = inputsOf(modal.view).map(({ label, optional }) => `${label.text}${optional ? '?' : ''}`);
+    return [labels.join(' '), textOf(modal.view), ...Object.values(modal.errors)].join('\n');
+  }
+
+  async home(user) {
+    await this.slack.views.openHome(user);
+    const shown = () => textOf(this.slack.views.homeOf(user) ?? { blocks: [] });
+    await until(
+      () => `the App Home. It says: ${shown()}`,
+      () => shown() && !shown().includes('Checking…'),
+    );
+    return shown();
   }
 
   async approved(command) {

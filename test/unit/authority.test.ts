@@ -58,6 +58,19 @@ test.each([
   expect(() => authority.checkGate(gateInput({ approvals }))).toThrow(message);
 });
 
+test('a gate needs as many different people as the policy says, and a passed gate outlives a change to it', () => {
+  const under = (approvals, alone = false) => new Authority(signer, 'execution-1', () => ({ approvals, alone }));
+  const by = (...ids) => gateInput({ approvals: ids.map((id, at) => approval({ by: { id }, at })) });
+  expect(() => under(2).checkGate(by('U2', 'U3'))).not.toThrow();
+  expect(() => under(2).checkGate(by('U2', 'U2'))).toThrow('needs 2 approvers, and has 1');
+  expect(() => under(2).checkGate(by('U2', 'U1'))).toThrow('someone else');
+  expect(() => under(1, true).checkGate(by('U1'))).not.toThrow();
+  expect(() => under(1, true).checkGate(by())).toThrow('Nobody has approved');
+  expect(() => under(0, true).checkGate(by())).not.toThrow();
+  expect(() => under(0, true).checkGate({ ...by(), ticket: ticket(retry), gate: 'gate-1/retry-1' })).toThrow('Nobody');
+  expect(() => under(5).checkStep(stepInput())).not.toThrow();
+});
+
 test("a gate cannot be passed on Retry's lighter checks", () => {
   expect(() => authority.checkGate(gateInput({ ticket: ticket(retry) }))).toThrow('another gate');
 });

@@ -203,3 +203,49 @@ test.each([
   expect(() => withAudit(url)).toThrow(message);
   expect(() => withAudit(url)).not.toThrow('hunter3');
 });
+
+test('a cluster has the general policy, except for the keys that it gives itself', () => {
+  const general = 'approvals: 2\nrequireReason: yes\nchannels: C01, C02\nwindows: ["Sat,Sun 01:00-05:00 UTC"]\n';
+  expect(load(`${general}${CLEAN}`).policies).toMatchObject([
+    { approvals: 2, requireReason: true, channels: ['C01', 'C02'], windows: [{ days: [6, 7] }] },
+  ]);
+  expect(load(`${general}${CLEAN}    approvals: 0\n    windows: []\n    labels: { tier: 1 }\n`).policies).toMatchObject(
+    [{ approvals: 0, requireReason: true, windows: [], labels: { tier: '1' } }],
+  );
+});
+
+test.each([
+  ['approvals: two', 'expected a number from 0 to 5'],
+  ['channels: ["#dba"]', 'expected a channel ID'],
+  ['windows: [Sat 02:00-04:00]', 'expected days, times and a zone'],
+  ['roles: { breakGlass: [S01] }', 'not a name or a group'],
+  ['labels: [prod]', 'expected values by label'],
+  ['labels: { env: "a:b" }', 'expected up to 40 letters'],
+])('a cluster with %s is refused', (line, message) => {
+  expect(() => load(`${CLEAN}    ${line}\n`)).toThrow(message);
+});
+
+test.each(['[::1]:3308', '[::1]', '::1', '"2001:db8::1:3306"'])(
+  'the IPv6 address %s is told what it lacks',
+  (address) => {
+    const text = CLEAN.replace(/members: .*/, `members:\n      db1: ${address}`);
+    expect(() => load(text)).toThrow(/:10: .*IPv6.*brackets and quotes/);
+  },
+);
+
+test('tabs after a colon and at the ends of lines change nothing', () => {
+  expect(load(CLEAN.replaceAll(': ', ':\t').replaceAll('\n', '\t\n'))).toEqual(load(CLEAN));
+});
+
+test('hundreds of clusters can share their settings through an anchor', () => {
+  const others = Array.from({ length: 500 }, (_, n) => `  c${n}: { <<: *usual, members: { db1: h${n} } }\n`);
+  expect(load(CLEAN.replace('orders:', 'orders: &usual') + others.join('')).clusters).toHaveLength(501);
+});
+
+test('a file that is too large, endless, too deep or made to explode is refused by name', () => {
+  expect(() => load(`${CLEAN}#${'x'.repeat(1024 ** 2)}`)).toThrow('larger than 1 MB');
+  expect(() => loadConfig('/dev/zero', [])).toThrow('larger than 1 MB');
+  expect(() => load(`a: ${'['.repeat(100_000)}`)).toThrow(ConfigError);
+  const levels = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]\n`);
+  expect(() => load(`a0: &a0 x\n${levels.join('')}`)).toThrow('aliases expand');
+});
