@@ -13,7 +13,7 @@ function run(command) {
 
 if (modifiedAt('node_modules/.package-lock.json') < modifiedAt('package-lock.json')) {
   console.error('Installing npm packages…');
-  run('npm ci --include=dev --ignore-scripts');
+  run('npm ci --include=dev --ignore-scripts --global=false');
 }
 console.error('Building…');
 run('npm run --silent build');
