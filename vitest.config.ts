@@ -21,6 +21,7 @@ export default defineConfig({
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
       onServers('live'),
       onServers('wide'),
+      onServers('install', { testTimeout: 600_000 }),
       // One test here is dozens of runs, which mostly wait for timeouts.
       onServers('drill', { maxWorkers: 3, testTimeout: 3_600_000, sequence: { groupOrder: 2 } }),
     ],
