@@ -48,20 +48,24 @@ export function decodeSlackText(text: string): string {
 
 /** Reads `word ... name=value ...`. Nothing that was typed is dropped: it is understood, or the error names it. */
 export function parseCommand(text: string): Command {
-  if (text.length > MAX_COMMAND_LENGTH) {
-    throw new UsageError(`The command has ${text.length} characters; the limit is ${MAX_COMMAND_LENGTH}.`);
-  }
+  requireShort(text);
   return assemble(tokenise(text.replace(/[\u200B\u2060\uFEFF]/g, '')));
 }
 
 /** For a command line, where the shell has already split the words and removed the quotes. */
 export function parseArguments(args: string[]): Command {
+  requireShort(args.join(' '));
   return assemble(
     args.map((arg) => {
       const { name, rest } = takeName(arg);
       return { name, text: rest, quoted: false };
     }),
   );
+}
+
+function requireShort({ length }: string): void {
+  if (length > MAX_COMMAND_LENGTH)
+    throw new UsageError(`The command has ${length} characters; the limit is ${MAX_COMMAND_LENGTH}.`);
 }
 
 function takeName(text: string): { name?: string; rest: string } {

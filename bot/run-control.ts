@@ -16,6 +16,7 @@ import {
   isFinal,
   type Placement,
   type PostedCard,
+  purposeOf,
   type RunMemo,
   type RunRequest,
   runWorkflowId,
@@ -47,7 +48,7 @@ export class RunControl {
           const { firstExecutionRunId } = await this.temporal.workflow.start('run', {
             workflowId: runWorkflowId(request),
             taskQueue: WORKER_QUEUE,
-            args: [this.signer.sign('request', request)],
+            args: [this.signer.sign(purposeOf(request), request)],
             memo: { ...memo },
             staticSummary: `${request.runbook} ${request.cluster} (run ${request.id})`,
             // Bounds how long a workflow task that died with its worker holds the run up.

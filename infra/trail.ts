@@ -48,6 +48,17 @@ export async function openLocalTrail(config: Config): Promise<AuditStore> {
   return AuditStore.open(file);
 }
 
+/**
+ * A command never begins a trail, nor adds to a copy that only `audit migrate` has written. The file may still be in
+ * use, and two chains cannot be joined.
+ */
+export async function isInUse(config: Config, audit: AuditStore): Promise<boolean> {
+  if (!(await audit.head())) return false;
+  if (!config.audit || !existsSync(localTrailFile(config))) return true;
+  const local = await openLocalTrail(config);
+  return !(await local.continues(audit).finally(() => local.close()));
+}
+
 async function requireMigrated(config: Config, shared: AuditStore): Promise<void> {
   if (!existsSync(localTrailFile(config))) return;
   const local = await openLocalTrail(config);

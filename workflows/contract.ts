@@ -216,7 +216,10 @@ export interface Signed<Payload> {
   signature: string;
 }
 
-export type Purpose = 'request' | 'inquiry' | 'decision' | 'seal' | 'clearance' | 'report';
+export type Purpose = 'request' | 'scheduled-request' | 'inquiry' | 'decision' | 'seal' | 'clearance' | 'report';
+
+/** A worker that predates scheduling would start the run at once. This way it finds the signature wrong, and refuses. */
+export const purposeOf = ({ start }: RunRequest): Purpose => (start ? 'scheduled-request' : 'request');
 
 export interface Signer {
   sign<Payload>(purpose: Purpose, payload: Payload): Signed<Payload>;

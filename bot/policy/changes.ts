@@ -1,4 +1,5 @@
 /** Records who may do what in the audit trail, whenever that differs from what the trail last said. */
+import { createHash } from 'node:crypto';
 import type { AuditRecord, AuditStore } from '../../adapters/audit/store.js';
 import { formatDuration } from '../../runbooks/registry.js';
 import type { Person } from '../../workflows/contract.js';
@@ -49,7 +50,7 @@ async function recordChange(
   const differences = describeDifferences(change);
   if (differences.length === 0) return;
   const what = terms ? `${change.earlier ? 'changed' : 'first seen'}. ${differences.join('; ')}` : 'removed';
-  const key = `${kind}/${name}/after-${last?.seq ?? 0}`;
+  const key = `${kind}/${name}/after-${last?.seq ?? 0}/${createHash('sha256').update(what).digest('hex')}`;
   await audit.append({
     key,
     at: new Date().toISOString(),

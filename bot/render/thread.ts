@@ -19,8 +19,6 @@ interface Audience {
   now: number;
 }
 
-const LONGEST_NOTICE_MS = 3_600_000;
-
 const keyed = (key: string, pages: KnownBlock[][]): Reply[] =>
   pages.map((blocks, page) => ({ key: `${key}/${page}`, text: fallbackText(blocks), blocks }));
 
@@ -32,11 +30,11 @@ const notice = (key: string, line: string): Reply[] =>
 
 const mentions = (ids: string[]): string => [...new Set(ids)].map(mention).join(' ');
 
-/** When a third of the time to decide is left, or an hour if that is less. */
+/** When a third of the time to decide is left. */
 export function reminderTime({ gate }: RunView): number | undefined {
   if (!gate?.openedAt || !gate.expiresAt) return undefined;
   const [opened, expires] = [Date.parse(gate.openedAt), Date.parse(gate.expiresAt)];
-  return Math.round(expires - Math.min((expires - opened) / 3, LONGEST_NOTICE_MS));
+  return Math.round(expires - (expires - opened) / 3);
 }
 
 /** The replies that belong under the card now. An edit notifies nobody, so whatever needs people gets a reply. */
@@ -56,7 +54,7 @@ function announceBreakGlass({ request, review }: RunView, { approvers }: Audienc
   if (!review) return [];
   const { requester, reason = '', id } = request;
   const others = mentions(approvers.filter((approver) => approver !== requester.id));
-  const line = `🚨 *Break-glass.* ${mention(requester.id)} went ahead without a second person: ${code(commandOf(request))}. Reason: ${text(reason)}\n${others} One of you has to review run ${code(id)}.`;
+  const line = `🚨 *Break-glass.* ${mention(requester.id)} went ahead outside the approval policy: ${code(commandOf(request))}. Reason: ${text(reason)}\n${others} One of you has to review run ${code(id)}.`;
   return notice('break-glass', line).map((reply) => ({ ...reply, broadcast: true }));
 }
 

@@ -9,7 +9,6 @@ import { describeVerification, renderAudit, renderUnreviewed } from '../../bot/r
 import { sections, text } from '../../bot/render/blocks.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { openExistingAudit, openLocalTrail } from '../trail.js';
-import { recordUse } from './operator.js';
 import { type Options, print, scopeOf } from './read-commands.js';
 import { type ExportVerification, verifyExport } from './verify-export.js';
 
@@ -118,7 +117,6 @@ export async function migrateAudit(options: Options): Promise<void> {
     const { intact, problem, records, head } = await shared.verify();
     const done = `Copied ${count(copied, 'record')} to ${shared.place}`;
     if (!intact) throw new Error(`${done}, but the trail is broken. ${problem}`);
-    await recordUse(shared, config, { words: ['audit', 'migrate'] });
     const words = `${done}. The trail there is intact: ${count(records, 'record')}, head ${head}.`;
     console.log(options.json ? JSON.stringify({ copied, records, head }, null, 2) : words);
   } finally {

@@ -33,7 +33,7 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-/** The others write their own records, or have no trail. `audit verify` must leave what it examines untouched. */
+/** The others write their own records, or have no trail. `audit verify` and `migrate` must leave it as it is. */
 const RECORDED = ['plan', 'status', 'readiness', 'runs', 'show', 'audit', 'audit export', 'break-glass'];
 
 program.hook('preAction', async (_, command) => {

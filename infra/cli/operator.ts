@@ -6,7 +6,7 @@ import type { AuditStore } from '../../adapters/audit/store.js';
 import { sentenceOf } from '../../adapters/errors.js';
 import type { Person } from '../../workflows/contract.js';
 import { type Config, loadConfig } from '../config/load.js';
-import { hasTrail, openAudit } from '../trail.js';
+import { hasTrail, isInUse, openAudit } from '../trail.js';
 
 export interface Use {
   /** The command, and the names that it was given. */
@@ -43,9 +43,8 @@ export async function answerTo(question: string): Promise<string> {
 export const confirm = async (cluster: string): Promise<boolean> =>
   (await answerTo(`Type ${cluster} to go ahead`)) === cluster.toLowerCase();
 
-/** It never begins a trail: an empty database may be waiting for `audit migrate`. */
 export async function recordUse(audit: AuditStore, config: Config, { words, options }: Use): Promise<void> {
-  if (!(await audit.head())) return;
+  if (!(await isInUse(config, audit))) return;
   const actor = personAtKeyboard(config);
   const cluster = config.policies.find(({ name }) =>
     words.slice(1).some((word) => word.toLowerCase() === name.toLowerCase()),

@@ -25,7 +25,7 @@ import { type Config, loadConfig } from '../config/load.js';
 import { withMembership } from '../membership.js';
 import { surveyReadiness } from '../readiness.js';
 import { findTemporal, temporalClient } from '../temporal.js';
-import { hasTrail, openAudit, openExistingAudit } from '../trail.js';
+import { hasTrail, isInUse, openAudit, openExistingAudit } from '../trail.js';
 
 export interface Options {
   config: string;
@@ -86,8 +86,7 @@ export async function readiness(typed: string | undefined, options: Options): Pr
   const audit = hasTrail(config) ? await openAudit(config) : undefined;
   try {
     const clusters = config.clusters.filter(({ name }) => scope?.includes(name) ?? true);
-    // It records the primaries that it sees, which must not be what begins a trail.
-    const report = await surveyReadiness(clusters, (await audit?.head()) && audit);
+    const report = await surveyReadiness(clusters, audit && (await isInUse(config, audit)) ? audit : undefined);
     print(options, report, renderReadiness(report));
     if (!report.every((cluster) => cluster.busyWith || isSound(cluster))) process.exitCode = 1;
   } finally {

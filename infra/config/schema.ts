@@ -100,7 +100,7 @@ const slack = section({
   apiUrl: z.url({ protocol: /^https?$/, error: 'an http or https URL' }).optional(),
 }).superRefine((value, context) => {
   const key = value.mode === 'socket' ? 'appToken' : 'signingSecret';
-  if (!value[key])
+  if (value[key] === undefined)
     context.addIssue({ code: 'custom', path: [key], message: `a value, since the mode is ${value.mode}` });
 });
 

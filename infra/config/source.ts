@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { messageOf } from '../../adapters/errors.js';
 
 export type KeyPath = PropertyKey[];
@@ -15,7 +15,7 @@ export class ConfigError extends Error {}
 const LARGEST_FILE_BYTES = 1024 * 1024;
 const PROBLEMS_SHOWN = 50;
 /** How often aliases may be followed, nested ones multiplied. Thousands of clusters can share their settings. */
-const MOST_ALIASES = 20_000;
+const MOST_ALIASES = 10_000;
 const BARE_IPV6 = /:\s+\[[0-9a-f.]*:[0-9a-f:.]+\]:\d/i;
 const REFERENCE = /\$(\$?)\{([^}]*)\}/g;
 
@@ -29,6 +29,8 @@ export class ConfigSource {
     this.document = parseDocument(text, {
       schema: 'failsafe',
       merge: true,
+      // The library compares every key with every other, which takes minutes in a large section.
+      uniqueKeys: false,
       lineCounter: this.lines,
       prettyErrors: false,
       logLevel: 'error',
@@ -42,6 +44,7 @@ export class ConfigSource {
         : explainSyntax(error.code, error.message);
       throw new ConfigError(`${file}:${line}: not valid YAML: ${cause}`);
     }
+    this.checkKeysAndAliases();
   }
 
   /** The file's values, with `${ENV}` and `${file:PATH}` filled in wherever `wanted` says so. */
@@ -89,12 +92,36 @@ export class ConfigSource {
     return new ConfigError([...lines, ...(more > 0 ? [`And ${more} more.`] : [])].join('\n'));
   }
 
+  private checkKeysAndAliases(): void {
+    let aliases = 0;
+    visit(this.document, {
+      Alias: (_, { source }, around) => {
+        if (around.some((node) => isNode(node) && node.anchor === source))
+          throw new ConfigError(`${this.file}: an alias is inside the section that it names.`);
+        if (++aliases > MOST_ALIASES) throw this.tooManyAliases();
+      },
+      Map: (_, { items }) => {
+        const seen = new Set<unknown>();
+        for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+          if (seen.has(key.value)) {
+            const { line } = this.lines.linePos(key.range?.[0] ?? 0);
+            throw new ConfigError(`${this.file}:${line}: not valid YAML: this key appears twice in its section.`);
+          }
+          seen.add(key.value);
+        }
+      },
+    });
+  }
+
+  private tooManyAliases(): ConfigError {
+    return new ConfigError(`${this.file}: its aliases expand to more than ${MOST_ALIASES} copies, which is the limit.`);
+  }
+
   private toJs(): unknown {
     try {
       return this.document.toJS({ maxAliasCount: MOST_ALIASES });
     } catch (error) {
-      if (/alias count/i.test(messageOf(error)))
-        throw new ConfigError(`${this.file}: its aliases expand to more than ${MOST_ALIASES} copies. Nest them less.`);
+      if (/alias count/i.test(messageOf(error))) throw this.tooManyAliases();
       throw new ConfigError(`${this.file}: an alias has no anchor. Put a value that starts with * in quotes.`);
     }
   }
@@ -157,7 +184,6 @@ function readAtMost(file: string, limit: number): Buffer {
 /** YAML's own messages can quote the text that they stumbled on, which may be a password. */
 function explainSyntax(code: string, message: string): string {
   if (code === 'TAB_AS_INDENT') return 'indent with spaces, not tabs.';
-  if (code === 'DUPLICATE_KEY') return 'this key appears twice in its section.';
   const cause = code === 'TAG_RESOLVE_FAILED' ? 'a value starts with !' : message.split(/[:"]/)[0]?.trim();
   return `${cause}. Check the indentation, look for no-break spaces, and put quotes around values with special characters, such as "\${NAME}" inside { }.`;
 }

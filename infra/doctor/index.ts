@@ -47,7 +47,12 @@ export async function doctor(typed: string | undefined, flags: DoctorFlags): Pro
           : 'Try again.';
       const title = error instanceof ConfigError ? 'Its part of the config is complete' : 'It can be checked';
       return [
-        { area, checks: [must(title, undefined, false, { expected: 'no error', seen: messageOf(error), remedy })] },
+        {
+          area,
+          checks: messageOf(error)
+            .split('\n')
+            .map((seen) => must(title, undefined, false, { expected: 'no error', seen, remedy })),
+        },
       ];
     }
   };

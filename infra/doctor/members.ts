@@ -11,13 +11,15 @@ import { must, should } from '../../runbooks/checks.js';
 import { surveyHooks } from '../../runbooks/hooks.js';
 import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/topology.js';
 import { checkReplicationAccount } from '../../runbooks/mysql/replication-account.js';
-import { explainUnreadable, isAboutTls } from '../../runbooks/mysql/topology.js';
+import { explainUnreadable, isAboutTls, isSilence } from '../../runbooks/mysql/topology.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import type { Check } from '../../workflows/contract.js';
 import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole } from '../grants.js';
 
 const CONNECTS = 'Reachable, and the login works';
 const PRIVILEGES = 'Has its privileges';
+
+const unreachable = (name: string): string => `Correct the address of ${name}, open the way to it, or bring it back.`;
 
 export async function checkCluster(cluster: Cluster): Promise<Check[]> {
   const members = cluster.engine === 'mysql' ? await checkMysql(cluster) : await checkMongo(cluster);
@@ -62,7 +64,8 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
         const snapshot = await readSnapshot(reader);
         return [...checks, ...(snapshot.shell ? [] : await checkReplicationAccount(readers, snapshot))];
       } catch (error) {
-        return [...checks, explainUnreadable({ name, error }, false)];
+        const check = explainUnreadable({ name, error }, false);
+        return [...checks, isSilence(error) ? { ...check, remedy: unreachable(name) } : check];
       }
     };
     return (await Promise.all(cluster.members.map(({ name }) => checkOne(name)))).flat();
@@ -149,6 +152,6 @@ function explainMongo(reading: Reading): Check {
     'Reachable',
     seen,
     'an answer',
-    `Bring ${reading.name} back or correct its address, and make sure that tls matches the server.`,
+    `${unreachable(reading.name)} A server that expects TLS also looks like this without it.`,
   );
 }

@@ -9,7 +9,7 @@ import { startProduct } from './product.js';
 import { locate, mongod, mysqld, TEMPORAL } from './programs.js';
 import { playMongo, playMysql } from './script.js';
 import { LocalSlack } from './slack/local-slack.js';
-import { CHANNELS, ROLES } from './slack/workspace.js';
+import { CHANNELS, ROLES, USERS } from './slack/workspace.js';
 import { Writer } from './writer.js';
 
 const WRITE_INTERVAL_MS = 10;
@@ -41,10 +41,11 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   console.log('Starting the local Slack, Temporal and dbabot…');
   const slack = lab.own(await LocalSlack.start());
   const configFile = join(lab.folder, 'dbabot.yaml');
+  const labels = { env: 'demo' };
   const config = {
     slack: { ...slack.config, channel: CHANNELS.dba.id },
-    roles: ROLES,
-    clusters: { orders: { ...set.config, memory: '4G' }, events: mongo.config },
+    roles: { ...ROLES, breakGlass: [USERS.operator.id] },
+    clusters: { orders: { ...set.config, memory: '4G', labels }, events: { ...mongo.config, labels } },
   };
   await writeFile(configFile, stringify(config));
   const product = await startProduct(lab, 'start', configFile);
@@ -60,7 +61,7 @@ The demo is running. Open ${slack.url}
   2. Become Demo Approver, and press Approve.
   3. Try /dba resize-buffer-pool orders size=256M and /dba rebuild-replica orders member=db3.
   4. Type /dba compact events, which asks for approval twice.
-  5. Look at /dba status orders, /dba audit and /dba help.
+  5. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
 
 An application is writing to both primaries all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

@@ -6,6 +6,7 @@ import {
   type Decision,
   isApproval,
   type Plan,
+  purposeOf,
   type RunRequest,
   type Signed,
   type Signer,
@@ -29,7 +30,10 @@ export class Authority {
   ) {}
 
   checkRequest(request: Signed<RunRequest>): RunRequest {
-    demand(this.signer.verify('request', request), `The request is not signed by the bot. ${KEY_HINT}`);
+    demand(
+      this.signer.verify(purposeOf(request.payload), request),
+      `The request is not signed by the bot. ${KEY_HINT}`,
+    );
     return request.payload;
   }
 

@@ -10,6 +10,7 @@ import type { ActionContext } from '../../runbooks/runbook.js';
 import type { StepInput, StepResult } from '../../workflows/activities.js';
 import { type Decision, isFinal, type RunRequest, type RunView } from '../../workflows/contract.js';
 import { surveyHealth } from '../readiness.js';
+import { expiryOf } from './authority.js';
 import { clusterNamed, currentExecution, requestedRecord, type WorkerServices } from './services.js';
 
 export type FleetContext = Pick<ActionContext, 'signal' | 'isCancelled' | 'progress' | 'confirmCurrent'>;
@@ -17,6 +18,8 @@ type Result = Omit<StepResult, 'unrecorded'>;
 type Ended = Pick<RunView, 'state' | 'message' | 'problems'>;
 
 const LOOK_MS = 400;
+/** Each look is a query that a worker has to answer, so a large wave is watched less closely. */
+const RUNS_PER_LOOK = 5;
 
 /** The fleet's ID is in the fingerprint, so that a fleet never stands in the way of a person's own request. */
 export function requestFor(fleet: RunRequest, { planHash, ...run }: FleetRun): RunRequest {
@@ -64,11 +67,13 @@ class Wave {
   }
 
   async run({ label, runs, isCanary }: WaveArgs): Promise<Result> {
-    const endings = await Promise.all(runs.map(async (run) => ({ ...run, ...(await this.follow(run)) })));
+    const pauseMs = LOOK_MS * Math.ceil(runs.length / RUNS_PER_LOOK);
+    const endings = await Promise.all(runs.map(async (run) => ({ ...run, ...(await this.follow(run, pauseMs)) })));
     const text = endings.map(({ cluster, state, id }) => `${cluster} ${state} (${id})`).join(', ');
-    const figures = [{ label, text }];
     const failed = endings.filter(({ state }) => state !== 'succeeded');
     const [first] = failed;
+    const ids = runs.length > 1 ? `runs ${runs[0]?.id} to ${runs.at(-1)?.id}` : `run ${runs[0]?.id}`;
+    const figures = [{ label, text: first ? text : `${ids} succeeded` }];
     if (!first) return { status: 'done', outcome: { summary: `${text}.`, figures } };
 
     const summary = ['The fleet stopped, and no later cluster was touched.', ...failed.map(describeFailure)].join(' ');
@@ -78,14 +83,15 @@ class Wave {
   }
 
   /** Until the run ends or needs a person. It may be changing its cluster, so no passing error ends the watch. */
-  private async follow(run: FleetRun): Promise<Ended> {
+  private async follow(run: FleetRun, pauseMs: number): Promise<Ended> {
     const { signal, isCancelled } = this.context;
     const request = requestFor(this.fleet, run);
-    for (let ref: RunRef | undefined; ; await sleep(LOOK_MS)) {
+    for (let ref: RunRef | undefined; ; await sleep(pauseMs)) {
       if (!isCancelled()) signal.throwIfAborted();
       try {
         ref ??= await this.findOrStart(request);
-        if (!ref) return { state: 'cancelled', problems: [] };
+        if (!ref && isCancelled()) return { state: 'cancelled', problems: [] };
+        if (!ref) return { state: 'expired', message: "The fleet's approval ran out before its turn.", problems: [] };
         const view = await this.reader.view(ref);
         this.show(view);
         await recordTermination(this.services, view);
@@ -100,7 +106,8 @@ class Wave {
 
   private async findOrStart(request: RunRequest): Promise<RunRef | undefined> {
     const known = await requestedRecord(this.services, request.id);
-    if (known || this.context.isCancelled()) return known ?? this.control.findOpen(request);
+    const late = Date.now() >= expiryOf(this.input.clearance.payload.approvals);
+    if (known || late || this.context.isCancelled()) return known ?? this.control.findOpen(request);
     await this.context.confirmCurrent();
     return this.control.start(request);
   }

@@ -10,6 +10,9 @@ import { behind } from '../steps.js';
 export const WAVE = 'fleet.wave';
 export const SOAK = 'fleet.soak';
 
+/** More would push the risk and the waves off the card. */
+const PLANS_NAMED = 10;
+
 export interface FleetRun extends Procedure {
   id: string;
   planHash: string;
@@ -39,7 +42,7 @@ export function inWaves<Item>(items: Item[], size: number): Item[][] {
 
 export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Fleet, all: Planned[]): Plan {
   const title = `${runbook} on ${count(all.length, 'cluster')} with ${selector}`;
-  const checks = all.flatMap(notableChecks);
+  const checks = notableChecks(all);
   if (anyFailed(checks)) return refusal(title, checks);
   const changing = all.filter(({ plan }) => plan.steps.length > 0);
   const idle = all.filter((each) => !changing.includes(each)).map(({ run }) => run.cluster);
@@ -61,7 +64,8 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
   return {
     title,
     effects: [
-      ...changing.map(({ plan }) => plan.title),
+      ...changing.slice(0, PLANS_NAMED).map(({ plan }) => plan.title),
+      ...(changing.length > PLANS_NAMED ? [`And ${changing.length - PLANS_NAMED} more, which fleet.csv has.`] : []),
       ...skipped,
       `Each cluster is checked again just before its turn. The first failure stops the fleet; runs under way finish.`,
       laterGates ? `${covers} Nobody is asked again at their later gates.` : covers,
@@ -77,7 +81,7 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
     retryGate: gate,
     attachments: [
       attach('fleet.csv', "Each cluster's plan", {
-        columns: ['wave', 'cluster', 'run', 'plan', 'effects', 'steps', 'gates', 'risk', 'undo'],
+        columns: ['wave', 'cluster', 'run', 'plan', 'effects', 'steps', 'gates', 'warnings', 'risk', 'undo'],
         rows: waves.flatMap((wave, index) => wave.map((planned) => [labelOf(index), ...describe(planned)])),
       }),
     ],
@@ -104,14 +108,26 @@ function waveSteps(wave: Planned[], index: number, soakMs?: number): (Step | und
   ];
 }
 
-function notableChecks({ run: { cluster }, plan }: Planned): Check[] {
-  return plan.checks
-    .filter(({ status }) => status !== 'pass')
-    .map((check) => ({
-      ...check,
-      member: check.member ? `${check.member} of ${cluster}` : cluster,
-      remedy: check.status === 'fail' ? `${check.remedy ?? ''} Or go without it: except=${cluster}` : check.remedy,
-    }));
+/** One for each kind of failure or warning, however many clusters have it. */
+function notableChecks(all: Planned[]): Check[] {
+  const kinds = new Map<string, { first: Check; clusters: Set<string> }>();
+  for (const {
+    run: { cluster },
+    plan,
+  } of all) {
+    for (const check of plan.checks.filter(({ status }) => status !== 'pass')) {
+      const key = `${check.status} ${check.title}`;
+      const first = { ...check, member: check.member ? `${check.member} of ${cluster}` : cluster };
+      const kind = kinds.get(key) ?? { first, clusters: new Set() };
+      kinds.set(key, kind);
+      kind.clusters.add(cluster);
+    }
+  }
+  return [...kinds.values()].map(({ first, clusters }) => {
+    const others = clusters.size > 1 && `Likewise on ${count(clusters.size - 1, 'more cluster')}.`;
+    const next = first.status === 'fail' ? `To go without: except=${[...clusters]}` : 'fleet.csv has every warning.';
+    return { ...first, remedy: [first.remedy, others, next].filter(Boolean).join(' ') };
+  });
 }
 
 const describe = ({ run, plan }: Planned): string[] => [
@@ -121,6 +137,11 @@ const describe = ({ run, plan }: Planned): string[] => [
   plan.effects.join('\n'),
   plan.steps.map(({ title }) => title).join('\n'),
   plan.steps.flatMap(({ gate }) => gate?.confirm ?? []).join('\n'),
+  plan.checks
+    .flatMap(({ status, member, title, seen }) =>
+      status === 'warn' ? [[member, title, seen].filter(Boolean).join(': ')] : [],
+    )
+    .join('\n'),
   plan.risk,
   plan.reversal,
 ];

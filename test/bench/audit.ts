@@ -77,6 +77,9 @@ async function measurePages(name, file) {
       times[label] = [...(times[label] ?? []), performance.now() - began];
     }
   }
+  const began = performance.now();
+  await audit.find({ outcome: 'abandoned', limit: 20 });
+  console.log(`  ${name}, an outcome that no run has: ${((performance.now() - began) / 1000).toFixed(1)} s`);
   await audit.close();
   for (const [label, values] of Object.entries(times)) show(`${name}, ${label}`, values);
   target(`A filtered page from ${name}, slowest median`, Math.max(...Object.values(times).map(median)), 100, 'ms');
@@ -99,16 +102,17 @@ export async function benchAudit(lab) {
     'skip-log-bin',
   ]);
   const clusters = { c0: { engine: 'mysql', members: { db1: 'db1.example.com' }, user: 'unused', password: 'unused' } };
-  const files = { SQLite: join(lab.folder, 'sqlite.yaml'), MySQL: join(lab.folder, 'mysql.yaml') };
+  // MySQL goes first: an export from the file is recorded there, and the copy then lacks that record.
+  const files = { MySQL: join(lab.folder, 'mysql.yaml'), SQLite: join(lab.folder, 'sqlite.yaml') };
   await writeFile(files.SQLite, stringify({ clusters }));
   await writeFile(files.MySQL, stringify({ clusters, audit }));
   const trail = join(lab.subfolder('data'), 'audit.db');
-  await (await AuditStore.open(trail)).close();
+  const local = await AuditStore.open(trail);
 
   const costs = {};
-  let head;
   for (const records of [RECORDS / 10, RECORDS]) {
-    head = fill(trail, head?.seq ?? 0, records, head);
+    const head = await local.head();
+    fill(trail, head?.seq ?? 0, records, head);
     await $({ quiet: true })`${process.execPath} ${CLI} audit migrate --config ${files.MySQL}`;
     for (const [name, file] of Object.entries(files)) {
       for (const command of ['verify', 'export']) {
@@ -117,6 +121,8 @@ export async function benchAudit(lab) {
       }
     }
   }
+
+  await local.close();
 
   console.log(
     `An audit trail of ${RECORDS.toLocaleString('en-US')} records, pages of 20, ${ROUNDS} interleaved rounds`,

@@ -246,6 +246,7 @@ test('a file that is too large, endless, too deep or made to explode is refused 
   expect(() => load(`${CLEAN}#${'x'.repeat(1024 ** 2)}`)).toThrow('larger than 1 MB');
   expect(() => loadConfig('/dev/zero', [])).toThrow('larger than 1 MB');
   expect(() => load(`a: ${'['.repeat(100_000)}`)).toThrow(ConfigError);
+  expect(() => load('a: &a { b: *a }')).toThrow('inside the section that it names');
   const levels = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]\n`);
   expect(() => load(`a0: &a0 x\n${levels.join('')}`)).toThrow('aliases expand');
 });

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { parseCommand } from '../../bot/grammar.js';
-import { inWaves } from '../../runbooks/fleet/plan.js';
-import { fleetParams, pickRunbook, resolveFleet, runbooks } from '../../runbooks/registry.js';
+import { renderCard } from '../../bot/render/card.js';
+import { inWaves, planFleet } from '../../runbooks/fleet/plan.js';
+import { fleetParams, pickRunbook, resolveFleet, runbooks, withinLimit } from '../../runbooks/registry.js';
 import { pausePoints } from '../../workflows/plan-parts.js';
 import { fc } from '../support/properties.js';
 
@@ -58,6 +59,43 @@ test('waves hold every cluster once and in order, the canary alone', () => {
       expect(waves.filter(({ length }) => length === 0 || length > size)).toEqual([]);
     }),
   );
+});
+
+test('200 clusters with warnings fit on one card from plan to receipt, and 1,000 into a plan', () => {
+  const at = '2030-01-01T00:00:00.000Z';
+  const request = { id: 'r', runbook: 'r', cluster: 'env:prod', params: {}, requester: { id: 'U1' }, requestedAt: at };
+  const planFor = (size) => {
+    const all = Array.from({ length: size }, (_, n) => ({
+      run: {
+        id: `2nsqvx2jgr-${n}`,
+        runbook: 'switchover',
+        cluster: `eu-west-orders-${n}`,
+        params: {},
+        planHash: 'f'.repeat(64),
+      },
+      plan: {
+        title: `Switch ${n}`,
+        effects: [],
+        risk: 'r'.repeat(200),
+        steps: [{}],
+        checks: [{ status: 'warn', title: 'Memory', seen: `${n}` }],
+      },
+    }));
+    return withinLimit(planFleet(request, { waveSize: 5, withinMs: 1000 }, all));
+  };
+  const plan = planFor(200);
+  const done = {
+    status: 'done',
+    outcome: { figures: [{ label: 'Wave 10', text: 'runs 2nsqvx2jgr-100 to 2nsqvx2jgr-105 succeeded' }] },
+  };
+  for (const [state, step] of [
+    ['awaiting-approval', { status: 'pending' }],
+    ['succeeded', done],
+  ]) {
+    const view = { request, state, plan, steps: plan.steps.map(() => step), cleanUps: [], decisions: [], problems: [] };
+    expect(renderCard(view, '').overflow).toEqual([]);
+  }
+  expect(planFor(1000).steps).toHaveLength(201);
 });
 
 test('a run is never paused while traffic waits, past its point of no return, or in a failover', () => {

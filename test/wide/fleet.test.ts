@@ -49,7 +49,7 @@ describe('a fleet', () => {
     held.send();
     await run.reaches('succeeded');
     expect(await primaries()).toBe('db2 db2 db2 db2');
-    expect(run.text).toContain(`Wave 1: a succeeded (${run.id}-2), b succeeded (${run.id}-3)`);
+    expect(run.text).toContain(`Wave 1: runs ${run.id}-2 to ${run.id}-3 succeeded`);
     expect(world.cards).toHaveLength(cards + 1);
 
     const order = (await world.audit.find({ kinds: ['requested', 'finished'], limit: 9 })).map(
@@ -162,7 +162,7 @@ describe('a fleet', () => {
   });
 
   test('starts no cluster after its approval has run out', async () => {
-    const { run, held } = await heldAt('a', 'env:prod except=b within=8s', 'db2', PROMOTION);
+    const { run, held } = await heldAt('a', 'env:prod within=8s', 'db2', PROMOTION);
     const [{ data }] = await run.records('decision');
     await expect.poll(() => new Date().toISOString() > data.expiresAt).toBe(true);
     held.send();

@@ -64,7 +64,8 @@ test('init writes a config that lacks only what it cannot know, and overwrites n
     'slack.apiUrl': slack.config.apiUrl,
   });
   expect(await failures()).toEqual([
-    expect.stringMatching(/^Slack.*slack.botToken: expected a bot token/s),
+    expect.stringMatching(/^Slack.*slack.botToken: expected a bot token/),
+    expect.stringMatching(/^Slack.*slack.appToken: expected an app-level token/),
     ...['db1', 'db2'].map((name) => expect.stringMatching(`^Cluster orders . ${name} . TLS.*certificate.*tls and ca`)),
     ...['m1', 'm2', 'm3'].map((name) => expect.stringMatching(`^Cluster events . ${name} . Login`)),
   ]);
