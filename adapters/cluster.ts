@@ -12,7 +12,7 @@ export interface Member {
   address: Address;
 }
 
-export type HookName = 'drain' | 'restore' | 'route' | 'fence' | 'stop' | 'wipe' | 'start';
+export type HookName = 'drain' | 'restore' | 'route' | 'fence' | 'stop' | 'wipe' | 'start' | 'inspect';
 
 export interface Hook {
   command: string[];
@@ -30,6 +30,8 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   ca?: string;
   maxLagMs: number;
   hooks: Partial<Record<HookName, Hook>>;
+  /** The checkup's rules that are not applied. */
+  silencedRules: string[];
 }
 
 /** Something that was sent to a member to change it, as the audit trail shows it. */

@@ -12,6 +12,7 @@ import { listenToHome } from './home.js';
 import { groupRecorder } from './policy/changes.js';
 import { keepReadinessSchedule, postReadiness } from './readiness.js';
 import { REVIEW, readButtonValue } from './render/buttons.js';
+import { FIX } from './render/checkup.js';
 import { fallbackText } from './render/plain-text.js';
 import { review } from './review.js';
 import { RunControl } from './run-control.js';
@@ -118,7 +119,7 @@ function listen(app: App, bot: Bot): void {
     );
   });
 
-  for (const attempt of [...VERDICTS, REVIEW] as const) {
+  for (const attempt of [...VERDICTS, REVIEW, FIX] as const) {
     app.action<BlockButtonAction>(attempt, async ({ body: { user, channel }, action, ack, respond }) => {
       await ack();
       const from = {
@@ -130,6 +131,7 @@ function listen(app: App, bot: Bot): void {
       };
       const button = readButtonValue(action.value ?? '');
       await converse(bot, from, async (conversation) => {
+        if (attempt === FIX) return handleCommand(conversation, action.value ?? '');
         if (attempt === REVIEW) return review(conversation, await bot.reader.find(button.run));
         await decide(conversation, attempt, button);
         return [];

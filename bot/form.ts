@@ -9,6 +9,7 @@ import {
   type ResolvedProcedure,
   resolveProcedure,
   runbooks,
+  suits,
   UsageError,
 } from '../runbooks/registry.js';
 import { isSlackError } from './channels.js';
@@ -72,7 +73,7 @@ function choicesIn(view: ViewOutput): Omit<FormState, 'channel'> {
 async function redraw(bot: Bot, view: ViewOutput, user: string): Promise<void> {
   const chosen = choicesIn(view);
   const runbook = runbooks.find(({ name }) => name === chosen.runbook);
-  const suitable = bot.clusters.filter(({ engine }) => engine === runbook?.engine);
+  const suitable = bot.clusters.filter((cluster) => runbook && suits(runbook, cluster));
   const clusters = await bot.access.holding({ id: user }, suitable, ['operator']);
   const cluster = clusters.find(({ name }) => name === chosen.cluster);
   const form = renderForm({ channel: stateOf(view).channel, runbook, clusters, cluster });

@@ -8,6 +8,7 @@ import type { Bot } from './conversation.js';
 import { readFreezes } from './policy/freezes.js';
 import { findUnreviewed } from './policy/reviews.js';
 import { type Health, HOME_LIST_LENGTH, type HomeContent, type Listed, REFRESH, renderHome } from './render/home.js';
+import { MS_PER_CLUSTER } from './run-control.js';
 import type { OpenRun } from './run-reader.js';
 
 /** However many people look, the clusters are asked this rarely. */
@@ -35,7 +36,7 @@ class Home {
       ttl: HEALTH_CACHE_MS,
       fetchMethod: async () => ({
         at: new Date().toISOString(),
-        clusters: await bot.control.inquire<ClusterSummary[]>({ kind: 'health' }, bot.clusters.length),
+        clusters: await bot.control.inquire<ClusterSummary[]>({ kind: 'health' }, bot.clusters.length * MS_PER_CLUSTER),
       }),
     });
     this.links = new LRUCache({

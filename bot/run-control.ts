@@ -30,7 +30,7 @@ const TEMPORAL_TIMEOUT_MS = 30_000;
 const DECISION_ATTEMPTS = 5;
 const CARD_WAIT_MS = 10_000;
 /** A survey gets this much more for each cluster, since some of their hosts may be dead. */
-const MS_PER_CLUSTER = 1000;
+export const MS_PER_CLUSTER = 1000;
 
 /** Signs what people ask for and passes it to Temporal. Whether they may is decided before. */
 export class RunControl {
@@ -117,9 +117,9 @@ export class RunControl {
     }
   }
 
-  async inquire<Answer>(inquiry: Inquiry, clusters = 0): Promise<Answer> {
+  async inquire<Answer>(inquiry: Inquiry, extraMs = 0): Promise<Answer> {
     const subject = 'cluster' in inquiry ? inquiry.cluster : 'clusters';
-    const limit = TEMPORAL_TIMEOUT_MS + clusters * MS_PER_CLUSTER;
+    const limit = TEMPORAL_TIMEOUT_MS + extraMs;
     try {
       return await this.temporal.withDeadline(Date.now() + limit + TEMPORAL_TIMEOUT_MS, () =>
         this.temporal.workflow.execute('inquire', {

@@ -100,13 +100,13 @@ export class RunReader {
 
   /** The run as it is now. Throws if it is open and Temporal, or every worker, is away. */
   async view(ref: RunRef): Promise<RunView> {
-    const kinds = ['planned', 'finished', ...REVIEW_KINDS];
-    const records = await this.audit.find({ run: ref.request.id, kinds }).catch(() => []);
-    const review = reviewIn(records);
-    const ending = records.findLast(({ kind }) => kind === 'finished');
-    if (!ending) return { ...(await this.ask(ref)), review };
-    const { planHash, ...view } = ending.data as RunRecords['finished'];
-    return { ...view, plan: planOf(records, planHash), review, head: { seq: ending.seq, hash: ending.hash } };
+    const recorded = await this.readTrail(ref);
+    if (recorded.ended) return recorded.ended;
+    const view = await this.ask(ref);
+    if (!isFinal(view.state)) return { ...view, review: recorded.review };
+    // It may have ended since the trail was read.
+    const { ended, review } = await this.readTrail(ref);
+    return ended ?? { ...view, review };
   }
 
   /** The run and its records, with as much as can be known when Temporal cannot say. */
@@ -134,6 +134,17 @@ export class RunReader {
       this.listing = undefined;
     });
     return this.listing;
+  }
+
+  private async readTrail({ request }: RunRef): Promise<{ ended?: RunView; review: RunView['review'] }> {
+    const kinds = ['planned', 'finished', ...REVIEW_KINDS];
+    const records = await this.audit.find({ run: request.id, kinds }).catch(() => []);
+    const review = reviewIn(records);
+    const ending = records.findLast(({ kind }) => kind === 'finished');
+    if (!ending) return { review };
+    const { planHash, ...view } = ending.data as RunRecords['finished'];
+    const head = { seq: ending.seq, hash: ending.hash };
+    return { review, ended: { ...view, plan: planOf(records, planHash), review, head } };
   }
 
   private listOpen(): Promise<OpenRun[]> {

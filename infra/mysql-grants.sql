@@ -12,17 +12,17 @@ GRANT SELECT ON mysql_innodb_cluster_metadata.* TO 'dbabot'@'%';
 -- Switchover. RELOAD is for RESET REPLICA.
 GRANT RELOAD, SYSTEM_VARIABLES_ADMIN, REPLICATION_SLAVE_ADMIN, XA_RECOVER_ADMIN ON *.* TO 'dbabot'@'%';
 
--- Buffer pool resize, with SYSTEM_VARIABLES_ADMIN from above.
+-- Buffer pool resize, set-variable and tune-flushing, with SYSTEM_VARIABLES_ADMIN from above.
 GRANT PERSIST_RO_VARIABLES_ADMIN ON *.* TO 'dbabot'@'%';
 
 -- Replica rebuild. The member that is rebuilt logs in to its donor with this account. REFERENCES shows the tables'
--- engines but not their rows.
+-- definitions, to the checkup too, but not their rows.
 GRANT CLONE_ADMIN, BACKUP_ADMIN, CONNECTION_ADMIN, REFERENCES ON *.* TO 'dbabot'@'%';
 
 -- Only where the clone plugin is not loaded yet.
 GRANT INSERT ON mysql.plugin TO 'dbabot'@'%';
 
--- Only for create-replicaset and add-replica, to restart a server whose settings they have to change.
+-- Only for rolling-restart, and for create-replicaset and add-replica where a server's settings have to change.
 GRANT SHUTDOWN ON *.* TO 'dbabot'@'%';
 
 -- Optional: lets the plan tell a wrong replication password from an account that only members may use.

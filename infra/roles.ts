@@ -45,7 +45,7 @@ export async function startWorker(shared: Shared, parts: Part[]): Promise<void> 
     // The fewest that Temporal allows, for the same reason as with activities.
     maxConcurrentWorkflowTaskPolls: 2,
     // Memory then does not grow with the open runs. Most of those only wait, and a history replays in milliseconds.
-    maxCachedWorkflows: 100,
+    maxCachedWorkflows: 50,
     maxConcurrentWorkflowTaskExecutions: 10,
     // By default a dead worker's workflows would wait 10 s for it, and progress would lag by 4 s.
     stickyQueueScheduleToStartTimeout: '1s',

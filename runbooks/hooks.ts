@@ -23,7 +23,11 @@ const TITLES: Record<HookName, (member: string) => string> = {
   stop: (member) => `Stop ${member}`,
   wipe: (member) => `Erase the data of ${member}`,
   start: (member) => `Start ${member}`,
+  inspect: (member) => `Look at the host of ${member}`,
 };
+
+/** Someone is waiting for the answer. */
+const LONGEST_LOOK_MS = 15_000;
 
 const programOf = ({ command: [program = ''] }: Hook): string => program;
 
@@ -44,6 +48,32 @@ export async function invokeHook({ hook: name, member, previous }: HookArgs, con
 
   const statement: Statement = { member, sql: `${name} hook: ${programOf(hook)}`, at: new Date().toISOString() };
   context.log(statement);
+  const { output, failure } = await run({ hook: name, member, previous }, cluster, context);
+  statement.output = output;
+  if (!failure) return { summary: `The ${name} hook succeeded for ${member}.` };
+  statement.error = failure;
+  throw failureOf(name, member, failure, output);
+}
+
+/** For a hook that only looks, and so is no step of a run. Returns what it wrote. */
+export async function readHook(hook: HookName, member: string, cluster: Cluster): Promise<string> {
+  const { output, failure } = await run({ hook, member }, cluster, {
+    run: '',
+    signal: AbortSignal.timeout(LONGEST_LOOK_MS),
+  });
+  if (failure) throw failureOf(hook, member, failure, output);
+  return output;
+}
+
+const failureOf = (name: HookName, member: string, failure: string, output: string): Error =>
+  new Error(`The ${name} hook for ${member} ${failure}${output.trim() && `: ${lastLine(output)}`}`);
+
+async function run(
+  { hook: name, member, previous }: HookArgs,
+  cluster: Cluster,
+  context: Pick<ActionContext, 'run' | 'signal'>,
+): Promise<{ output: string; failure?: string }> {
+  const hook = cluster.hooks[name] as Hook;
   const program = await Program.start({
     command: hook.command,
     cwd: hook.folder,
@@ -63,10 +93,8 @@ export async function invokeHook({ hook: name, member, previous }: HookArgs, con
   const { ok, how, output } = await program.ended;
   for (const signal of [timeout, context.signal]) signal.removeEventListener('abort', kill);
 
-  statement.output = output;
-  if (ok) return { summary: `The ${name} hook succeeded for ${member}.` };
-  statement.error = timeout.aborted ? `was ended after ${formatDuration(hook.timeoutMs)}` : how;
-  throw new Error(`The ${name} hook for ${member} ${statement.error}${output.trim() && `: ${lastLine(output)}`}`);
+  if (ok) return { output };
+  return { output, failure: timeout.aborted ? `was ended after ${formatDuration(hook.timeoutMs)}` : how };
 }
 
 export const runHook = defineAction('hook', invokeHook);

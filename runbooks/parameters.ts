@@ -5,6 +5,8 @@ export interface ParameterInfo {
   /** Values of the member kinds are matched against the cluster's inventory. */
   kind: 'member' | 'members' | 'name' | 'duration' | 'size' | 'number' | 'yes|no';
   description: string;
+  /** For a form's menu. */
+  choices?: string[];
 }
 
 const descriptions = z.registry<ParameterInfo>();
@@ -60,6 +62,9 @@ export const optionalParameter = <Value>(
   what: string,
   parse: (text: string) => Value | undefined,
 ): z.ZodOptional<z.ZodType<Value, string>> => parameter(parsed(what, parse).optional(), info);
+
+export const optionalYesNo = (description: string): z.ZodOptional<z.ZodType<boolean, string>> =>
+  optionalParameter({ kind: 'yes|no', description }, 'yes or no', (text) => z.stringbool().safeParse(text).data);
 
 /** Milliseconds, within limits. */
 export function durationSchema(min: string, max: string): z.ZodType<number, string> {

@@ -1,9 +1,9 @@
-import { MAX_PLAN_BYTES, type Plan, type Procedure, type Report } from '../workflows/contract.js';
+import { MAX_PLAN_BYTES, type Plan, type Procedure } from '../workflows/contract.js';
 import { withoutTables } from './attachments.js';
 import { must } from './checks.js';
 import { compact } from './mongodb/compact/index.js';
+import { resizeCache } from './mongodb/resize-cache/index.js';
 import { resync } from './mongodb/resync/index.js';
-import { mongoStatus } from './mongodb/status.js';
 import { addReplica } from './mysql/add-replica/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
 import { failover } from './mysql/failover/index.js';
@@ -11,16 +11,21 @@ import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { rejoinReplica } from './mysql/rejoin-replica/index.js';
 import { removeReplica } from './mysql/remove-replica/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
-import { mysqlStatus } from './mysql/status.js';
+import { setVariable } from './mysql/set-variable/index.js';
 import { switchover } from './mysql/switchover/index.js';
+import { tuneFlushing } from './mysql/tune-flushing/index.js';
 import { pick, UsageError } from './resolve.js';
+import { rollingRestart } from './rolling-restart.js';
 import { type Action, type Cluster, ofEngine, type Probe, type Runbook, refusal } from './runbook.js';
 
 export { count, formatDuration, parseDuration } from '../adapters/units.js';
+export { DIFF_USAGE, resolvePlaces } from './diff.js';
 export * from './fleet/resolve.js';
 export { nearest } from './nearest.js';
 export { describeParameters, type ParameterInfo } from './parameters.js';
 export * from './resolve.js';
+export { suits } from './runbook.js';
+export { reportStatus } from './status.js';
 export type { Runbook };
 
 export const runbooks: Runbook[] = [
@@ -32,8 +37,12 @@ export const runbooks: Runbook[] = [
   addReplica,
   rejoinReplica,
   removeReplica,
+  setVariable,
+  tuneFlushing,
+  rollingRestart,
   compact,
   resync,
+  resizeCache,
 ];
 
 function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
@@ -64,7 +73,9 @@ export const probeNamed = (name: string): Probe =>
 
 export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<Plan> {
   const runbook = named('runbook', runbooks, procedure.runbook);
-  return withinLimit(await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine, cluster)));
+  return withinLimit(
+    await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine ?? cluster.engine, cluster)),
+  );
 }
 
 export function withinLimit(plan: Plan): Plan {
@@ -78,6 +89,3 @@ export function withinLimit(plan: Plan): Plan {
     }),
   ]);
 }
-
-export const reportStatus = (cluster: Cluster): Promise<Report> =>
-  cluster.engine === 'mysql' ? mysqlStatus(cluster) : mongoStatus(cluster);

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { Fleet, Procedure } from '../workflows/contract.js';
 import { nearest } from './nearest.js';
 import { describeParameters, type ParameterInfo } from './parameters.js';
-import type { Engine, Runbook } from './runbook.js';
+import { type Engine, type Runbook, suits } from './runbook.js';
 
 /** What is known of a cluster without its credentials. */
 export interface ClusterInfo {
@@ -73,7 +73,7 @@ export function resolveProcedure(
   const usage = usageOf(runbook);
   const known = describeParameters(runbook.params);
   const cluster = pickCluster(words[0], clusters, usage);
-  if (cluster.engine !== runbook.engine) {
+  if (!suits(runbook, cluster)) {
     throw new UsageError(`${runbook.name} is for ${runbook.engine} clusters, and ${cluster.name} is not one.`, usage);
   }
   if (words[1] !== undefined) {

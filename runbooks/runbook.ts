@@ -69,7 +69,8 @@ export interface Probe<Args = never> {
 
 export interface Runbook<Schema extends z.ZodObject = z.ZodObject, Kind extends Cluster = Cluster> {
   name: string;
-  engine: Kind['engine'];
+  /** Absent for a runbook that has a procedure for each engine. */
+  engine?: Kind['engine'];
   summary: string;
   /** It ends an outage, so it waits for no maintenance window, and is neither scheduled nor run on a fleet. */
   urgent?: boolean;
@@ -81,6 +82,9 @@ export interface Runbook<Schema extends z.ZodObject = z.ZodObject, Kind extends 
   actions: Action[];
   probes: Probe[];
 }
+
+export const suits = ({ engine }: Runbook, cluster: { engine: Engine }): boolean =>
+  (engine ?? cluster.engine) === cluster.engine;
 
 export function defineAction<Args>(name: string, run: Action<Args>['run']): Action<Args> {
   return { name, run, call: (title, members, args) => ({ title, action: name, args, members }) };

@@ -103,7 +103,7 @@ export interface Outcome {
   summary: string;
   /** Shown on later gates and on the receipt. */
   figures?: Figure[];
-  /** For a failure after which "rolled back" would not be true. */
+  /** How the run ends, where a failed step's `rolled-back`, or a last step's `succeeded`, would not be true. */
   endsAs?: FinalState;
 }
 
@@ -133,6 +133,44 @@ export interface ClusterSummary {
   busyWith?: string;
   /** Recent changes of primary that no run made. */
   moves?: { from: string[]; to: string[]; noticedAt: string }[];
+}
+
+export interface Finding {
+  rule: string;
+  severity: 'critical' | 'warning' | 'advice';
+  /** Members, a table or a variable. */
+  subject: string;
+  evidence: string;
+  remedy: string;
+  fix?: Omit<Procedure, 'cluster'>;
+}
+
+export interface Checkup {
+  cluster: string;
+  /** The most severe first. */
+  findings: Finding[];
+  /** By rule, how many findings were left out for lack of room. */
+  omitted: Record<string, number>;
+  notChecked: { rule: string; subject: string; why: string }[];
+  /** The rules that found nothing, and could see everything. */
+  passed: string[];
+  silenced: string[];
+}
+
+export interface Place {
+  cluster: string;
+  member?: string;
+}
+
+export interface Difference {
+  name: string;
+  /** One for each side. Null where that server has no such setting. */
+  values: (string | null)[];
+}
+
+export interface Diff {
+  sides: string[];
+  differences: Difference[];
 }
 
 // Requests and authorisations
@@ -404,7 +442,8 @@ export interface SlackActivities {
 
 export type Inquiry =
   | ({ kind: 'plan' } & Procedure)
-  | { kind: 'status'; cluster: string }
+  | { kind: 'status' | 'checkup'; cluster: string }
+  | { kind: 'diff'; places: Place[] }
   | { kind: 'health' | 'readiness'; clusters?: string[] };
 
-export type Answer = Plan | Report | ClusterSummary[];
+export type Answer = Plan | Report | ClusterSummary[] | Checkup | Diff;

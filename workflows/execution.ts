@@ -44,7 +44,8 @@ export class Execution {
   async carryOut(): Promise<Ending> {
     let ending = await this.takeSteps();
     this.view.cancellable = false;
-    if (!['succeeded', 'partial', 'abandoned'].includes(ending.state)) ending = (await this.undo(ending)) ?? ending;
+    if (!['succeeded', 'unchanged', 'partial', 'abandoned'].includes(ending.state))
+      ending = (await this.undo(ending)) ?? ending;
     if (ending.state === 'rolled-back' && this.pastCheckpoint) ending = { ...ending, state: 'partial' };
     return (await this.cleanUp(ending)) ?? ending;
   }
@@ -62,6 +63,8 @@ export class Execution {
       const ending = await this.takeStep({ part: step, phase: 'do', view: this.viewOf('steps', index), round: 0 });
       if (ending) return ending;
     }
+    const last = this.view.steps.at(-1)?.outcome;
+    if (last?.endsAs) return { state: last.endsAs, message: last.summary };
     const late = this.run.decisions.cancelledBy;
     return { state: 'succeeded', message: late && `${late.name} cancelled too late to stop it.` };
   }

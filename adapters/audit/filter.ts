@@ -40,16 +40,21 @@ export function matching(records: Selection, filter: AuditFilter): Selection {
       eb.or([eb('actor_id', '=', person), eb(eb.fn('lower', ['actor_name']), '=', eb.fn('lower', [eb.val(person)]))]),
     );
   if (outcome === undefined) return query;
-  // An ending's summary begins with its state.
-  return query.where((eb) =>
-    eb.exists(
-      eb
-        .selectFrom('audit_records as ending')
-        .select('ending.seq')
-        .whereRef('ending.run', '=', 'audit_records.run')
-        // The function keeps the planner on the index by run. The one by kind would read every ending for each record.
-        .where((it) => it(it.fn('lower', ['ending.kind']), '=', 'finished'))
-        .where((it) => it.or([it('ending.summary', '=', outcome), it('ending.summary', 'like', `${outcome}:%`)])),
-    ),
+  // Each run is looked up once, not once for each of its records. An ending's summary begins with its state.
+  const runs = query.select('run').distinct().as('runs');
+  return query.where('run', 'in', (eb) =>
+    eb
+      .selectFrom(runs)
+      .select('runs.run')
+      .where(({ exists, selectFrom }) =>
+        exists(
+          selectFrom('audit_records as ending')
+            .select('ending.seq')
+            .whereRef('ending.run', '=', 'runs.run')
+            // The function keeps the planner on the index by run. The one by kind would read every ending for each run.
+            .where((it) => it(it.fn('lower', ['ending.kind']), '=', 'finished'))
+            .where((it) => it.or([it('ending.summary', '=', outcome), it('ending.summary', 'like', `${outcome}:%`)])),
+        ),
+      ),
   );
 }

@@ -1,8 +1,11 @@
-/** Settings that take effect at a restart. */
-import { type Changer, identifier, type Reader } from './connection.js';
+/** A server's variables and status, as they are now and as they will be after a restart. */
+import { type Changer, identifier, type Reader, type Value } from './connection.js';
 
 /** `null` stands for a variable that is not persisted. */
 export type Settings = Record<string, string | null>;
+
+/** A numeric variable refuses a number in quotes, and one of JavaScript's would round the largest. */
+const typed = (value: string): Value => (/^\d+(\.\d+)?$/.test(value) ? { toSqlString: () => value } : value);
 
 export async function readVariables(reader: Reader, names: string[]): Promise<Record<string, string>> {
   const rows = await reader.query<{ Variable_name: string; Value: string }>(
@@ -22,11 +25,48 @@ export async function readPersisted(reader: Reader, names: string[]): Promise<Se
 export async function persistForRestart(member: Changer, settings: Settings): Promise<void> {
   for (const [name, value] of Object.entries(settings)) {
     if (value === null) await member.change('RESET PERSIST IF EXISTS ?', [identifier(name)]);
-    else await member.change('SET PERSIST_ONLY ? = ?', [identifier(name), /^\d+$/.test(value) ? Number(value) : value]);
+    else await member.change('SET PERSIST_ONLY ? = ?', [identifier(name), typed(value)]);
   }
 }
 
-export async function readUptimeSeconds(reader: Reader): Promise<number> {
+async function readUptimeSeconds(reader: Reader): Promise<number> {
   const [row] = await reader.query<{ Value: string }>("SHOW GLOBAL STATUS LIKE 'Uptime'");
   return Number(row?.Value);
+}
+
+/** The server answers OK even when it clamps a value, and says so only in a warning. */
+export async function setNow(member: Changer, name: string, value: string): Promise<void> {
+  await member.change('SET GLOBAL ? = ?', [identifier(name), typed(value)]);
+  const warnings = await member.query<{ Message: string }>('SHOW WARNINGS');
+  const now = (await readVariables(member, [name]))[name];
+  if (now !== value)
+    throw new Error(`${member.member} has ${name} = ${now}, not ${value}. ${warnings[0]?.Message ?? ''}`.trim());
+}
+
+async function readNamed(reader: Reader, sql: string): Promise<Record<string, string>> {
+  const rows = await reader.query<{ Variable_name: string; Value: string }>(sql);
+  return Object.fromEntries(rows.map((row) => [row.Variable_name, row.Value]));
+}
+
+export const readAllVariables = (reader: Reader): Promise<Record<string, string>> =>
+  readNamed(reader, 'SHOW GLOBAL VARIABLES');
+
+export const readStatus = (reader: Reader): Promise<Record<string, string>> => readNamed(reader, 'SHOW GLOBAL STATUS');
+
+/** The variables that were set while the server ran, and that a restart would forget. */
+export async function readUnpersisted(reader: Reader): Promise<string[]> {
+  const rows = await reader.query<{ name: string }>(
+    "SELECT variable_name AS name FROM performance_schema.variables_info WHERE variable_source = 'DYNAMIC'",
+  );
+  const names = rows.map(({ name }) => name);
+  if (names.length === 0) return [];
+  const [now, persisted] = [await readVariables(reader, names), await readPersisted(reader, names)];
+  return names.filter((name) => now[name] !== undefined && now[name] !== persisted[name]);
+}
+
+/** By the server's own clock, in epoch seconds. */
+export async function readBoot(reader: Reader): Promise<{ now: number; bootedAt: number }> {
+  const uptime = await readUptimeSeconds(reader);
+  const [row] = await reader.query<{ now: number }>('SELECT UNIX_TIMESTAMP() AS now');
+  return { now: Number(row?.now), bootedAt: Number(row?.now) - uptime };
 }

@@ -54,7 +54,9 @@ export async function prepareExport(audit: AuditStore, filter: AuditFilter, form
       if (format === 'csv') yield toCsv({ columns: COLUMNS, rows: [] });
       let position = 0;
       for await (const page of audit.scan(bounded)) {
-        const placed = page.map((record) => ({ ...record, export: { position: ++position, total, unbroken } }));
+        const placed = page.map((record) =>
+          Object.assign(record, { export: { position: ++position, total, unbroken } }),
+        );
         yield format === 'csv' ? csvRows(placed.map(cellsOf)) : placed.map((it) => `${JSON.stringify(it)}\n`).join('');
       }
     },

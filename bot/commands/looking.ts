@@ -1,19 +1,23 @@
 /** The commands that change nothing. */
-import { pickCluster, pickRunbook, resolvePreview, runbooks } from '../../runbooks/registry.js';
-import type { ClusterSummary, Plan, Report } from '../../workflows/contract.js';
+import { pickCluster, pickRunbook, resolvePlaces, resolvePreview, runbooks } from '../../runbooks/registry.js';
+import type { Checkup, ClusterSummary, Diff, Plan, Report } from '../../workflows/contract.js';
 import { ANY_ROLE } from '../access.js';
 import { readFreezes } from '../policy/freezes.js';
 import { policiesOf } from '../policy/rules.js';
 import { renderTimeline } from '../render/audit.js';
 import { renderButtons } from '../render/buttons.js';
 import { renderRun } from '../render/card.js';
+import { renderCheckup, renderDiff } from '../render/checkup.js';
 import { COMMANDS, renderFleetHelp, renderHelp, renderRunbookHelp } from '../render/help.js';
 import { renderClusters, renderReport, renderRunList } from '../render/lists.js';
 import { renderPlanPreview } from '../render/plan.js';
 import { renderReadiness } from '../render/readiness.js';
+import { MS_PER_CLUSTER } from '../run-control.js';
 import { argumentOf, type Handler, runOf, scopeOf } from './arguments.js';
 
 const LIST_LENGTH = 20;
+/** For a large schema, or a slow hook. */
+const CHECKUP_EXTRA_MS = 90_000;
 
 export const looking = {
   async help(_, command, usage) {
@@ -44,11 +48,33 @@ export const looking = {
     return renderReport(report, freezes?.get(cluster.name));
   },
 
+  async checkup({ bot, person }, command, usage) {
+    const cluster = pickCluster(argumentOf(command, usage, { words: 1 }), bot.clusters, usage);
+    await bot.access.require(person, [cluster], ANY_ROLE);
+    return renderCheckup(
+      await bot.control.inquire<Checkup>({ kind: 'checkup', cluster: cluster.name }, CHECKUP_EXTRA_MS),
+    );
+  },
+
+  async diff({ bot, person }, command, usage) {
+    argumentOf(command, usage, { words: 3 });
+    const places = resolvePlaces(command.words, bot.clusters);
+    await bot.access.require(
+      person,
+      places.flatMap((place) => policiesOf(place, bot.clusters)),
+      ANY_ROLE,
+    );
+    return renderDiff(await bot.control.inquire<Diff>({ kind: 'diff', places }));
+  },
+
   async readiness(conversation, command, usage) {
     const clusters = await scopeOf(conversation, argumentOf(command, usage, { words: 1 }), usage);
     const { control, clusters: all } = conversation.bot;
     return renderReadiness(
-      await control.inquire<ClusterSummary[]>({ kind: 'readiness', clusters }, (clusters ?? all).length),
+      await control.inquire<ClusterSummary[]>(
+        { kind: 'readiness', clusters },
+        (clusters ?? all).length * MS_PER_CLUSTER,
+      ),
     );
   },
 

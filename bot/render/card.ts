@@ -76,7 +76,8 @@ export function renderRun(view: RunView): KnownBlock[] {
   const started = steps.some(({ status }) => status !== 'pending');
   const deciding = ['awaiting-approval', 'scheduled', 'queued'].includes(state);
   const figures = [...steps, ...view.cleanUps].flatMap(
-    ({ status, outcome }) => (status !== 'undone' && status !== 'undoing' && outcome?.figures) || [],
+    ({ status, outcome }) =>
+      ((outcome?.endsAs || (status !== 'undone' && status !== 'undoing')) && outcome?.figures) || [],
   );
   const showSteps = plan && (started || !isFinal(state));
   return [

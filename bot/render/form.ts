@@ -2,7 +2,7 @@
 import type { InputBlock, KnownBlock, ModalView, PlainTextElement, PlainTextOption, StaticSelect } from '@slack/types';
 import { describeParameters, type ParameterInfo, type Runbook, runbooks } from '../../runbooks/registry.js';
 import type { ClusterPolicy } from '../policy/rules.js';
-import { context, escapeEntities, sections, shorten, text } from './blocks.js';
+import { context, escapeEntities, sections, shorten } from './blocks.js';
 import { describePolicy } from './lists.js';
 
 export const FORM = 'request';
@@ -51,7 +51,11 @@ function optionsFor(values: string[]): Pick<StaticSelect, 'options' | 'option_gr
   };
 }
 
-function elementFor(kind: ParameterInfo['kind'], { members }: ClusterPolicy): InputBlock['element'] {
+function elementFor(
+  { kind, choices }: Omit<ParameterInfo, 'description'>,
+  { members }: ClusterPolicy,
+): InputBlock['element'] {
+  if (choices) return { type: 'static_select', action_id: VALUE, ...optionsFor(choices) };
   if (kind === 'member') return { type: 'static_select', action_id: VALUE, ...optionsFor(members) };
   if (kind === 'members') return { type: 'multi_static_select', action_id: VALUE, ...optionsFor(members) };
   if (kind === 'yes|no') return { type: 'static_select', action_id: VALUE, ...optionsFor(['yes', 'no']) };
@@ -87,7 +91,9 @@ export function renderForm({ channel, runbook, clusters = [], cluster }: FormCon
   const blocks: KnownBlock[] = [choice('runbook', names(runbooks), runbook?.name, runbook?.summary)];
   if (runbook && clusters.length === 0)
     blocks.push(
-      ...sections([`You are an operator of no ${text(runbook.engine)} cluster. Roles are set in dbabot's config.`]),
+      ...sections([
+        `You are an operator of no ${runbook.engine ?? 'suitable'} cluster. Roles are set in dbabot's config.`,
+      ]),
     );
   if (clusters.length > 0) blocks.push(choice('cluster', names(clusters).sort(), cluster?.name));
   if (runbook && cluster) {
@@ -95,10 +101,15 @@ export function renderForm({ channel, runbook, clusters = [], cluster }: FormCon
     const later = 'In your own time zone. Leave it empty to start as soon as it is approved.';
     blocks.push(
       ...(policy.length > 0 ? [context(`Policy: ${policy.join(' · ')}`)] : []),
-      ...describeParameters(runbook.params).map(({ name, kind, description, required }) =>
-        field(name, description, required, elementFor(kind, cluster)),
+      ...describeParameters(runbook.params).map(({ name, description, required, ...info }) =>
+        field(name, description, required, elementFor(info, cluster)),
       ),
-      field('reason', 'Why, for the approver and the audit trail.', cluster.requireReason, elementFor('name', cluster)),
+      field(
+        'reason',
+        'Why, for the approver and the audit trail.',
+        cluster.requireReason,
+        elementFor({ kind: 'name' }, cluster),
+      ),
       ...(runbook.urgent ? [] : [field('at', later, false, { type: 'datetimepicker', action_id: VALUE })]),
     );
   }

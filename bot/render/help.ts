@@ -1,5 +1,6 @@
 import type { KnownBlock } from '@slack/types';
 import {
+  DIFF_USAGE,
   describeParameters,
   FLEET_USAGE,
   fleetParams,
@@ -16,6 +17,8 @@ export const COMMANDS = {
     summary: 'The clusters on which you have a role, with their labels and policy.',
   },
   status: { usage: 'status <cluster>', summary: "Each member's role and health." },
+  checkup: { usage: 'checkup <cluster>', summary: 'What is set up badly or under strain, with a button for each fix.' },
+  diff: { usage: DIFF_USAGE, summary: 'The settings that differ between members or clusters.' },
   readiness: { usage: 'readiness [cluster or labels]', summary: 'Which clusters could not switch over now, and why.' },
   plan: { usage: 'plan <runbook> <cluster> [name=value ...]', summary: 'What a runbook would do. It changes nothing.' },
   fleet: { usage: FLEET_USAGE, summary: 'A runbook on many clusters: a canary, then waves.' },

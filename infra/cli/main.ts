@@ -34,7 +34,18 @@ function wholeNumber(text: string): number {
 }
 
 /** The others write their own records, or have no trail. `audit verify` and `migrate` must leave it as it is. */
-const RECORDED = ['plan', 'status', 'readiness', 'runs', 'show', 'audit', 'audit export', 'break-glass'];
+const RECORDED = [
+  'plan',
+  'status',
+  'checkup',
+  'diff',
+  'readiness',
+  'runs',
+  'show',
+  'audit',
+  'audit export',
+  'break-glass',
+];
 
 program.hook('preAction', async (_, command) => {
   const names = command.parent === program ? [command.name()] : [command.parent?.name() ?? '', command.name()];
@@ -87,6 +98,17 @@ printing('plan <runbook> <cluster> [name=value...]', 'show what a runbook would 
 
 printing('status <cluster>', "show each member's role and health").action(
   async (cluster: string, _, command: Command) => (await reading()).status(cluster, optionsOf(command)),
+);
+
+printing('checkup <cluster>', 'say what is set up badly or under strain; exits 1 on a critical finding').action(
+  async (cluster: string, _, command: Command) => (await reading()).checkup(cluster, optionsOf(command)),
+);
+
+printing(
+  'diff <cluster> [other] [another]',
+  'show the settings that differ: of a cluster, of cluster/member, or of two',
+).action(async (_first, _second, _third, _, command: Command) =>
+  (await reading()).differences(command.args, optionsOf(command)),
 );
 
 printing('readiness [cluster]', 'say which clusters could not switch over now; exits 1 if there is one').action(

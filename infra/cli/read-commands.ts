@@ -5,17 +5,21 @@ import { clustersNamed } from '../../bot/commands/arguments.js';
 import { parseArguments } from '../../bot/grammar.js';
 import { renderTimeline } from '../../bot/render/audit.js';
 import { renderRun } from '../../bot/render/card.js';
+import { renderCheckup, renderDiff } from '../../bot/render/checkup.js';
 import { renderReport, renderRunList } from '../../bot/render/lists.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderPlanPreview } from '../../bot/render/plan.js';
 import { isSound, renderReadiness } from '../../bot/render/readiness.js';
 import { RunReader } from '../../bot/run-reader.js';
 import { anyFailed } from '../../runbooks/checks.js';
+import { abridge, checkUp } from '../../runbooks/checkup/index.js';
+import { diff } from '../../runbooks/diff.js';
 import {
   makePlan,
   pickCluster,
   pickRunbook,
   reportStatus,
+  resolvePlaces,
   resolvePreview,
   UsageError,
 } from '../../runbooks/registry.js';
@@ -26,6 +30,8 @@ import { withMembership } from '../membership.js';
 import { surveyReadiness } from '../readiness.js';
 import { findTemporal, temporalClient } from '../temporal.js';
 import { hasTrail, isInUse, openAudit, openExistingAudit } from '../trail.js';
+
+const FINDINGS_PER_RULE = 20;
 
 export interface Options {
   config: string;
@@ -65,6 +71,23 @@ export async function status(cluster: string, options: Options): Promise<void> {
   const config = loadConfig(options.config, ['databases']);
   const report = await reportStatus(await clusterToRead(config, cluster, 'status <cluster>'));
   print(options, report, renderReport(report));
+}
+
+export async function checkup(cluster: string, options: Options): Promise<void> {
+  const config = loadConfig(options.config, ['databases']);
+  const found = await checkUp(await clusterToRead(config, cluster, 'checkup <cluster>'));
+  print(options, found, renderCheckup(abridge(found, FINDINGS_PER_RULE), { buttons: false }));
+  if (
+    found.passed.length + found.findings.length === 0 ||
+    found.findings.some(({ severity }) => severity === 'critical')
+  )
+    process.exitCode = 1;
+}
+
+export async function differences(words: string[], options: Options): Promise<void> {
+  const config = loadConfig(options.config, ['databases']);
+  const found = await diff(resolvePlaces(words, config.policies), (name) => clusterToRead(config, name, ''));
+  print(options, found, renderDiff(found));
 }
 
 async function withTrail(config: Config, read: (audit: AuditStore, reader: RunReader) => Promise<void>): Promise<void> {

@@ -136,7 +136,16 @@ function toAuditServer(
 function toCluster(name: string, cluster: ClusterSection, source: ConfigSource): Cluster {
   const { user, password, tls } = cluster;
   const ca = readCertificates(cluster.ca, ['clusters', name, 'ca'], source);
-  const common = { name, user, password, tls, ca, maxLagMs: cluster.maxLag, hooks: toHooks(cluster.hooks, source) };
+  const common = {
+    name,
+    user,
+    password,
+    tls,
+    ca,
+    maxLagMs: cluster.maxLag,
+    hooks: toHooks(cluster.hooks, source),
+    silencedRules: cluster.checkup.silence,
+  };
   if (cluster.engine === 'mongodb') {
     const { engine, authSource, minOplogWindow } = cluster;
     const members = listMembers(cluster).map(({ path: _, ...member }) => member);

@@ -1,13 +1,16 @@
 import { z } from 'zod';
 import { Secret } from '../../adapters/secret.js';
 import { parseWeeklyTime } from '../../bot/policy/weekly.js';
+import { RULE_NAMES } from '../../runbooks/checkup/index.js';
 import { durationSchema, parsed } from '../../runbooks/parameters.js';
+import type { Engine } from '../../runbooks/runbook.js';
 import { auditSection } from './audit.js';
 import { command, hooksSection } from './hooks.js';
 import { channel, labels, logins, policy } from './policy.js';
 import {
   address,
   flag,
+  listOf,
   named,
   oneOf,
   password,
@@ -36,6 +39,9 @@ const mysqlMember = member({
   memory: size.optional(),
 });
 
+const checkup = (engine: Engine): z.ZodType<{ silence: string[] }> =>
+  section({ silence: listOf('rules', oneOf(...(RULE_NAMES[engine] as [string]))).default([]) }).prefault({});
+
 const anyCluster = {
   user: text('a user name'),
   password,
@@ -50,7 +56,8 @@ const mysqlCluster = section({
   ...anyCluster,
   replication: section({ user: text('a user name'), password }).optional(),
   memory: size.optional(),
-  hooks: hooksSection('drain', 'restore', 'route', 'fence'),
+  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'inspect'),
+  checkup: checkup('mysql'),
   endpoint: address(3306).optional(),
   mysqlsh: section({
     command: command.prefault('mysqlsh'),
@@ -67,7 +74,8 @@ const mongoCluster = section({
   members: mongoMembers.optional(),
   shards: named('shards', mongoMembers).optional(),
   ...anyCluster,
-  hooks: hooksSection('drain', 'restore', 'stop', 'wipe', 'start'),
+  hooks: hooksSection('drain', 'restore', 'stop', 'wipe', 'start', 'inspect'),
+  checkup: checkup('mongodb'),
   authSource: text('the name of a database').default('admin'),
   maxLag: durationSchema('1s', '1h').prefault('10s'),
   minOplogWindow: durationSchema('1s', '30d').prefault('1h'),

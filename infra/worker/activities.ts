@@ -1,8 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { messageOf } from '../../adapters/errors.js';
 import { withoutTables } from '../../runbooks/attachments.js';
+import { abridge, checkUp } from '../../runbooks/checkup/index.js';
+import { diff } from '../../runbooks/diff.js';
 import { makePlan, reportStatus } from '../../runbooks/registry.js';
+import type { Cluster } from '../../runbooks/runbook.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
 import {
   type Answer,
@@ -19,6 +23,8 @@ import { preemptHolder } from './preempt.js';
 import { record } from './record.js';
 import { runStep } from './run-step.js';
 import { clusterNamed, clusterToRead, currentAuthority, heartbeating, type WorkerServices } from './services.js';
+
+const FINDINGS_PER_RULE = 5;
 
 export function createActivities(services: WorkerServices): WorkerActivities {
   const { audit, signer, temporal } = services;
@@ -74,11 +80,23 @@ async function answer(services: WorkerServices, signed: Signed<Inquiry>): Promis
   if (!signer.verify('inquiry', signed))
     throw ApplicationFailure.nonRetryable('The bot and the worker do not share one signing key.');
   const inquiry = signed.payload;
-  if (inquiry.kind === 'plan')
-    return withoutTables(await makePlan(inquiry, await clusterToRead(services, inquiry.cluster)));
-  if (inquiry.kind === 'status') return reportStatus(await clusterToRead(services, inquiry.cluster));
-  const clusters = inquiry.clusters?.map((name) => clusterNamed(services, name)) ?? config.clusters;
-  return (inquiry.kind === 'health' ? surveyHealth : surveyReadiness)(clusters, audit);
+  const read = (name: string): Promise<Cluster> => clusterToRead(services, name);
+  switch (inquiry.kind) {
+    case 'plan':
+      return withoutTables(await makePlan(inquiry, await read(inquiry.cluster)));
+    case 'status':
+      return reportStatus(await read(inquiry.cluster));
+    case 'checkup':
+      return abridge(await checkUp(await read(inquiry.cluster)), FINDINGS_PER_RULE);
+    case 'diff':
+      return diff(inquiry.places, read).catch((error: unknown) => {
+        throw ApplicationFailure.nonRetryable(messageOf(error));
+      });
+    default: {
+      const clusters = inquiry.clusters?.map((name) => clusterNamed(services, name)) ?? config.clusters;
+      return (inquiry.kind === 'health' ? surveyHealth : surveyReadiness)(clusters, audit);
+    }
+  }
 }
 
 const ignoring =

@@ -9,7 +9,7 @@ import {
   resolveProcedure,
   UsageError,
 } from '../resolve.js';
-import type { Runbook } from '../runbook.js';
+import { type Runbook, suits } from '../runbook.js';
 
 export const FLEET_USAGE = 'fleet <runbook> <label:value,...> [name=value ...]';
 
@@ -83,11 +83,11 @@ export function resolveFleet(
 
   const among = (name: string, names: string[]): string =>
     pick('cluster in this fleet named', name, names, FLEET_USAGE);
-  const suitable = selected.filter(({ engine }) => engine === runbook.engine).map(({ name }) => name);
+  const suitable = selected.filter((cluster) => suits(runbook, cluster)).map(({ name }) => name);
   const leftOut = (options.except ?? []).map((name) => among(name, suitable));
   const names = suitable.filter((name) => !leftOut.includes(name));
   if (names[0] === undefined)
-    throw new UsageError(`That leaves no ${runbook.engine} cluster with ${selector}.`, FLEET_USAGE);
+    throw new UsageError(`That leaves no ${runbook.engine ?? 'other'} cluster with ${selector}.`, FLEET_USAGE);
   const canary = options.canary === undefined ? names[0] : among(options.canary, names);
   const ordered = [canary, ...names.filter((name) => name !== canary)];
 

@@ -77,7 +77,7 @@ export function checkSet({ label, readings, members, view, roster }: ReplicaSet,
   ];
 }
 
-function checkReading(reading: Reading, label: string, view?: SetView): Check[] {
+export function checkReading(reading: Reading, label: string, view?: SetView): Check[] {
   const { name } = reading;
   switch (reading.kind) {
     case 'left-out':

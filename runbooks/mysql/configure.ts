@@ -1,21 +1,13 @@
 /** Giving a server the settings that a member needs. They take a restart, which stands behind a gate. */
-import { setTimeout as sleep } from 'node:timers/promises';
-import { ConnectionLost } from '../../adapters/errors.js';
-import { ERRNO_NO_SUPERVISOR } from '../../adapters/mysql/clone.js';
-import { hasErrno, Readers } from '../../adapters/mysql/connection.js';
-import {
-  persistForRestart,
-  readPersisted,
-  readUptimeSeconds,
-  readVariables,
-  type Settings,
-} from '../../adapters/mysql/settings.js';
+import type { Readers } from '../../adapters/mysql/connection.js';
+import { persistForRestart, readPersisted, type Settings } from '../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../adapters/mysql/snapshot.js';
 import { digest } from '../../adapters/signer.js';
 import type { Check, Facts, Gate } from '../../workflows/contract.js';
 import { list, must, probed } from '../checks.js';
 import { behind, type Steps } from '../steps.js';
-import { type MysqlContext, mysqlAction } from './define.js';
+import { restartUnlessDone } from './actions/restart.js';
+import { mysqlAction } from './define.js';
 import { checkMember, REQUIRED_SETTINGS } from './set-checks.js';
 
 /** Each applies only to versions that have the variable. */
@@ -26,7 +18,6 @@ const SHELL_SETTINGS = {
 };
 /** These have to be right in the option file: persisting either cannot change them, or depends on them. */
 const NOT_PERSISTABLE = ['log_bin', 'performance_schema', 'persisted_globals_load'];
-const POLL_MS = 200;
 
 export interface Fix {
   member: Snapshot;
@@ -94,45 +85,16 @@ const describeChanges = ({ member, wanted }: Omit<Fix, 'earlier'>): string =>
 
 export const describeFix = (fix: Fix): string => `${fix.member.name}: ${describeChanges(fix)}, and a restart.`;
 
-const persistSettings = mysqlAction('persist-settings', async (byMember: Record<string, Settings>, context) => {
+export const persistSettings = mysqlAction('persist-settings', async (byMember: Record<string, Settings>, context) => {
   for (const [name, settings] of Object.entries(byMember))
     await persistForRestart((await context.lock(name))[0], settings);
   return { summary: `Persisted on ${list(Object.keys(byMember))}.` };
 });
 
 const restart = mysqlAction('restart-for-settings', async (byMember: Record<string, Fix['wanted']>, context) => {
-  for (const [name, wanted] of Object.entries(byMember)) await restartOne(name, wanted, context);
+  for (const [name, wanted] of Object.entries(byMember)) await restartUnlessDone(name, { wanted }, context);
   return { summary: `${list(Object.keys(byMember))} came back with the new settings.` };
 });
-
-async function restartOne(name: string, wanted: Fix['wanted'], context: MysqlContext): Promise<void> {
-  let askedAt: number | undefined;
-  let text = `${name} is restarting`;
-  for (;;) {
-    try {
-      // No connection is kept open, since the restart would wait for it.
-      const { variables, uptime } = await Readers.use(context.cluster, async (readers) => {
-        const reader = await readers.of(name);
-        return { variables: await readVariables(reader, Object.keys(wanted)), uptime: await readUptimeSeconds(reader) };
-      });
-      const wrong = Object.keys(wanted).filter((variable) => variables[variable] !== wanted[variable]);
-      if (wrong.length === 0) return;
-      if (askedAt !== undefined && (uptime + 2) * 1000 < Date.now() - askedAt)
-        throw new Error(`${name} has restarted, but without its new ${list(wrong)}.`);
-      if (askedAt === undefined) {
-        const [member] = await context.lock(name);
-        askedAt = Date.now();
-        await member.change('RESTART').finally(() => member.destroy());
-      }
-    } catch (error) {
-      if (hasErrno(error, ERRNO_NO_SUPERVISOR))
-        text = `nothing would start ${name} again, so restart mysqld on its host; the run then goes on by itself`;
-      else if (!(error instanceof ConnectionLost)) throw error;
-    }
-    context.progress({ text, waiting: true });
-    await sleep(POLL_MS, undefined, { signal: context.signal });
-  }
-}
 
 export const configureActions = [persistSettings, restart];
 

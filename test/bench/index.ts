@@ -1,6 +1,7 @@
 import { cpus, totalmem } from 'node:os';
 import { Lab } from '../../infra/lab/lab.js';
 import { benchAudit } from './audit.js';
+import { benchCheckup } from './checkup.js';
 import { benchCompact } from './compact.js';
 import { benchLoad } from './load.js';
 import { benchMha } from './mha.js';
@@ -16,6 +17,7 @@ const BENCHMARKS = {
   'worker-death': benchWorkerDeath,
   load: benchLoad,
   audit: benchAudit,
+  checkup: benchCheckup,
   rebuild: benchRebuild,
   compact: benchCompact,
 };

@@ -50,7 +50,7 @@ test('an action or probe name means one thing', () => {
 describe.each(runbooks)('$name', (runbook) => {
   test('has an example that works', () => {
     const { words, params } = parseCommand(`orders ${runbook.example}`);
-    const clusters = [{ name: 'orders', engine: runbook.engine, members: ['db1', 'db2', 'db3'] }];
+    const clusters = [{ name: 'orders', engine: runbook.engine ?? 'mysql', members: ['db1', 'db2', 'db3'] }];
     expect(resolveProcedure(runbook, words, params, clusters).procedure.runbook).toBe(runbook.name);
   });
 

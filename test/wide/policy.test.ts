@@ -26,6 +26,7 @@ const { world, sets, proxies, primaryOf } = useTeam(
 );
 
 afterEach(async () => {
+  if (!world.bot.isRunning) await world.startBot();
   for (const name of Object.keys(sets)) await world.ask(`unfreeze ${name}`);
 });
 

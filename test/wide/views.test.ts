@@ -63,7 +63,7 @@ describe('the form', () => {
   });
 
   test.each(runbooks)('has a field for each parameter of $name', async ({ name, engine, params }) => {
-    await openForm(name, engine === 'mysql' ? 'orders' : 'events');
+    await openForm(name, engine === 'mongodb' ? 'events' : 'orders');
     const fields = fieldsOf()
       .slice(2)
       .map(({ label, optional }) => [label.text.toLowerCase(), !optional]);

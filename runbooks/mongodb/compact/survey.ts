@@ -97,6 +97,7 @@ export interface Scope {
   db?: string;
   collection?: string;
   minReclaim: number;
+  signal?: AbortSignal;
 }
 
 export interface Stock {
@@ -117,6 +118,7 @@ export async function takeStock({ name, version }: DataMember, scope: Scope, rea
   const entries: Entry[] = [];
   const forbidden: string[] = [];
   for (const target of collections.filter(({ collection }) => collection === (scope.collection ?? collection))) {
+    scope.signal?.throwIfAborted();
     const files = await measure(reader, target);
     if (!files) continue;
     const tooOld = target.timeSeries && !compactsTimeSeries(version);

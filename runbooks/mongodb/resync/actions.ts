@@ -20,7 +20,7 @@ export interface ResyncArgs {
 const HOOK_EFFECT_MS = 60_000;
 const POLL_MS = 500;
 
-async function viewOfOthers({ witnesses }: ResyncArgs, context: MongoContext): Promise<SetView> {
+export async function viewOfOthers({ witnesses }: ResyncArgs, context: MongoContext): Promise<SetView> {
   let failure: unknown;
   for (const name of witnesses) {
     try {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { CloneSettings } from '../../../adapters/mysql/clone.js';
 import { parseSize } from '../../../adapters/units.js';
-import { optionalMember, optionalParameter } from '../../parameters.js';
+import { optionalMember, optionalParameter, optionalYesNo } from '../../parameters.js';
 
 const within = (value: number, least: number, most: number): number | undefined =>
   value >= least && value <= most ? value : undefined;
@@ -18,11 +18,7 @@ export const copyParams = z.object({
     'a whole number from 1 to 128',
     (text) => (/^\d+$/.test(text) ? within(Number(text), 1, 128) : undefined),
   ),
-  compress: optionalParameter(
-    { kind: 'yes|no', description: 'Compress on the network, which pays only on slow links. Default: no.' },
-    'yes or no',
-    (text) => z.stringbool().safeParse(text).data,
-  ),
+  compress: optionalYesNo('Compress on the network, which pays only on slow links. Default: no.'),
 });
 
 export const settingsOf = ({ bandwidth, concurrency, compress }: z.output<typeof copyParams>): CloneSettings => ({

@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readSetView } from '../../../adapters/mongodb/replica-set.js';
+import { formatDuration } from '../../../adapters/units.js';
+import { mongoAction } from '../define.js';
+import { awaitHealth } from '../health.js';
+import { type ResyncArgs, viewOfOthers } from '../resync/actions.js';
+import { checkDispensable } from '../resync/survey.js';
+
+const POLL_MS = 250;
+
+/** The others learn of a step-down or a return only by their next heartbeat. */
+export const awaitSpare = mongoAction('await-spare', async (args: ResyncArgs, context) => {
+  const { member, roster } = args;
+  for (;;) {
+    const { self } = await awaitHealth(args, context);
+    if (self.state === 'PRIMARY') throw new Error(`${member} is the primary now, so it was not restarted.`);
+    const failed = checkDispensable(member, await viewOfOthers(args, context), roster).find(
+      ({ status }) => status === 'fail',
+    );
+    if (!failed) return { summary: `The set is healthy, and can spare ${member}.` };
+    context.progress({ text: failed.seen ?? failed.title, waiting: true });
+    await sleep(POLL_MS, undefined, { signal: context.signal });
+  }
+});
+
+export const awaitRejoined = mongoAction('await-rejoined', async (args: ResyncArgs, context) => {
+  const began = Date.now();
+  // It answers before it has read its set's config.
+  const knowsItsSet = (): Promise<boolean> =>
+    readSetView(context.connections.of(args.member)).then(Boolean, () => false);
+  while (!(await knowsItsSet())) {
+    context.progress({ text: `${args.member} is starting`, waiting: true });
+    await sleep(POLL_MS, undefined, { signal: context.signal });
+  }
+  await awaitHealth(args, context);
+  const text = `healthy ${formatDuration(Date.now() - began)} after its start`;
+  return { summary: `${args.member} is ${text}.`, figures: [{ label: args.member, text }] };
+});

@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../adapters/errors.js';
+import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
+import { readChannels } from '../../../adapters/mysql/replication.js';
+import { readBoot } from '../../../adapters/mysql/settings.js';
+import { readTransfer, startTransfer, type Transfer } from '../../../adapters/mysql/warm-up.js';
+import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
+import { formatDuration } from '../../../adapters/units.js';
+import { pollUntil } from '../../wait.js';
+import { chase } from '../actions/catch-up.js';
+import { restartUnlessDone } from '../actions/restart.js';
+import type { Values } from '../actions/variables.js';
+import { type MysqlContext, mysqlAction } from '../define.js';
+import { checkSet, describeThreads, isRunning } from '../set-checks.js';
+import { readTopology } from '../topology.js';
+import { checkAcknowledgers } from './survey.js';
+
+export interface RestartArgs {
+  member: string;
+  primary: string;
+  without: string[];
+  settings: Values;
+  lookedAt: number;
+}
+
+const POLL_MS = 500;
+const CONNECT_MS = 60_000;
+/** The status names a dump by its second, so one that ends in the same second as the last shows no change. */
+const SAME_SECOND_MS = 1200;
+
+/** Waits, saying why, until the set is whole. Only a replica is ever restarted. */
+async function awaitSpare({ member, primary, without }: RestartArgs, context: MysqlContext): Promise<void> {
+  for (;;) {
+    const topology = await Readers.use(context.cluster, (readers) => readTopology(readers, { without }));
+    if (topology.primary && topology.primary.name !== primary)
+      throw new Error(`${topology.primary.name} is the primary now, so ${member} was not restarted.`);
+    const checks = [
+      ...checkSet(topology),
+      ...(topology.primary ? checkAcknowledgers(topology.primary, topology.replicas) : []),
+    ];
+    const failed = checks.find(({ status }) => status === 'fail');
+    if (!failed) return;
+    context.progress({ text: [failed.member, failed.title, failed.seen].filter(Boolean).join(': '), waiting: true });
+    await sleep(POLL_MS, undefined, { signal: context.signal });
+  }
+}
+
+async function awaitTransfer(
+  member: Changer,
+  what: 'dump' | 'load',
+  context: MysqlContext,
+  earlier?: Transfer,
+): Promise<Transfer> {
+  const began = Date.now();
+  let transfer = await readTransfer(member, what);
+  const ended = async (): Promise<boolean> => {
+    transfer = await readTransfer(member, what);
+    context.progress({ text: `${member.member}: ${transfer.text}` });
+    const fresh = transfer.text !== earlier?.text || Date.now() - began > SAME_SECOND_MS;
+    return fresh && (transfer.state === 'completed' || transfer.state === 'failed');
+  };
+  await pollUntil(ended, Number.POSITIVE_INFINITY, context.signal);
+  return transfer;
+}
+
+export const restartReplica = mysqlAction('restart-replica', async (args: RestartArgs, context) => {
+  const prepare = async (): Promise<void> => {
+    await awaitSpare(args, context);
+    const [member] = await context.lock(args.member);
+    if ((await readWriteMode(member)).writable) throw new Error(`${args.member} is writable, so it was not restarted.`);
+    // Otherwise it would come back as a second writable member.
+    await ensureFenced(member);
+    const earlier = await readTransfer(member, 'dump');
+    await startTransfer(member, 'dump');
+    const { state, text } = await awaitTransfer(member, 'dump', context, earlier);
+    if (state === 'failed') throw new Error(`${args.member} could not dump its buffer pool: ${text}`);
+  };
+  // A repeat takes any restart since the plan for its own.
+  const bootedSince = context.resumed ? args.lookedAt : Number.POSITIVE_INFINITY;
+  await restartUnlessDone(args.member, { wanted: args.settings, bootedSince }, context, prepare);
+  return { summary: `${args.member} has restarted.` };
+});
+
+export const awaitReplica = mysqlAction('await-restarted', async ({ member: name, primary }: RestartArgs, context) => {
+  const [member] = await context.lock(name);
+  await ensureFenced(member);
+  if ((await readTransfer(member, 'load')).state === 'not-started') await startTransfer(member, 'load');
+  const loaded = await awaitTransfer(member, 'load', context);
+
+  const [channel] = await readChannels(member);
+  // With skip_replica_start it does not begin by itself.
+  if (channel && !isRunning(channel)) await member.change('START REPLICA');
+  const running = async (): Promise<boolean> => (await readChannels(member)).some(isRunning);
+  try {
+    if (!(await pollUntil(running, CONNECT_MS, context.signal)))
+      throw new Error(
+        `Replication has not resumed on ${name}: ${(await readChannels(member)).map(describeThreads).join() || 'no channel'}.`,
+      );
+    const limits = { closeMs: context.cluster.maxLagMs, limitMs: Number.POSITIVE_INFINITY };
+    if (!channel?.delaySeconds) await chase(member, await context.readers.of(primary), limits, context);
+  } catch (error) {
+    if (context.signal.aborted || !context.cluster.hooks.drain) throw error;
+    throw Object.assign(error as Error, { message: `${messageOf(error)} It stays drained.` });
+  }
+  const { now, bootedAt } = await readBoot(member);
+  const pool = loaded.state === 'completed' ? 'its buffer pool reloaded' : `a cold buffer pool (${loaded.text})`;
+  const text = `healthy ${formatDuration((now - bootedAt) * 1000)} after its start, with ${pool}`;
+  return { summary: `${name} is ${text}.`, figures: [{ label: name, text }] };
+});

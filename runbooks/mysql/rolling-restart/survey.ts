@@ -1,0 +1,143 @@
+import type { Readers } from '../../../adapters/mysql/connection.js';
+import {
+  readBoot,
+  readPersisted,
+  readUnpersisted,
+  readVariables,
+  type Settings,
+} from '../../../adapters/mysql/settings.js';
+import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { formatSize } from '../../../adapters/units.js';
+import type { Check, Facts } from '../../../workflows/contract.js';
+import { anyFailed, list, must, probed, should } from '../../checks.js';
+import type { Findings } from '../../runbook.js';
+import type { Values } from '../actions/variables.js';
+import { mysqlProbe } from '../define.js';
+import { type Cast, type SurveyArgs as SwitchArgs, survey as surveySwitch } from '../switchover/survey.js';
+
+export interface SurveyArgs extends SwitchArgs {
+  settings: Values;
+}
+
+export interface Turn {
+  name: string;
+  now: Values;
+  persisted: Settings;
+  /** The member's own clock. */
+  lookedAt: number;
+}
+
+export interface Survey extends Findings {
+  cast?: Cast;
+  switchFacts: Facts;
+  turns: Turn[];
+}
+
+const POOL = ['innodb_buffer_pool_size', 'innodb_buffer_pool_chunk_size', 'innodb_buffer_pool_instances'];
+/** The run sets the first two itself. The rest are commands rather than settings. */
+const KEPT_ANYWAY = /^(read_only|super_read_only|gtid_purged|innodb_buffer_pool_(dump|load)_now)$/;
+
+export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey> {
+  const { checks, facts: switchFacts, primary, cast } = await surveySwitch(args, readers);
+  const facts = { ...switchFacts };
+  if (!cast && !anyFailed(checks)) {
+    const finding = {
+      expected: 'a replica',
+      seen: `${primary?.name} is the primary`,
+      remedy: 'Name another member with to=.',
+    };
+    checks.push(must('A member to hand over to', args.to, false, finding));
+  }
+  if (!cast) return { checks, facts, switchFacts, turns: [] };
+
+  const turns: Turn[] = [];
+  // The candidate goes first, so that it has longest to warm up.
+  for (const member of [cast.candidate, ...cast.others, cast.primary]) {
+    const { name } = member;
+    const found = await probed('Can be restarted', name, async () => {
+      const reader = await readers.of(name);
+      const now = await readVariables(reader, [...Object.keys(args.settings), ...POOL]);
+      const persisted = await readPersisted(reader, Object.keys(args.settings));
+      turns.push({ name, now, persisted, lookedAt: (await readBoot(reader)).now });
+      for (const variable of Object.keys(args.settings))
+        facts[`${name}: ${variable}`] = `${now[variable]}, persisted: ${persisted[variable] ?? 'no'}`;
+      return [...checkMember(member, await readUnpersisted(reader)), ...checkSettings(name, args.settings, now)];
+    });
+    checks.push(...found);
+  }
+  return {
+    checks: [...checks, ...checkAcknowledgers(cast.primary, [cast.candidate, ...cast.others])],
+    facts,
+    switchFacts,
+    cast,
+    turns,
+  };
+}
+
+export const surveyProbe = mysqlProbe('rolling-restart', survey);
+
+function checkMember({ name, account, privileges }: Snapshot, unpersisted: string[]): Check[] {
+  const missing = ['PERSIST_RO_VARIABLES_ADMIN', 'SHUTDOWN'].filter((privilege) => !privileges.has(privilege));
+  const forgotten = unpersisted.filter((variable) => !KEPT_ANYWAY.test(variable));
+  const semiSync = forgotten.filter((variable) => variable.startsWith('rpl_semi_sync'));
+  const others = forgotten.filter((variable) => !semiSync.includes(variable));
+  return [
+    must('May be restarted', name, missing.length === 0, {
+      expected: 'the privileges for that',
+      seen: `${account} lacks ${missing.join(', ')}`,
+      remedy: 'Grant them on the primary.',
+    }),
+    must('Semi-sync survives a restart', name, semiSync.length === 0, {
+      expected: 'settings that are persisted',
+      seen: `${list(semiSync)} set only for now`,
+      remedy: 'Without them, writes could wait for an acknowledgement that never comes. Use SET PERSIST.',
+    }),
+    should('Its other settings survive a restart', name, others.length === 0, {
+      expected: 'settings that are persisted',
+      seen: `${list(others)} set only for now`,
+      remedy: 'They go back to what the option file says.',
+    }),
+  ];
+}
+
+/** The server would start with other values than those asked for, or with a larger pool. */
+function checkSettings(name: string, settings: Values, now: Values): Check[] {
+  const number = (variable: string): number => Number(settings[variable] ?? now[variable]);
+  const [size, chunk, instances] = POOL.map(number) as [number, number, number];
+  const unknown = Object.keys(settings).filter((variable) => now[variable] === undefined);
+  const cleaners = Number(settings.innodb_page_cleaners ?? 1);
+  const divides =
+    !settings.innodb_buffer_pool_instances ||
+    ((instances === 1 || size >= 1024 ** 3) && size % (chunk * instances) === 0);
+  if (Object.keys(settings).length === 0) return [];
+  return [
+    must('It has these variables', name, unknown.length === 0, {
+      expected: 'every one',
+      seen: `no ${list(unknown)}`,
+      remedy: 'A server does not start with a setting that its build lacks.',
+    }),
+    must('The pool divides into its instances', name, divides, {
+      expected: `at least 1 GB, in multiples of ${formatSize(chunk * instances)}`,
+      seen: formatSize(size),
+      remedy: 'The server would ignore the number, or round its pool up. Use resize-buffer-pool first.',
+    }),
+    must('No more page cleaners than pool instances', name, cleaners <= instances, {
+      expected: `at most ${instances}`,
+      seen: String(cleaners),
+      remedy: 'Ask for fewer, or for more instances too.',
+    }),
+  ];
+}
+
+/** Whichever replica is away, the rest have to acknowledge. */
+export function checkAcknowledgers({ name, semiSync }: Snapshot, replicas: Snapshot[]): Check[] {
+  if (!semiSync.source) return [];
+  const able = replicas.filter((replica) => replica.semiSync.replica).length;
+  return [
+    must('Semi-sync can spare a replica', name, able > (semiSync.acknowledgements ?? 1), {
+      expected: `more than the ${semiSync.acknowledgements} that it waits for`,
+      seen: `${able} that acknowledge`,
+      remedy: 'Writes would wait while one restarts. Add a replica, or turn semi-sync off for the time.',
+    }),
+  ];
+}

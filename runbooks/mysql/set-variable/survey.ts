@@ -1,0 +1,108 @@
+import type { Readers } from '../../../adapters/mysql/connection.js';
+import { readPersisted, readStatus, readVariables } from '../../../adapters/mysql/settings.js';
+import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import type { Check } from '../../../workflows/contract.js';
+import { must, probed, should } from '../../checks.js';
+import type { Findings } from '../../runbook.js';
+import { mysqlProbe } from '../define.js';
+import { readTargets, type Targets } from '../targets.js';
+import { durabilityLoss } from '../variables.js';
+
+export interface SurveyArgs extends Targets {
+  name: string;
+  value: string;
+}
+
+export interface Current {
+  member: Snapshot;
+  now: string;
+  persisted: string | null;
+}
+
+const RELATED = ['innodb_io_capacity', 'innodb_io_capacity_max', 'open_files_limit', 'binlog_expire_logs_seconds'];
+
+export async function survey(args: SurveyArgs, readers: Readers): Promise<Findings & { current: Current[] }> {
+  const { members, checks, facts } = await readTargets(readers, args);
+  const current: Current[] = [];
+  for (const member of members) {
+    const found = await probed('Its value can be read', member.name, async () => {
+      const reader = await readers.of(member.name);
+      const variables = await readVariables(reader, [args.name, ...RELATED]);
+      const [now, persisted = null] = [variables[args.name], (await readPersisted(reader, [args.name]))[args.name]];
+      const known = must('The variable exists', member.name, now !== undefined, {
+        expected: args.name,
+        seen: `MySQL ${member.version} does not have it`,
+        remedy: `Leave it out with without=${member.name}.`,
+      });
+      if (now === undefined) return [known];
+      current.push({ member, now, persisted });
+      facts[`${member.name}: ${args.name}`] = `${now}, persisted: ${persisted ?? 'no'}`;
+      return [known, ...checkValue(args, member.name, variables, Number((await readStatus(reader)).Threads_connected))];
+    });
+    checks.push(...found);
+  }
+  const loss = durabilityLoss(args.name, args.value);
+  const durable = should('Commits stay durable', undefined, !loss, {
+    expected: `${args.name} = 1`,
+    seen: `with ${args.value}, ${loss}`,
+    remedy: 'Approve only if that data can be lost, or made again.',
+  });
+  return { checks: [...checks, ...(loss ? [durable] : [])], facts, current };
+}
+
+export const surveyProbe = mysqlProbe('set-variable', survey);
+
+/** Whether the value goes with the rest of the member's state. */
+function checkValue(
+  { name, value }: SurveyArgs,
+  member: string,
+  variables: Record<string, string>,
+  connections: number,
+): Check[] {
+  const number = (variable: string): number => Number(variable === name ? value : variables[variable]);
+  switch (name) {
+    case 'innodb_io_capacity':
+    case 'innodb_io_capacity_max':
+      return [
+        must(
+          'The I/O capacity is within its maximum',
+          member,
+          number('innodb_io_capacity') <= number('innodb_io_capacity_max'),
+          {
+            expected: 'innodb_io_capacity at or below innodb_io_capacity_max',
+            seen: `${number('innodb_io_capacity')} against ${number('innodb_io_capacity_max')}`,
+            remedy: 'Set the other one first.',
+          },
+        ),
+      ];
+    case 'max_connections':
+      return [
+        must('There is room for the open connections', member, number(name) > connections, {
+          expected: `more than the ${connections} that are open`,
+          seen: value,
+          remedy: 'Every new client would be turned away. Choose more.',
+        }),
+        must('The open-files limit covers it', member, number(name) < number('open_files_limit'), {
+          expected: `fewer than open_files_limit, ${variables.open_files_limit}`,
+          seen: value,
+          remedy: "Raise the limit of mysqld's service first, which takes a restart.",
+        }),
+      ];
+    case 'binlog_expire_logs_seconds':
+      return [
+        should(
+          'No binary log expires sooner',
+          member,
+          variables[name] !== '0' && number(name) >= Number(variables[name]),
+          {
+            expected: `at least the current ${variables[name]}, where 0 means never`,
+            seen: value,
+            remedy:
+              'Older logs are deleted at the next rotation, and no undo brings them back. Lagging replicas and recovery need them.',
+          },
+        ),
+      ];
+    default:
+      return [];
+  }
+}

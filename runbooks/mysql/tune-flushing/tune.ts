@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Changer, Reader } from '../../../adapters/mysql/connection.js';
+import { type Redo, readRedo } from '../../../adapters/mysql/redo.js';
+import { readVariables } from '../../../adapters/mysql/settings.js';
+import { formatSize } from '../../../adapters/units.js';
+import type { Figure, Outcome } from '../../../workflows/contract.js';
+import { applyNow, persist, type Values } from '../actions/variables.js';
+import { type MysqlContext, mysqlAction } from '../define.js';
+import {
+  type Bounds,
+  chart,
+  isIdle,
+  isSettled,
+  type Knobs,
+  nextMove,
+  type Sample,
+  summarise,
+  TOO_HIGH,
+  whyWorse,
+} from './judge.js';
+
+export interface TuneArgs {
+  member: string;
+  original: Knobs;
+  bounds: Bounds;
+  sampleMs: number;
+}
+
+export const MOST_MOVES = 6;
+export const MOST_SAMPLES = 6;
+const READINGS = 24;
+const VARIABLES = {
+  io: 'innodb_io_capacity',
+  ioMax: 'innodb_io_capacity_max',
+  redo: 'innodb_redo_log_capacity',
+} as const;
+
+export const asValues = (knobs: Knobs): Values =>
+  Object.fromEntries(Object.entries(VARIABLES).map(([knob, name]) => [name, String(knobs[knob as keyof Knobs])]));
+
+export async function readKnobs(reader: Reader): Promise<Knobs> {
+  const values = await readVariables(reader, Object.values(VARIABLES));
+  return {
+    io: Number(values[VARIABLES.io]),
+    ioMax: Number(values[VARIABLES.ioMax]),
+    redo: Number(values[VARIABLES.redo]),
+  };
+}
+
+export const describeKnobs = ({ io, ioMax, redo }: Knobs): string =>
+  `I/O capacity ${io}, at most ${ioMax}, redo ${formatSize(redo)}`;
+
+export const percent = (share: number): string => `${Math.round(share * 100)}%`;
+
+export async function sample(
+  reader: Reader,
+  ms: number,
+  watch?: { signal: AbortSignal; onReading(readings: Redo[]): void },
+): Promise<Sample> {
+  const readings = [await readRedo(reader)];
+  while (readings.length < READINGS) {
+    await sleep(ms / (READINGS - 1), undefined, { signal: watch?.signal });
+    readings.push(await readRedo(reader));
+    watch?.onReading(readings);
+  }
+  return summarise(readings);
+}
+
+/** Samples until two in a row agree. `settled` is false if they never do. */
+async function measure(
+  member: Changer,
+  knobs: Knobs,
+  ms: number,
+  context: MysqlContext,
+): Promise<Sample & { settled: boolean }> {
+  const watch = {
+    signal: context.signal,
+    onReading(readings: Redo[]): void {
+      const { peak } = summarise(readings);
+      context.progress({
+        text: `${describeKnobs(knobs)}: age up to ${percent(peak)} of its maximum`,
+        fraction: readings.length / READINGS,
+      });
+    },
+  };
+  let last = await sample(member, ms, watch);
+  for (let taken = 1; taken < MOST_SAMPLES && !isIdle(last); taken++) {
+    const [earlier, later] = [last, await sample(member, ms, watch)];
+    if (isSettled(earlier, later)) return { ...later, settled: true };
+    last = later;
+  }
+  return { ...last, settled: false };
+}
+
+/** A repeat goes on from the settings that it finds. The step's undo puts the original ones back. */
+export const tune = mysqlAction('tune-flushing', async (args: TuneArgs, context): Promise<Outcome> => {
+  const { original, bounds, sampleMs } = args;
+  const [member] = await context.lock(args.member);
+  let knobs = await readKnobs(member);
+  const before = await measure(member, knobs, sampleMs, context);
+  const figures = [charted('before', before)];
+  let [after, note] = [before, ''];
+  for (let moves = 0; moves < MOST_MOVES && !isIdle(after) && !note; moves++) {
+    const move = nextMove(knobs, after, bounds);
+    // Less flushing is tried only from a level that holds.
+    if (!move || (move.ioMax < knobs.ioMax && !after.settled)) break;
+    await applyNow(member, asValues(move));
+    const result = await measure(member, move, sampleMs, context);
+    const unsteady = move.ioMax < knobs.ioMax && !result.settled ? 'checkpoint age did not settle' : undefined;
+    const worse = whyWorse(after, result) ?? unsteady;
+    figures.push({
+      label: `Tried ${describeKnobs(move)}`,
+      text: `age up to ${percent(result.peak)}${worse ? `; taken back, since ${worse}` : ''}`,
+    });
+    if (worse) {
+      note = ` The last move was taken back, since ${worse}.`;
+      await applyNow(member, asValues(knobs));
+    } else [knobs, after] = [move, result];
+  }
+  if (after !== before) figures.push(charted('after', after));
+
+  const changed = Object.entries(asValues(knobs)).filter(([name, value]) => asValues(original)[name] !== value);
+  if (isIdle(after))
+    return {
+      summary: `${args.member} is idle now, so there is nothing to tune by.`,
+      endsAs: changed.length > 0 ? 'rolled-back' : 'unchanged',
+    };
+  if (after.peak >= TOO_HIGH) {
+    const summary = `Checkpoint age stays at its maximum within these bounds.${note} Allow more with max-redo= or max-io=, or look at the disk.`;
+    return { summary, figures, endsAs: 'rolled-back' };
+  }
+  if (changed.length === 0)
+    return { summary: `The settings of ${args.member} suit this workload.${note}`, figures, endsAs: 'unchanged' };
+  await persist(member, Object.fromEntries(changed), asValues(original));
+  const text = `${describeKnobs(original)} → ${describeKnobs(knobs)}`;
+  return { summary: `${text}.${note}`, figures: [...figures, { label: 'Persisted', text }] };
+});
+
+const charted = (moment: string, measured: Sample): Figure => ({
+  label: `Checkpoint age ${moment}`,
+  text: `${chart(measured)} up to ${percent(measured.peak)} of its maximum, at ${formatSize(Math.round(measured.redoPerSecond))} of redo a second`,
+  value: Math.round(measured.peak * 100),
+});
