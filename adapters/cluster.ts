@@ -1,6 +1,7 @@
 /** What clusters of every engine have in common. */
 import type { Address } from './address.js';
 import { Secret } from './secret.js';
+import type { Place } from './storage/store.js';
 
 export interface Account {
   user: string;
@@ -12,7 +13,18 @@ export interface Member {
   address: Address;
 }
 
-export type HookName = 'drain' | 'restore' | 'route' | 'fence' | 'stop' | 'wipe' | 'start' | 'inspect';
+export type HookName =
+  | 'drain'
+  | 'restore'
+  | 'route'
+  | 'fence'
+  | 'stop'
+  | 'wipe'
+  | 'start'
+  | 'inspect'
+  | 'backup'
+  | 'restoreBackup'
+  | 'deleteBackup';
 
 export interface Hook {
   command: string[];
@@ -20,6 +32,12 @@ export interface Hook {
   folder: string;
   timeoutMs: number;
   env: Record<string, Secret>;
+}
+
+/** A backup stays while either of them holds. With neither, all stay. */
+export interface Retention {
+  keep?: number;
+  keepForMs?: number;
 }
 
 export interface ClusterBase<Each extends Member = Member> extends Account {
@@ -32,6 +50,12 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   hooks: Partial<Record<HookName, Hook>>;
   /** The checkup's rules that are not applied. */
   silencedRules: string[];
+  /** The account that reads and writes rows. */
+  data: Account;
+  backups?: Retention & { place: Place; member?: string };
+  /** The folders in which the databases' own programs are looked for, before PATH. */
+  programs: string[];
+  scratch: { folder: string; limitBytes?: number };
 }
 
 /** Something that was sent to a member to change it, as the audit trail shows it. */

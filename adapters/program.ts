@@ -1,8 +1,9 @@
-/** Runs other programs: hooks and MySQL Shell. */
+/** Runs other programs: hooks, MySQL Shell and the databases' own tools. */
 import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
 import { $, which } from 'zx/core';
 import { MASK, type Secret } from './secret.js';
 
@@ -12,6 +13,10 @@ export interface Invocation {
   cwd?: string;
   /** For standard input, through a real pipe. */
   input?: Secret;
+  /** Up to two files that have no name, which the program opens as `FILE_PATHS`. */
+  files?: Secret[];
+  /** Connects its standard input or output to the worker, for any amount of data. */
+  streams?: 'input' | 'output';
   /** Masked in the output. */
   secrets: Secret[];
 }
@@ -26,6 +31,17 @@ export interface Ended {
 /** The worker's own environment holds its secrets, so a program gets no more of it than this. */
 const INHERITED = ['PATH', 'HOME', 'USER', 'LOGNAME', 'LANG', 'LC_ALL', 'TZ', 'TMPDIR', 'SSH_AUTH_SOCK'];
 const KEPT_BYTES = 16 * 1024;
+export const FILE_PATHS = ['/dev/fd/3', '/dev/fd/4'] as const;
+/** zx keeps all that passes through a standard descriptor in memory, so data goes through this one. */
+const STREAM_FD = 5;
+
+async function openNameless(text = ''): Promise<FileHandle> {
+  const path = join(tmpdir(), `dbabot-${randomUUID()}`);
+  const file = await open(path, text ? 'wx+' : 'ax+', 0o600);
+  await rm(path);
+  await file.write(text, 0);
+  return file;
+}
 
 export const isInstalled = async (program: string): Promise<boolean> =>
   Boolean(await which(program, { nothrow: true }));
@@ -47,29 +63,45 @@ export class Program {
     private readonly secrets: Secret[],
     private readonly pid: number | undefined,
     readonly ended: Promise<Ended>,
+    /** With `streams`, the end of them that the worker holds. */
+    readonly stream: Readable & Writable,
   ) {}
 
-  static async start({ command, env, cwd, input, secrets }: Invocation): Promise<Program> {
-    const path = join(tmpdir(), `dbabot-${randomUUID()}`);
-    const file = await open(path, 'ax+', 0o600);
-    await rm(path);
+  static async start({ command, env, cwd, input, files = [], streams, secrets }: Invocation): Promise<Program> {
+    const file = await openNameless();
+    const given = await Promise.all(files.map((text) => openNameless(text.reveal())));
+    const more = [...FILE_PATHS.map((_, index) => given[index]?.fd ?? 'ignore'), streams ? 'pipe' : 'ignore'] as const;
     const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.includes(name)));
     const run = $({
       cwd,
       env: { ...inherited, ...env },
       input: input?.reveal(),
-      stdio: [input ? 'pipe' : 'ignore', file.fd, file.fd],
+      stdio: [input ? 'pipe' : 'ignore', file.fd, file.fd, ...more],
       detached: true,
       nothrow: true,
       quiet: true,
     });
     // Node.js gives a child a socket, which cannot be opened as /dev/stdin.
-    const running = input ? run`exec ${command} < <(cat)` : run`exec ${command}`;
+    const running = {
+      secret: () => run`exec ${command} < <(cat)`,
+      input: () => run`exec ${command} <&${STREAM_FD}`,
+      output: () => run`exec ${command} >&${STREAM_FD}`,
+      none: () => run`exec ${command}`,
+    }[input ? 'secret' : (streams ?? 'none')]();
+    const socket = (running.child?.stdio as unknown[] | undefined)?.[STREAM_FD] as Duplex | undefined;
+    // Whatever breaks the stream also ends the program, and how that ended says more.
+    socket?.on('error', () => undefined);
+    // Node.js discards what nobody reads by the time that a child ends.
+    const stream = streams === 'input' && socket ? socket : new PassThrough();
+    if (streams === 'output') socket?.on('close', () => stream.end()).pipe(stream, { end: false });
+    stream.on('close', () => socket?.destroy());
     const ended = Promise.resolve(running).then(async ({ exitCode, signal }): Promise<Ended> => {
-      const output = await readEnd(file, secrets).finally(() => file.close());
+      const output = await readEnd(file, secrets).finally(() =>
+        Promise.all([file, ...given].map((each) => each.close())),
+      );
       return { ok: exitCode === 0, how: signal ? `was ended by ${signal}` : `exited with code ${exitCode}`, output };
     });
-    return new Program(file, secrets, running.pid, ended);
+    return new Program(file, secrets, running.pid, ended, stream);
   }
 
   /** What it has written so far, or nothing once it has ended. */

@@ -37,5 +37,15 @@ export function formatDuration(ms: number): string {
   return text.replace(/(\d)m\b/, '$1min').replace(/(\d)([a-z])/g, '$1 $2');
 }
 
+/** Such as `2027-01-31 14:05:00 UTC`, which a time parameter takes as it is. */
+export const formatTime = (time: number | string, { milliseconds = false } = {}): string =>
+  `${new Date(time)
+    .toISOString()
+    .replace('T', ' ')
+    .slice(0, milliseconds ? 23 : 19)} UTC`;
+
+export const formatAge = (time: string): string =>
+  formatDuration(Math.max(1, Math.round((Date.now() - Date.parse(time)) / 1000)) * 1000);
+
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;

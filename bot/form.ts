@@ -12,7 +12,9 @@ import {
   suits,
   UsageError,
 } from '../runbooks/registry.js';
+import type { Person } from '../workflows/contract.js';
 import { isSlackError } from './channels.js';
+import { inOwnZone } from './commands/arguments.js';
 import { submit } from './commands/requests.js';
 import { type Bot, converse } from './conversation.js';
 import { channelLink, sections } from './render/blocks.js';
@@ -37,7 +39,7 @@ export function listenToForm(app: App, bot: Bot): void {
     const state = stateOf(view);
     let resolved: ResolvedProcedure;
     try {
-      resolved = readForm(bot, view);
+      resolved = await readForm(bot, view, { id: user.id, name: user.name });
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       const named = fieldId(error.parameter ?? 'runbook', state);
@@ -80,7 +82,7 @@ async function redraw(bot: Bot, view: ViewOutput, user: string): Promise<void> {
   await bot.api.views.update({ view_id: view.id, view: form });
 }
 
-function readForm(bot: Bot, view: ViewOutput): ResolvedProcedure {
+async function readForm(bot: Bot, view: ViewOutput, person: Person): Promise<ResolvedProcedure> {
   const [drawn, chosen] = [stateOf(view), choicesIn(view)];
   // Fields that were drawn for another choice must not be dropped in silence.
   if (!drawn.cluster || drawn.runbook !== chosen.runbook || drawn.cluster !== chosen.cluster)
@@ -91,7 +93,12 @@ function readForm(bot: Bot, view: ViewOutput): ResolvedProcedure {
     const value = entered(view, name, drawn);
     return value === undefined ? [] : [[name, value]];
   });
-  return resolveProcedure(runbook, [drawn.cluster], new Map(filled), bot.clusters);
+  return resolveProcedure(
+    runbook,
+    [drawn.cluster],
+    await inOwnZone({ bot, person }, runbook, new Map(filled)),
+    bot.clusters,
+  );
 }
 
 /** Slack may not have pushed the view yet, or the person may have closed it. */

@@ -12,7 +12,7 @@ interface Asker extends Pick<RunRequest, 'requester' | 'channel' | 'breakGlass'>
 }
 
 /** No vowels, so that an ID spells no word, and nothing that reads as another character. */
-const ID_ALPHABET = '23456789bcdfghjkmnpqrstvwxz';
+export const ID_ALPHABET = '23456789bcdfghjkmnpqrstvwxz';
 const REFUSALS_NAMED = 5;
 
 export async function draftRequest(

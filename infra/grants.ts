@@ -26,6 +26,13 @@ function templateFor(version: string): string {
 export const mysqlGrants = (version: string, passwords: { dbabot: string; repl: string }): string =>
   templateFor(version).replace('<dbabot password>', passwords.dbabot).replace('<repl password>', passwords.repl);
 
+export function mysqlDataGrants(version: string, password: string): string {
+  const grants = shipped('mysql-grants-data.sql').replace('<data password>', password);
+  return version.startsWith('8.0')
+    ? grants.replace('SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER', 'SET_USER_ID')
+    : grants;
+}
+
 export const listMysqlGrants = (version: string): MysqlGrant[] =>
   templateFor(version)
     .split(/\r?\n\r?\n/)
@@ -45,11 +52,32 @@ export const mongoCommands = (password: string): object[] => [
   { createUser: 'dbabot', pwd: password, roles: ['dbabot'] },
 ];
 
+/** The roles are MongoDB's own. An unfinished restore is dropped, which neither of them allows. */
+export const mongoDataCommands = (password: string): object[] => [
+  {
+    createRole: 'dbabot_data',
+    roles: ['backup', 'restore'],
+    privileges: [{ resource: { db: '', collection: '' }, actions: ['dropDatabase'] }],
+  },
+  { createUser: 'dbabot_data', pwd: password, roles: ['dbabot_data'] },
+];
+
+const script = (commands: object[]): string[] => [
+  "const admin = db.getSiblingDB('admin');",
+  ...commands.map((command) => `admin.runCommand(${JSON.stringify(command, null, 2)});`),
+];
+
+export const mongoDataGrants = (password: string): string =>
+  [
+    '// Only for backup and restore: the account that reads and writes documents. Run this with mongosh on the primary.',
+    ...script(mongoDataCommands(password)),
+    '',
+  ].join('\n');
+
 export const mongoGrants = (password: string): string =>
   [
     "// dbabot's role and user. Run this with mongosh on the primary, or on the primary of each shard.",
-    "const admin = db.getSiblingDB('admin');",
-    ...mongoCommands(password).map((command) => `admin.runCommand(${JSON.stringify(command, null, 2)});`),
+    ...script(mongoCommands(password)),
     '// On a shard of version 8.0 or later, this too:',
     "// admin.grantPrivilegesToRole('dbabot', [{ resource: { cluster: true }, actions: ['issueDirectShardOperations'] }]);",
     '',

@@ -53,6 +53,8 @@ export async function startWorker(shared: Shared, parts: Part[]): Promise<void> 
     shutdownGraceTime: '5s',
   });
   parts.push({ ...worker, drain: () => drain.untilSafe() });
+  const { keepRoutines } = await import('./worker/routines.js');
+  parts.push(keepRoutines(services));
 }
 
 export async function startBot(shared: Shared, parts: Part[]): Promise<void> {

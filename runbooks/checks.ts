@@ -30,4 +30,18 @@ export async function probed(title: string, member: string, probe: () => Promise
   }
 }
 
+/** For what the worker needs of its own: a program, a folder, a bucket. It has failed if `attempt` throws. */
+export async function tried(
+  title: string,
+  finding: Omit<Finding, 'seen'>,
+  attempt: () => Promise<unknown>,
+): Promise<Check> {
+  const seen = await attempt().then(() => undefined, messageOf);
+  return must(title, undefined, seen === undefined, { ...finding, seen: seen ?? '' });
+}
+
+/** The first few, and how many more there are. */
+export const some = (items: string[], shown = 5): string =>
+  list(items.length > shown + 1 ? [...items.slice(0, shown), `${items.length - shown} more`] : items);
+
 export const list = (items: string[]): string => new Intl.ListFormat('en-GB').format(items);

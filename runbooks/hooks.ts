@@ -13,6 +13,8 @@ interface HookArgs {
   member: string;
   /** For `route`: the primary that `member` replaces. */
   previous?: string;
+  /** More of its environment, without the prefix DBABOT_. */
+  variables?: Record<string, string>;
 }
 
 const TITLES: Record<HookName, (member: string) => string> = {
@@ -24,6 +26,9 @@ const TITLES: Record<HookName, (member: string) => string> = {
   wipe: (member) => `Erase the data of ${member}`,
   start: (member) => `Start ${member}`,
   inspect: (member) => `Look at the host of ${member}`,
+  backup: (member) => `Back up ${member}`,
+  restoreBackup: (member) => `Restore the backup through ${member}`,
+  deleteBackup: (member) => `Delete a backup of ${member}`,
 };
 
 /** Someone is waiting for the answer. */
@@ -37,8 +42,14 @@ function variablesOf(prefix: string, cluster: Cluster, name?: string): Record<st
   return { [`${prefix}_MEMBER`]: name, [`${prefix}_HOST`]: host, [`${prefix}_PORT`]: String(port) };
 }
 
-export async function invokeHook({ hook: name, member, previous }: HookArgs, context: ActionContext): Promise<Outcome> {
-  const { cluster } = context;
+export async function invokeHook(args: HookArgs, context: ActionContext): Promise<Outcome> {
+  await hookOutput(args, context);
+  return { summary: `The ${args.hook} hook succeeded for ${args.member}.` };
+}
+
+/** Runs a hook as part of a step, and returns the end of what it wrote. */
+export async function hookOutput(args: HookArgs, context: ActionContext): Promise<string> {
+  const [{ cluster }, { hook: name, member }] = [context, args];
   const hook = cluster.hooks[name];
   if (!hook) throw new Error(`This worker's config has no ${name} hook for ${cluster.name}.`);
   requireNamed(context, [member]);
@@ -48,9 +59,9 @@ export async function invokeHook({ hook: name, member, previous }: HookArgs, con
 
   const statement: Statement = { member, sql: `${name} hook: ${programOf(hook)}`, at: new Date().toISOString() };
   context.log(statement);
-  const { output, failure } = await run({ hook: name, member, previous }, cluster, context);
+  const { output, failure } = await run(args, cluster, context);
   statement.output = output;
-  if (!failure) return { summary: `The ${name} hook succeeded for ${member}.` };
+  if (!failure) return output;
   statement.error = failure;
   throw failureOf(name, member, failure, output);
 }
@@ -69,7 +80,7 @@ const failureOf = (name: HookName, member: string, failure: string, output: stri
   new Error(`The ${name} hook for ${member} ${failure}${output.trim() && `: ${lastLine(output)}`}`);
 
 async function run(
-  { hook: name, member, previous }: HookArgs,
+  { hook: name, member, previous, variables = {} }: HookArgs,
   cluster: Cluster,
   context: Pick<ActionContext, 'run' | 'signal'>,
 ): Promise<{ output: string; failure?: string }> {
@@ -80,6 +91,7 @@ async function run(
     secrets: secretsOf(cluster),
     env: {
       ...Object.fromEntries(Object.entries(hook.env).map(([variable, value]) => [variable, value.reveal()])),
+      ...Object.fromEntries(Object.entries(variables).map(([variable, value]) => [`DBABOT_${variable}`, value])),
       DBABOT_HOOK: name,
       DBABOT_RUN: context.run,
       DBABOT_CLUSTER: cluster.name,

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { formatDuration, parseDuration } from '../adapters/units.js';
 
 export interface ParameterInfo {
-  /** Values of the member kinds are matched against the cluster's inventory. */
-  kind: 'member' | 'members' | 'name' | 'duration' | 'size' | 'number' | 'yes|no';
+  /** Members are matched against the cluster's inventory, and a time is read in the asker's zone, before a runbook sees them. */
+  kind: 'member' | 'members' | 'name' | 'duration' | 'size' | 'number' | 'yes|no' | 'time';
   description: string;
   /** For a form's menu. */
   choices?: string[];
@@ -65,6 +65,33 @@ export const optionalParameter = <Value>(
 
 export const optionalYesNo = (description: string): z.ZodOptional<z.ZodType<boolean, string>> =>
   optionalParameter({ kind: 'yes|no', description }, 'yes or no', (text) => z.stringbool().safeParse(text).data);
+
+/** A time in the past, in epoch milliseconds. */
+export const optionalTime = (description: string): z.ZodOptional<z.ZodType<number, string>> =>
+  optionalParameter({ kind: 'time', description }, 'a time such as 2027-01-31T14:05:00Z', (text) =>
+    z.iso.datetime({ offset: true }).safeParse(text).success ? Date.parse(text) : undefined,
+  );
+
+export const optionalName = (description: string): z.ZodOptional<z.ZodType<string, string>> =>
+  optionalParameter({ kind: 'name', description }, 'a name', (text) => text);
+
+export const optionalChoice = <const Choice extends string>(
+  description: string,
+  choices: readonly Choice[],
+): z.ZodOptional<z.ZodType<Choice, string>> =>
+  optionalParameter({ kind: 'name', description, choices: [...choices] }, `one of ${choices.join(', ')}`, (text) =>
+    choices.find((choice) => choice === text.toLowerCase()),
+  );
+
+export const optionalNumber = (
+  description: string,
+  least: number,
+  most: number,
+): z.ZodOptional<z.ZodType<number, string>> =>
+  optionalParameter({ kind: 'number', description }, `a whole number from ${least} to ${most}`, (text) => {
+    const number = /^(\d+|\d{1,3}(,\d{3})+)$/.test(text) ? Number(text.replaceAll(',', '')) : Number.NaN;
+    return number >= least && number <= most ? number : undefined;
+  });
 
 /** Milliseconds, within limits. */
 export function durationSchema(min: string, max: string): z.ZodType<number, string> {

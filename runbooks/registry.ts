@@ -1,5 +1,7 @@
-import { MAX_PLAN_BYTES, type Plan, type Procedure } from '../workflows/contract.js';
+import { type Listing, MAX_PLAN_BYTES, type Plan, type Procedure } from '../workflows/contract.js';
 import { withoutTables } from './attachments.js';
+import { backup } from './backup/index.js';
+import { backups } from './backup/listing.js';
 import { must } from './checks.js';
 import { compact } from './mongodb/compact/index.js';
 import { resizeCache } from './mongodb/resize-cache/index.js';
@@ -7,7 +9,10 @@ import { resync } from './mongodb/resync/index.js';
 import { addReplica } from './mysql/add-replica/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
 import { failover } from './mysql/failover/index.js';
+import { findTransactions } from './mysql/find-transactions.js';
+import { importTable } from './mysql/import-table/index.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
+import { recoverDatabase } from './mysql/recover-database/index.js';
 import { rejoinReplica } from './mysql/rejoin-replica/index.js';
 import { removeReplica } from './mysql/remove-replica/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
@@ -15,8 +20,9 @@ import { setVariable } from './mysql/set-variable/index.js';
 import { switchover } from './mysql/switchover/index.js';
 import { tuneFlushing } from './mysql/tune-flushing/index.js';
 import { pick, UsageError } from './resolve.js';
+import { restore } from './restore/index.js';
 import { rollingRestart } from './rolling-restart.js';
-import { type Action, type Cluster, ofEngine, type Probe, type Runbook, refusal } from './runbook.js';
+import { type Action, type Cluster, type Lookup, ofEngine, type Probe, type Runbook, refusal } from './runbook.js';
 
 export { count, formatDuration, parseDuration } from '../adapters/units.js';
 export { DIFF_USAGE, resolvePlaces } from './diff.js';
@@ -26,7 +32,7 @@ export { describeParameters, type ParameterInfo } from './parameters.js';
 export * from './resolve.js';
 export { suits } from './runbook.js';
 export { reportStatus } from './status.js';
-export type { Runbook };
+export type { Lookup, Runbook };
 
 export const runbooks: Runbook[] = [
   switchover,
@@ -43,7 +49,13 @@ export const runbooks: Runbook[] = [
   compact,
   resync,
   resizeCache,
+  backup,
+  restore,
+  recoverDatabase,
+  importTable,
 ];
+
+export const lookups: Lookup[] = [backups, findTransactions];
 
 function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
   const item = items.find((candidate) => candidate.name === name);
@@ -76,6 +88,11 @@ export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<
   return withinLimit(
     await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine ?? cluster.engine, cluster)),
   );
+}
+
+export function lookUp({ runbook: name, params }: Procedure, cluster: Cluster): Promise<Listing> {
+  const lookup = named('lookup', lookups, name);
+  return lookup.look(lookup.params.parse(params), ofEngine(lookup.engine ?? cluster.engine, cluster));
 }
 
 export function withinLimit(plan: Plan): Plan {

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { Fleet, Procedure } from '../workflows/contract.js';
 import { nearest } from './nearest.js';
 import { describeParameters, type ParameterInfo } from './parameters.js';
-import { type Engine, type Runbook, suits } from './runbook.js';
+import { type Engine, type Lookup, type Runbook, suits } from './runbook.js';
 
 /** What is known of a cluster without its credentials. */
 export interface ClusterInfo {
@@ -45,13 +45,12 @@ export function pickCluster<Info extends { name: string }>(
   return clusters[names.indexOf(pick('cluster', typed, names, usage))] as Info;
 }
 
-export function usageOf(runbook: Runbook): string {
+export function usageOf(runbook: Runbook | Lookup): string {
   const params = describeParameters(runbook.params).map(({ name, kind, required }) =>
     required ? `${name}=<${kind}>` : `[${name}=<${kind}>]`,
   );
-  return [runbook.name, '<cluster>', ...params, '[reason=<text>]', ...(runbook.urgent ? [] : ['[at=<time>]'])].join(
-    ' ',
-  );
+  const ofRuns = 'plan' in runbook ? ['[reason=<text>]', ...(runbook.urgent ? [] : ['[at=<time>]'])] : [];
+  return [runbook.name, '<cluster>', ...params, ...ofRuns].join(' ');
 }
 
 export interface ResolvedProcedure {
@@ -65,7 +64,7 @@ export interface ResolvedProcedure {
 }
 
 export function resolveProcedure(
-  runbook: Runbook,
+  runbook: Runbook | Lookup,
   words: string[],
   typed: ReadonlyMap<string, string>,
   clusters: ClusterInfo[],
@@ -84,7 +83,8 @@ export function resolveProcedure(
 
   const params: Record<string, string> = {};
   for (const [name, value] of typed) {
-    pick(`parameter of ${runbook.name} named`, name, [...known.map((info) => info.name), 'reason', 'at'], usage);
+    const names = [...known.map((info) => info.name), ...('plan' in runbook ? ['reason', 'at'] : [])];
+    pick(`parameter of ${runbook.name} named`, name, names, usage);
     const info = known.find((candidate) => candidate.name === name);
     if (info) params[name] = normalise(info.kind, value, cluster, usage);
   }

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { Statement } from '../adapters/cluster.js';
 import type { MongoCluster } from '../adapters/mongodb/cluster.js';
 import type { MysqlCluster } from '../adapters/mysql/cluster.js';
-import type { Call, Check, Facts, Outcome, Plan, Progress, Table } from '../workflows/contract.js';
+import type { Call, Check, Facts, Listing, Outcome, Plan, Progress, Table } from '../workflows/contract.js';
 
 export type Cluster = MysqlCluster | MongoCluster;
 export type Engine = Cluster['engine'];
@@ -74,6 +74,10 @@ export interface Runbook<Schema extends z.ZodObject = z.ZodObject, Kind extends 
   summary: string;
   /** It ends an outage, so it waits for no maintenance window, and is neither scheduled nor run on a fleet. */
   urgent?: boolean;
+  /** It is about one cluster's data, so it is not run on a fleet. */
+  single?: boolean;
+  /** It changes nothing on the cluster, so no freeze or maintenance window holds it up. */
+  readsOnly?: boolean;
   /** Parameters as one would type them. */
   example: string;
   /** Each field takes text and is described with `parameter`. Help and validation come from it. */
@@ -83,7 +87,13 @@ export interface Runbook<Schema extends z.ZodObject = z.ZodObject, Kind extends 
   probes: Probe[];
 }
 
-export const suits = ({ engine }: Runbook, cluster: { engine: Engine }): boolean =>
+/** A question about one cluster that is answered with a list. It changes nothing, and needs no approval. */
+export interface Lookup<Schema extends z.ZodObject = z.ZodObject, Kind extends Cluster = Cluster>
+  extends Pick<Runbook<Schema, Kind>, 'name' | 'engine' | 'summary' | 'example' | 'params'> {
+  look(params: z.output<Schema>, cluster: Kind): Promise<Listing>;
+}
+
+export const suits = ({ engine }: Pick<Runbook, 'engine'>, cluster: { engine: Engine }): boolean =>
   (engine ?? cluster.engine) === cluster.engine;
 
 export function defineAction<Args>(name: string, run: Action<Args>['run']): Action<Args> {
@@ -92,6 +102,9 @@ export function defineAction<Args>(name: string, run: Action<Args>['run']): Acti
 
 /** The action failed and left nothing behind, so even a point of no return was not crossed. */
 export class Reverted extends Error {}
+
+/** The action found that the run cannot be done, before anything was changed. */
+export class Refused extends Reverted {}
 
 /** The servers cannot yet tell whether the action took effect. */
 export class Unsettled extends Error {}

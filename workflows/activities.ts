@@ -9,6 +9,7 @@ import type {
   Inquiry,
   Outcome,
   Plan,
+  Procedure,
   Report,
   RunRequest,
   Signed,
@@ -100,6 +101,8 @@ export interface WorkerActivities {
   describeMembers(request: Signed<RunRequest>): Promise<Report['members']>;
   answer(inquiry: Signed<Inquiry>): Promise<Answer>;
   signedReadiness(inquiry: Signed<Inquiry>): Promise<Signed<ClusterSummary[]>>;
+  /** Returns the ID of the run. */
+  startRoutine(routine: Signed<Procedure>): Promise<string>;
 }
 
 /** A dead worker is noticed after this long. */
@@ -112,12 +115,20 @@ const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
  */
 const urgently = { heartbeatTimeout: '3s', priority: { priorityKey: 1 } } as const;
 
-export const { preparePlan, passGate, checkResume, preemptHolder, describeMembers, answer, signedReadiness } =
-  proxyActivities<WorkerActivities>({
-    startToCloseTimeout: '10m',
-    heartbeatTimeout: HEARTBEAT_TIMEOUT,
-    retry: { ...promptly, maximumAttempts: 5 },
-  });
+export const {
+  preparePlan,
+  passGate,
+  checkResume,
+  preemptHolder,
+  describeMembers,
+  answer,
+  signedReadiness,
+  startRoutine,
+} = proxyActivities<WorkerActivities>({
+  startToCloseTimeout: '10m',
+  heartbeatTimeout: HEARTBEAT_TIMEOUT,
+  retry: { ...promptly, maximumAttempts: 5 },
+});
 
 export const { vetDecision } = proxyLocalActivities<WorkerActivities>({ startToCloseTimeout: '10s' });
 

@@ -173,6 +173,14 @@ export interface Diff {
   differences: Difference[];
 }
 
+/** What a lookup found. */
+export interface Listing {
+  title: string;
+  /** `key` is what people copy into their next command. `data` is the same for programs. */
+  items: { key: string; text: string; data: object }[];
+  notes: string[];
+}
+
 // Requests and authorisations
 
 export interface Person {
@@ -221,6 +229,8 @@ export interface RunRequest extends Procedure {
   fleet?: Fleet;
   /** For one of those other runs: the fleet's run, and the plan that was approved with it. */
   partOf?: { run: string; planHash: string };
+  /** A schedule in the config started it. That stands in for an approval, for as long as the config has it. */
+  routine?: true;
 }
 
 export const clustersOf = ({ cluster, fleet }: Pick<RunRequest, 'cluster' | 'fleet'>): string[] =>
@@ -254,7 +264,8 @@ export interface Signed<Payload> {
   signature: string;
 }
 
-export type Purpose = 'request' | 'scheduled-request' | 'inquiry' | 'decision' | 'seal' | 'clearance' | 'report';
+export type Purpose =
+  'request' | 'scheduled-request' | 'inquiry' | 'decision' | 'seal' | 'clearance' | 'report' | 'routine';
 
 /** A worker that predates scheduling would start the run at once. This way it finds the signature wrong, and refuses. */
 export const purposeOf = ({ start }: RunRequest): Purpose => (start ? 'scheduled-request' : 'request');
@@ -441,9 +452,9 @@ export interface SlackActivities {
 // Read-only questions, which the bot asks a worker because it has no database credentials
 
 export type Inquiry =
-  | ({ kind: 'plan' } & Procedure)
+  | ({ kind: 'plan' | 'lookup' } & Procedure)
   | { kind: 'status' | 'checkup'; cluster: string }
   | { kind: 'diff'; places: Place[] }
   | { kind: 'health' | 'readiness'; clusters?: string[] };
 
-export type Answer = Plan | Report | ClusterSummary[] | Checkup | Diff;
+export type Answer = Plan | Report | ClusterSummary[] | Checkup | Diff | Listing;

@@ -113,3 +113,10 @@ export async function readDataBytes(reader: MongoReader): Promise<number> {
   });
   return databases.filter(({ name }) => name !== 'local').reduce((sum, { sizeOnDisk }) => sum + sizeOnDisk, 0);
 }
+
+/** Bytes on disk, by database. */
+export async function readDatabaseSizes(reader: MongoReader): Promise<Map<string, number>> {
+  type Listed = { databases: { name: string; sizeOnDisk: unknown }[] };
+  const { databases } = await reader.read<Listed>('admin', { listDatabases: 1 });
+  return new Map(databases.map(({ name, sizeOnDisk }) => [name, Number(sizeOnDisk)]));
+}

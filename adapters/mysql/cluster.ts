@@ -1,5 +1,6 @@
 import type { Address } from '../address.js';
 import type { Account, ClusterBase, Member } from '../cluster.js';
+import type { Place } from '../storage/store.js';
 
 export interface MysqlMember extends Member {
   /** Where the other members reach this one. */
@@ -18,4 +19,6 @@ export interface MysqlCluster extends ClusterBase<MysqlMember> {
   shell: Account & { command: string[] };
   /** Members that a run has removed or failed over, and that none has brought back. */
   departed: string[];
+  /** Where the files are that may be imported. */
+  imports?: Place;
 }

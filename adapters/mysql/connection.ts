@@ -1,4 +1,5 @@
-import type { Socket } from 'node:net';
+import { connect, type Socket } from 'node:net';
+import { Readable } from 'node:stream';
 import mysql from 'mysql2/promise';
 import { formatAddress } from '../address.js';
 import type { Statement } from '../cluster.js';
@@ -26,6 +27,11 @@ export interface Changer extends Reader {
   change(sql: string, values?: Value[], timeoutMs?: number): Promise<void>;
 }
 
+export interface Effect {
+  rows: number;
+  warnings: number;
+}
+
 /** The server answered, with an error. */
 export class ServerError extends Error {
   constructor(
@@ -46,6 +52,7 @@ export const ERRNO = {
   noSuchTable: 1146,
   lockWaitTimeout: 1205,
   interrupted: 1317,
+  timedOut: 3024,
 } as const;
 
 export const hasErrno = (error: unknown, ...errnos: number[]): boolean =>
@@ -53,6 +60,14 @@ export const hasErrno = (error: unknown, ...errnos: number[]): boolean =>
 
 const CONNECT_TIMEOUT_MS = 3000;
 const STATEMENT_TIMEOUT_MS = 10_000;
+
+const DRIVER_OPTIONS = {
+  connectTimeout: CONNECT_TIMEOUT_MS,
+  connectAttributes: { program_name: 'dbabot' },
+  supportBigNumbers: true,
+  dateStrings: true,
+};
+export const NO_TIMEOUT = Number.POSITIVE_INFINITY;
 
 export class Connection implements Changer {
   private closed = false;
@@ -69,7 +84,7 @@ export class Connection implements Changer {
   static async open(
     cluster: MysqlCluster,
     name: string,
-    options: { account?: Account; log?: (statement: Statement) => void } = {},
+    options: { account?: Account; log?: (statement: Statement) => void; loadsData?: boolean } = {},
   ): Promise<Connection> {
     const member = memberOf(cluster, name);
     const { user, password } = options.account ?? cluster;
@@ -81,11 +96,8 @@ export class Connection implements Changer {
         stream: socket,
         user,
         password: password.reveal(),
-        connectTimeout: CONNECT_TIMEOUT_MS,
-        connectAttributes: { program_name: 'dbabot' },
-        supportBigNumbers: true,
-        dateStrings: true,
-        flags: ['-LOCAL_FILES'],
+        ...DRIVER_OPTIONS,
+        flags: options.loadsData ? [] : ['-LOCAL_FILES'],
         ...transportOptions(cluster),
       });
       const connection = new Connection(name, driver, socket, options.log ?? (() => undefined));
@@ -101,6 +113,20 @@ export class Connection implements Changer {
     }
   }
 
+  /** To a scratch server, whose socket only the worker's user can reach. */
+  static async local(name: string, socketPath: string): Promise<Connection> {
+    const socket = connect(socketPath);
+    try {
+      const driver = await mysql.createConnection({ stream: socket, socketPath, user: 'root', ...DRIVER_OPTIONS });
+      const connection = new Connection(name, driver, socket, () => undefined);
+      await connection.query("SET SESSION sql_mode = ''");
+      return connection;
+    } catch (error) {
+      socket.destroy();
+      throw error;
+    }
+  }
+
   get id(): number {
     return this.driver.threadId;
   }
@@ -109,12 +135,23 @@ export class Connection implements Changer {
     return !this.closed;
   }
 
-  async query<Row>(sql: string, values: Value[] = [], timeoutMs: number = STATEMENT_TIMEOUT_MS): Promise<Row[]> {
+  query<Row>(sql: string, values: Value[] = [], timeoutMs: number = STATEMENT_TIMEOUT_MS): Promise<Row[]> {
+    return this.send<Row[]>(sql, values, timeoutMs);
+  }
+
+  /** For rows, which are too many for the audit trail. Whatever file LOAD DATA LOCAL asks for, it gets `file`. */
+  async write(sql: string, values: Value[], file?: Buffer): Promise<Effect> {
+    const { affectedRows, warningStatus } = await this.send<mysql.ResultSetHeader>(sql, values, NO_TIMEOUT, file);
+    return { rows: affectedRows, warnings: warningStatus };
+  }
+
+  private async send<Answer>(sql: string, values: Value[], timeoutMs: number, file?: Buffer): Promise<Answer> {
     if (this.closed) throw new ConnectionLost(`The connection to ${this.member} is closed.`);
     try {
       const text = render(sql, values, (secret) => secret.reveal());
-      const [rows] = await within(timeoutMs, this.driver.query(text));
-      return rows as Row[];
+      const infileStreamFactory = file && ((): Readable => Readable.from(slices(file)));
+      const [answer] = await within(timeoutMs, this.driver.query({ sql: text, infileStreamFactory }));
+      return answer as Answer;
     } catch (error) {
       throw this.translate(error, values);
     }
@@ -160,6 +197,11 @@ export class Connection implements Changer {
         : secrets.reduce((message, secret) => message.replaceAll(secret.reveal(), MASK), sqlMessage);
     return new ServerError(`${this.member} answered: ${text} (error ${errno})`, errno);
   }
+}
+
+/** Each becomes a packet, and has to be within any server's max_allowed_packet. */
+function* slices(file: Buffer, size = 256 * 1024): Generator<Buffer> {
+  for (let start = 0; start < file.length; start += size) yield file.subarray(start, start + size);
 }
 
 function render(sql: string, values: Value[], show: (secret: Secret) => string): string {

@@ -58,6 +58,13 @@ export class GtidSet {
     return new GtidSet(new Map([...this.origins].filter(([origin]) => !uuid || !origin.startsWith(uuid))));
   }
 
+  /** For one transaction, as the server spells it. */
+  has(gtid: string): boolean {
+    const cut = gtid.lastIndexOf(':');
+    const number = BigInt(gtid.slice(cut + 1));
+    return this.origins.get(gtid.slice(0, cut))?.some(([first, last]) => first <= number && number <= last) ?? false;
+  }
+
   contains(other: GtidSet): boolean {
     return other.minus(this).isEmpty;
   }

@@ -13,9 +13,14 @@ const RESCUE_IDLE_SECONDS = 60;
 
 export interface LockedMember extends Changer {
   readonly id: number;
+  readonly isOpen: boolean;
   /** Drops the connection. Taking the lock again then ends whatever it was still doing. */
   destroy(): void;
+  write: Connection['write'];
 }
+
+/** Rows are written over several connections at once, so each of those has a lock of its own. */
+export const dataLock = (lane: number): string => `dbabot:data:${lane}`;
 
 /**
  * The only source of connections that can change a member. Each holds that member's named lock.
@@ -32,6 +37,8 @@ export class MemberLocks {
     private readonly confirmCurrent: () => Promise<void>,
     private readonly log: (statement: Statement) => void,
     private readonly rescuing = false,
+    /** For a connection of the data account. */
+    private readonly lane?: number,
   ) {}
 
   /** Takes the locks that are not held yet, or no longer. */
@@ -54,14 +61,19 @@ export class MemberLocks {
   }
 
   private async lock(names: string[], endClone = false): Promise<void> {
-    const opening = names.map((name) => Connection.open(this.cluster, name, { log: this.log }));
+    const { cluster, log, lane } = this;
+    const lock = lane === undefined ? MEMBER_LOCK : dataLock(lane);
+    const options = lane === undefined ? { log } : { log, account: cluster.data, loadsData: true };
+    const opening = names.map((name) => Connection.open(cluster, name, options));
     try {
       const connections = await Promise.all(opening);
       if (this.rescuing) await Promise.all(connections.map(claimForRescue));
       // Holders are read before confirming, so an attempt that is replaced right after can kill only its predecessors.
-      const holders = await Promise.all(connections.map(holderOf));
+      const holders = await Promise.all(connections.map((connection) => holderOf(connection, lock)));
       if (holders.some((holder) => holder !== null)) await this.confirmCurrent();
-      await Promise.all(connections.map((connection, index) => takeOver(connection, holders[index] ?? null, endClone)));
+      await Promise.all(
+        connections.map((connection, index) => takeOver(connection, lock, holders[index] ?? null, endClone)),
+      );
       await this.confirmCurrent();
       for (const connection of connections) this.held.set(connection.member, connection);
     } catch (error) {
@@ -71,11 +83,11 @@ export class MemberLocks {
   }
 }
 
-async function holderOf(connection: Connection): Promise<number | null> {
+async function holderOf(connection: Connection, lock: string): Promise<number | null> {
   const { id, rescuer } = await queryOne<{ id: number | null; rescuer: number | null }>(
     connection,
     'SELECT IS_USED_LOCK(?) AS id, IS_USED_LOCK(?) AS rescuer',
-    [MEMBER_LOCK, RESCUE_LOCK],
+    [lock, RESCUE_LOCK],
   );
   if (rescuer !== null && rescuer !== connection.id)
     throw new ConnectionLost(`A rescue is at work on ${connection.member}.`);
@@ -93,11 +105,11 @@ async function isCloning(connection: Connection, id: number): Promise<boolean> {
   return (await connection.query(sql, [id])).length > 0;
 }
 
-async function takeOver(connection: Connection, holder: number | null, endClone: boolean): Promise<void> {
+async function takeOver(connection: Connection, lock: string, holder: number | null, endClone: boolean): Promise<void> {
   if (holder !== null && (endClone || !(await isCloning(connection, holder))))
     await kill(connection, 'CONNECTION', holder);
   const sql = 'SELECT GET_LOCK(?, ?) AS locked';
-  const { locked } = await queryOne<{ locked: number }>(connection, sql, [MEMBER_LOCK, LOCK_WAIT_SECONDS]);
+  const { locked } = await queryOne<{ locked: number }>(connection, sql, [lock, LOCK_WAIT_SECONDS]);
   if (locked !== 1)
     throw new ConnectionLost(`An earlier connection still holds dbabot's lock on ${connection.member}.`);
 }

@@ -15,6 +15,10 @@ export async function readVariables(reader: Reader, names: string[]): Promise<Re
   return Object.fromEntries(rows.map((row) => [row.Variable_name, row.Value]));
 }
 
+/** Whether statements may spell the names of databases and tables in any case. */
+export const foldsCase = async (reader: Reader): Promise<boolean> =>
+  (await readVariables(reader, ['lower_case_table_names'])).lower_case_table_names !== '0';
+
 export async function readPersisted(reader: Reader, names: string[]): Promise<Settings> {
   const rows = await reader.query<{ name: string; value: string }>(
     'SELECT variable_name AS name, variable_value AS value FROM performance_schema.persisted_variables',

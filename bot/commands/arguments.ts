@@ -1,9 +1,10 @@
 /** What the commands have in common in reading their words. */
 import type { KnownBlock } from '@slack/types';
-import { isSelector, pickCluster, select, UsageError } from '../../runbooks/registry.js';
+import { isSelector, pickCluster, type Runbook, select, UsageError } from '../../runbooks/registry.js';
 import { ANY_ROLE } from '../access.js';
 import type { Conversation } from '../conversation.js';
 import type { Command } from '../grammar.js';
+import { pinTimes } from '../policy/moment.js';
 import type { ClusterPolicy } from '../policy/rules.js';
 import type { RunRef } from '../run-reader.js';
 
@@ -19,6 +20,12 @@ export function argumentOf(
   if (extra !== undefined) throw new UsageError(`"${extra}" does not belong in this command.`, usage);
   return words[0];
 }
+
+export const inOwnZone = (
+  { bot, person }: Pick<Conversation, 'bot' | 'person'>,
+  runbook: Pick<Runbook, 'params'>,
+  typed: ReadonlyMap<string, string>,
+): Promise<ReadonlyMap<string, string>> => pinTimes(runbook, typed, () => bot.access.zoneOf(person));
 
 export async function runOf(
   { bot }: Conversation,

@@ -1,12 +1,12 @@
 import type { KnownBlock } from '@slack/types';
-import { pick, pickRunbook, runbooks } from '../../runbooks/registry.js';
+import { lookups, pick, pickRunbook, runbooks } from '../../runbooks/registry.js';
 import type { Conversation } from '../conversation.js';
 import { decodeSlackText, parseCommand } from '../grammar.js';
 import { COMMANDS, type CommandName, renderHelp } from '../render/help.js';
 import type { Handler } from './arguments.js';
 import { audit } from './audit.js';
 import { freeze, unfreeze } from './freeze.js';
-import { looking } from './looking.js';
+import { looking, lookUp } from './looking.js';
 import { breakGlass, fleet, request } from './requests.js';
 import { steering } from './steering.js';
 
@@ -29,10 +29,12 @@ export async function handleCommand(conversation: Conversation, typed: string): 
   const name = pick(
     'runbook or command',
     verb,
-    [...runbookNames, ...Object.keys(COMMANDS)],
+    [...runbookNames, ...lookups.map((lookup) => lookup.name), ...Object.keys(COMMANDS)],
     '<runbook> <cluster> [name=value ...]',
   );
   const command = { words: rest, params };
   if (runbookNames.includes(name)) return request(conversation, pickRunbook(name), command);
+  const lookup = lookups.find((candidate) => candidate.name === name);
+  if (lookup) return lookUp(conversation, lookup, command);
   return handlers[name as CommandName](conversation, command, COMMANDS[name as CommandName].usage);
 }

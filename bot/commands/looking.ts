@@ -1,7 +1,18 @@
 /** The commands that change nothing. */
-import { pickCluster, pickRunbook, resolvePlaces, resolvePreview, runbooks } from '../../runbooks/registry.js';
-import type { Checkup, ClusterSummary, Diff, Plan, Report } from '../../workflows/contract.js';
+import type { KnownBlock } from '@slack/types';
+import {
+  type Lookup,
+  lookups,
+  pickCluster,
+  pickRunbook,
+  resolvePlaces,
+  resolvePreview,
+  runbooks,
+} from '../../runbooks/registry.js';
+import type { Checkup, ClusterSummary, Diff, Listing, Plan, Report } from '../../workflows/contract.js';
 import { ANY_ROLE } from '../access.js';
+import type { Conversation } from '../conversation.js';
+import type { Command } from '../grammar.js';
 import { readFreezes } from '../policy/freezes.js';
 import { policiesOf } from '../policy/rules.js';
 import { renderTimeline } from '../render/audit.js';
@@ -9,20 +20,33 @@ import { renderButtons } from '../render/buttons.js';
 import { renderRun } from '../render/card.js';
 import { renderCheckup, renderDiff } from '../render/checkup.js';
 import { COMMANDS, renderFleetHelp, renderHelp, renderRunbookHelp } from '../render/help.js';
-import { renderClusters, renderReport, renderRunList } from '../render/lists.js';
+import { renderClusters, renderListing, renderReport, renderRunList } from '../render/lists.js';
 import { renderPlanPreview } from '../render/plan.js';
 import { renderReadiness } from '../render/readiness.js';
 import { MS_PER_CLUSTER } from '../run-control.js';
-import { argumentOf, type Handler, runOf, scopeOf } from './arguments.js';
+import { argumentOf, type Handler, inOwnZone, runOf, scopeOf } from './arguments.js';
 
 const LIST_LENGTH = 20;
-/** For a large schema, or a slow hook. */
-const CHECKUP_EXTRA_MS = 90_000;
+/** For a large schema, long logs or a slow hook. */
+const SLOW_ANSWER_MS = 90_000;
+
+export async function lookUp(
+  conversation: Conversation,
+  lookup: Lookup,
+  { words, params }: Command,
+): Promise<KnownBlock[]> {
+  const { bot, person } = conversation;
+  const procedure = resolvePreview(lookup, words, await inOwnZone(conversation, lookup, params), bot.clusters);
+  await bot.access.require(person, policiesOf(procedure, bot.clusters), ANY_ROLE);
+  return renderListing(await bot.control.inquire<Listing>({ kind: 'lookup', ...procedure }, SLOW_ANSWER_MS));
+}
 
 export const looking = {
   async help(_, command, usage) {
     const topic = argumentOf(command, usage, { words: 1 })?.toLowerCase();
     if (topic === 'fleet') return renderFleetHelp();
+    const lookup = lookups.find(({ name }) => name === topic);
+    if (lookup) return renderRunbookHelp(lookup);
     return topic === undefined || Object.hasOwn(COMMANDS, topic)
       ? renderHelp(runbooks)
       : renderRunbookHelp(pickRunbook(topic, usage));
@@ -52,7 +76,7 @@ export const looking = {
     const cluster = pickCluster(argumentOf(command, usage, { words: 1 }), bot.clusters, usage);
     await bot.access.require(person, [cluster], ANY_ROLE);
     return renderCheckup(
-      await bot.control.inquire<Checkup>({ kind: 'checkup', cluster: cluster.name }, CHECKUP_EXTRA_MS),
+      await bot.control.inquire<Checkup>({ kind: 'checkup', cluster: cluster.name }, SLOW_ANSWER_MS),
     );
   },
 
@@ -79,7 +103,8 @@ export const looking = {
   },
 
   async plan({ bot, person }, { words: [name, ...words], params }, usage) {
-    const procedure = resolvePreview(pickRunbook(name, usage), words, params, bot.clusters);
+    const runbook = pickRunbook(name, usage);
+    const procedure = resolvePreview(runbook, words, await inOwnZone({ bot, person }, runbook, params), bot.clusters);
     await bot.access.require(person, policiesOf(procedure, bot.clusters), ANY_ROLE);
     return renderPlanPreview(await bot.control.inquire<Plan>({ kind: 'plan', ...procedure }));
   },

@@ -15,26 +15,28 @@ import type { Command } from '../grammar.js';
 import { Denied, policiesOf, quorumOf } from '../policy/rules.js';
 import { channelLink, code, sections, text } from '../render/blocks.js';
 import { draftRequest } from '../requests.js';
-import type { Handler } from './arguments.js';
+import { type Handler, inOwnZone } from './arguments.js';
 
-export function request(
+export async function request(
   conversation: Conversation,
   runbook: Runbook,
   { words, params }: Command,
+  breakGlass?: 'slack',
 ): Promise<KnownBlock[]> {
-  if (isSelector(words[0] ?? ''))
+  if (!breakGlass && isSelector(words[0] ?? ''))
     throw new UsageError(
       'Clusters are chosen by label with fleet.',
       `fleet ${runbook.name} ${words[0]} [name=value ...]`,
     );
-  return submit(conversation, resolveProcedure(runbook, words, params, conversation.bot.clusters));
+  const typed = await inOwnZone(conversation, runbook, params);
+  return submit(conversation, resolveProcedure(runbook, words, typed, conversation.bot.clusters), breakGlass);
 }
 
 export const fleet: Handler = (conversation, { words: [name, ...words], params }, usage) =>
   submit(conversation, resolveFleet(pickRunbook(name, usage), words, params, conversation.bot.clusters));
 
 export const breakGlass: Handler = (conversation, { words: [name, ...words], params }, usage) =>
-  submit(conversation, resolveProcedure(pickRunbook(name, usage), words, params, conversation.bot.clusters), 'slack');
+  request(conversation, pickRunbook(name, usage), { words, params }, 'slack');
 
 /** Answers with nothing when the card has appeared where the person asked. */
 export async function submit(

@@ -24,6 +24,7 @@ const termsOf = (policy: ClusterPolicy): Terms => ({
   channels: policy.channels,
   windows: policy.windows.map(({ text }) => text),
   labels: pairs(policy.labels),
+  'runs without approval': policy.routines.map(({ runbook, time }) => `${runbook} ${time.text}`),
 });
 
 function describeDifferences({ terms, earlier }: Change): string[] {

@@ -4,9 +4,16 @@ import { type ClusterInfo, runbooks } from '../../runbooks/registry.js';
 import { type Check, clustersOf, type RunRequest } from '../../workflows/contract.js';
 import { checkFreeze, readFreezes } from './freezes.js';
 import { describeMoment } from './moment.js';
-import { isOpen, nextOpening, type Window } from './weekly.js';
+import { isOpen, nextOpening, type WeeklyTime, type Window } from './weekly.js';
 
 export type Role = 'viewer' | 'operator' | 'approver' | 'breakGlass';
+
+/** A run that the config asks for, again and again. */
+export interface Routine {
+  runbook: string;
+  time: WeeklyTime;
+  channel?: string;
+}
 
 export interface ClusterPolicy extends ClusterInfo {
   /** Slack user IDs and, except for `breakGlass`, user-group IDs. */
@@ -18,6 +25,7 @@ export interface ClusterPolicy extends ClusterInfo {
   requireReason: boolean;
   /** When runs may start. Empty means at any time. */
   windows: Window[];
+  routines: Routine[];
 }
 
 export interface Quorum {
@@ -48,7 +56,13 @@ export function policiesOf(request: Pick<RunRequest, 'cluster' | 'fleet'>, all: 
 }
 
 /** A fleet needs what its strictest cluster needs. */
-export function quorumOf({ breakGlass, requester }: RunRequest, policies: ClusterPolicy[]): Quorum {
+export function quorumOf({ breakGlass, requester, routine, runbook }: RunRequest, policies: ClusterPolicy[]): Quorum {
+  if (routine) {
+    const other = policies.find(({ routines }) => !routines.some((each) => each.runbook === runbook));
+    if (other)
+      throw new Denied(`dbabot's config has no schedule for ${runbook} on ${other.name}.`, { cluster: other.name });
+    return { approvals: 0, alone: false };
+  }
   const approvals = Math.max(...policies.map((policy) => policy.approvals));
   if (!breakGlass) return { approvals, alone: approvals === 0 };
   const closed = policies.find(({ roles }) => !roles.breakGlass.includes(requester.id));
@@ -70,10 +84,10 @@ export function approvalExpiry({ start, fleet }: RunRequest, policies: ClusterPo
 
 /** The freezes and maintenance windows that keep a run from going ahead, now or at its start time. */
 export async function checkTiming(audit: AuditStore, request: RunRequest, policies: ClusterPolicy[]): Promise<Check[]> {
-  if (request.breakGlass) return [];
+  const { urgent, readsOnly } = runbooks.find(({ name }) => name === request.runbook) ?? {};
+  if (request.breakGlass || readsOnly) return [];
   const time = Math.max(Date.now(), request.start ? Date.parse(request.start.at) : 0);
   const freezes = await readFreezes(audit, clustersOf(request));
-  const urgent = runbooks.some(({ name, urgent }) => name === request.runbook && urgent);
   return policies.flatMap((policy) => [
     ...checkFreeze(freezes.get(policy.name), time),
     ...(urgent ? [] : checkWindows(policy, time)),

@@ -4,6 +4,8 @@ import {
   describeParameters,
   FLEET_USAGE,
   fleetParams,
+  type Lookup,
+  lookups,
   type Runbook,
   type UsageError,
   usageOf,
@@ -51,7 +53,9 @@ export const renderHelp = (runbooks: Runbook[]): KnownBlock[] => [
   ),
   ...titled(
     'Other commands',
-    Object.values(COMMANDS).map(({ usage, summary }) => `${typed(usage)}  ${text(summary)}`),
+    [...Object.values(COMMANDS), ...lookups.map(({ name, summary }) => ({ usage: `${name} <cluster>`, summary }))].map(
+      ({ usage, summary }) => `${typed(usage)}  ${text(summary)}`,
+    ),
   ),
   context('A runbook first posts its plan. Nothing changes until it has the approvals that its cluster needs.'),
 ];
@@ -65,16 +69,17 @@ export const renderFleetHelp = (): KnownBlock[] => [
   ...titled("Parameters, beside the runbook's own", describeAll(fleetParams)),
 ];
 
-export const renderRunbookHelp = (runbook: Runbook): KnownBlock[] => [
+export const renderRunbookHelp = (runbook: Runbook | Lookup): KnownBlock[] => [
   header(runbook.name),
   ...sections([text(runbook.summary), typed(usageOf(runbook))]),
   ...titled('Parameters', [
     ...describeAll(runbook.params),
-    `${code('reason=')}  Why, for the approver and the audit trail.`,
-    !runbook.urgent &&
+    'plan' in runbook && `${code('reason=')}  Why, for the approver and the audit trail.`,
+    'plan' in runbook &&
+      !runbook.urgent &&
       `${code('at=')}  When to start, in your time zone: 02:00, sat 2am, 2027-01-31 02:00, +2h or window.`,
   ]),
-  ...titled('Example', [typed(`${runbook.name} orders ${runbook.example}`)]),
+  ...titled('Example', [typed(`${runbook.name} orders ${runbook.example}`.trim())]),
 ];
 
 export const renderUsageError = ({ message, usage }: UsageError): KnownBlock[] =>

@@ -1,6 +1,6 @@
 import type { KnownBlock } from '@slack/types';
 import { count } from '../../runbooks/registry.js';
-import { commandOf, type Report, type RunMemo } from '../../workflows/contract.js';
+import { commandOf, type Listing, type Report, type RunMemo } from '../../workflows/contract.js';
 import { describeFreeze, type Freeze } from '../policy/freezes.js';
 import type { ClusterPolicy } from '../policy/rules.js';
 import type { RunList } from '../run-reader.js';
@@ -12,11 +12,12 @@ import { describeCheck } from './plan.js';
 const frozen = (freeze?: Freeze): string | undefined => freeze && `🧊 ${text(describeFreeze(freeze))}`;
 
 /** What sets a cluster's policy apart from the default. */
-export const describePolicy = ({ approvals, requireReason, windows, channels }: ClusterPolicy): string[] =>
+export const describePolicy = ({ approvals, requireReason, windows, channels, routines }: ClusterPolicy): string[] =>
   [
     approvals !== 1 && (approvals === 0 ? 'no approval' : count(approvals, 'approval')),
     requireReason && 'needs a reason',
     windows.length > 0 && `windows: ${text(windows.map((window) => window.text).join('; '))}`,
+    ...routines.map(({ runbook, time }) => text(`${runbook} ${time.text}`)),
     channels.length > 0 && `only in ${channels.map(channelLink).join(' ')}`,
   ].filter((trait) => trait !== false);
 
@@ -35,6 +36,12 @@ export const renderReport = ({ title, members, problems }: Report, freeze?: Free
   header(title),
   ...sections([frozen(freeze), ...describeMembers(members)]),
   ...sections(problems.map(describeCheck)),
+];
+
+export const renderListing = ({ title, items, notes }: Listing): KnownBlock[] => [
+  header(title),
+  ...sections(items.map((item) => `${code(item.key)}  ${text(item.text)}`)),
+  ...sections(notes.map(text)),
 ];
 
 export const describeRun = ({ request, state }: RunMemo): string =>

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { parseArguments } from '../../bot/grammar.js';
+import { pinTimes } from '../../bot/policy/moment.js';
 import { approvalExpiry, Denied, policiesOf } from '../../bot/policy/rules.js';
 import { sections, text } from '../../bot/render/blocks.js';
 import { renderRun } from '../../bot/render/card.js';
@@ -67,7 +68,8 @@ async function requestFrom(
   const requester = personAtKeyboard(config);
   try {
     const { words, params } = parseArguments(args);
-    const resolved = resolveProcedure(pickRunbook(runbook, USAGE), words, params, config.policies);
+    const chosen = pickRunbook(runbook, USAGE);
+    const resolved = resolveProcedure(chosen, words, await pinTimes(chosen, params), config.policies);
     const [policy] = policiesOf(resolved.procedure, config.policies);
     if (!Object.hasOwn(config.logins, loginName()))
       throw new Denied(

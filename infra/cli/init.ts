@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { mongoGrants, mysqlGrants } from '../grants.js';
+import { mongoDataGrants, mongoGrants, mysqlDataGrants, mysqlGrants } from '../grants.js';
 import { packagePath } from '../paths.js';
 import type { Options } from './read-commands.js';
 
@@ -21,7 +21,13 @@ const secret = (text: string): File => ({ text, secret: true });
 const newPassword = (): string => `${randomBytes(18).toString('base64url')}-aZ9`;
 
 function starterFiles(configName: string, mysqlSeries: string): Record<string, File> {
-  const passwords = { dbabot: newPassword(), repl: newPassword(), mongo: newPassword() };
+  const passwords = {
+    dbabot: newPassword(),
+    repl: newPassword(),
+    mongo: newPassword(),
+    data: newPassword(),
+    mongoData: newPassword(),
+  };
   return {
     [configName]: shipped('dbabot.example.yaml'),
     'dbabot.schema.json': shipped('dbabot.schema.json'),
@@ -34,6 +40,10 @@ function starterFiles(configName: string, mysqlSeries: string): Record<string, F
     'secrets/mongodb-password': secret(`${passwords.mongo}\n`),
     'secrets/mysql-grants.sql': secret(mysqlGrants(mysqlSeries, passwords)),
     'secrets/mongodb-grants.js': secret(mongoGrants(passwords.mongo)),
+    'secrets/mysql-data-password': secret(`${passwords.data}\n`),
+    'secrets/mongodb-data-password': secret(`${passwords.mongoData}\n`),
+    'secrets/mysql-grants-data.sql': secret(mysqlDataGrants(mysqlSeries, passwords.data)),
+    'secrets/mongodb-grants-data.js': secret(mongoDataGrants(passwords.mongoData)),
   };
 }
 
@@ -59,6 +69,7 @@ export function init({ config, mysql, json }: InitFlags): void {
 2. Create dbabot's accounts, on the primary. Read the files first. Their passwords are new and random.
    MySQL ${mysql}:  mysql -u root -p < ${at('secrets/mysql-grants.sql')}
    MongoDB:    mongosh -u root ${at('secrets/mongodb-grants.js')}
+   The two files with -data in their names are only for backups, recovery and imports.
 3. Put your members, and the Slack IDs of your people, into ${config}.
 4. dbabot doctor${flag}
 5. dbabot start${flag}`;

@@ -40,6 +40,8 @@ const RECORDED = [
   'checkup',
   'diff',
   'readiness',
+  'backups',
+  'find-transactions',
   'runs',
   'show',
   'audit',
@@ -114,6 +116,17 @@ printing(
 printing('readiness [cluster]', 'say which clusters could not switch over now; exits 1 if there is one').action(
   async (cluster: string | undefined, _, command: Command) => (await reading()).readiness(cluster, optionsOf(command)),
 );
+
+function lookup(name: string, summary: string): void {
+  printing(`${name} <cluster> [name=value...]`, summary)
+    .allowUnknownOption()
+    .action(async (cluster: string, params: string[], _, command: Command) =>
+      (await reading()).look(name, [cluster, ...params], optionsOf(command)),
+    );
+}
+
+lookup('backups', "list a cluster's backups");
+lookup('find-transactions', "search a MySQL cluster's binary logs");
 
 printing('runs [cluster]', 'list open and recent runs')
   .option('--limit <count>', 'how many finished runs', wholeNumber, 20)

@@ -3,10 +3,11 @@ import type { KnownBlock } from '@slack/types';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { clustersNamed } from '../../bot/commands/arguments.js';
 import { parseArguments } from '../../bot/grammar.js';
+import { pinTimes } from '../../bot/policy/moment.js';
 import { renderTimeline } from '../../bot/render/audit.js';
 import { renderRun } from '../../bot/render/card.js';
 import { renderCheckup, renderDiff } from '../../bot/render/checkup.js';
-import { renderReport, renderRunList } from '../../bot/render/lists.js';
+import { renderListing, renderReport, renderRunList } from '../../bot/render/lists.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderPlanPreview } from '../../bot/render/plan.js';
 import { isSound, renderReadiness } from '../../bot/render/readiness.js';
@@ -15,6 +16,9 @@ import { anyFailed } from '../../runbooks/checks.js';
 import { abridge, checkUp } from '../../runbooks/checkup/index.js';
 import { diff } from '../../runbooks/diff.js';
 import {
+  type Lookup,
+  lookUp,
+  lookups,
   makePlan,
   pickCluster,
   pickRunbook,
@@ -53,18 +57,22 @@ export async function plan(runbook: string, args: string[], options: Options): P
   const config = loadConfig(options.config, ['databases']);
   try {
     const { words, params } = parseArguments(args);
-    const procedure = resolvePreview(
-      pickRunbook(runbook, '<runbook> <cluster> [name=value ...]'),
-      words,
-      params,
-      config.policies,
-    );
+    const chosen = pickRunbook(runbook, '<runbook> <cluster> [name=value ...]');
+    const procedure = resolvePreview(chosen, words, await pinTimes(chosen, params), config.policies);
     const made = await makePlan(procedure, await clusterToRead(config, procedure.cluster, ''));
     print(options, made, renderPlanPreview(made));
     if (anyFailed(made.checks)) process.exitCode = 1;
   } catch (error) {
     throw error instanceof UsageError && error.usage ? new UsageError(error.message, `plan ${error.usage}`) : error;
   }
+}
+
+export async function look(name: string, args: string[], options: Options): Promise<void> {
+  const config = loadConfig(options.config, ['databases']);
+  const [lookup, { words, params }] = [lookups.find((each) => each.name === name) as Lookup, parseArguments(args)];
+  const procedure = resolvePreview(lookup, words, await pinTimes(lookup, params), config.policies);
+  const listing = await lookUp(procedure, await clusterToRead(config, procedure.cluster, ''));
+  print(options, { items: listing.items.map(({ data }) => data), notes: listing.notes }, renderListing(listing));
 }
 
 export async function status(cluster: string, options: Options): Promise<void> {

@@ -6,26 +6,36 @@ import { password, section, text, withShorthand } from './values.js';
 
 const PROGRAM = 'a program, or a list of a program and its arguments';
 
+interface HookSection {
+  command: string[];
+  timeout: number;
+  env: Hook['env'];
+}
+
+/** They copy all the data. */
+const SLOW: HookName[] = ['backup', 'restoreBackup'];
+
 /** Never split into words, and never given to a shell. */
 export const command = withShorthand(
   (value) => [value],
   z.tuple([text(PROGRAM)], z.string({ error: 'an argument' }), { error: PROGRAM }),
 );
 
-const hook = withShorthand(
-  (value) => ({ command: value }),
-  section({
-    command,
-    timeout: durationSchema('100ms', '24h').prefault('1min'),
-    env: z.record(z.string().regex(/^[a-z_]\w*$/i), password, { error: 'values by variable name' }).default({}),
-  }),
-  { lists: true },
-);
+const hookSchema = (timeout: string): z.ZodType<HookSection> =>
+  withShorthand(
+    (value) => ({ command: value }),
+    section({
+      command,
+      timeout: durationSchema('100ms', '24h').prefault(timeout),
+      env: z.record(z.string().regex(/^[a-z_]\w*$/i), password, { error: 'values by variable name' }).default({}),
+    }),
+    { lists: true },
+  );
 
-type Hooks = Partial<Record<HookName, z.output<typeof hook>>>;
+type Hooks = Partial<Record<HookName, HookSection>>;
 
 export const hooksSection = (...names: HookName[]): z.ZodType<Hooks> =>
-  section(Object.fromEntries(names.map((name) => [name, hook.optional()])))
+  section(Object.fromEntries(names.map((name) => [name, hookSchema(SLOW.includes(name) ? '24h' : '1min').optional()])))
     .refine(({ drain, restore }) => !drain || restore, { path: ['restore'], error: 'a hook that undoes drain' })
     .default({});
 

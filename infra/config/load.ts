@@ -1,14 +1,17 @@
+import { join } from 'node:path';
 import type { z } from 'zod';
 import { type Address, formatAddress } from '../../adapters/address.js';
 import type { AuditServer } from '../../adapters/audit/store.js';
 import { messageOf } from '../../adapters/errors.js';
 import type { MongoMember } from '../../adapters/mongodb/cluster.js';
+import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import type { ClusterPolicy } from '../../bot/policy/rules.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import { resolveCommand, toHooks } from './hooks.js';
 import { toPolicy } from './policy.js';
 import { type ConfigFile, configSchema } from './schema.js';
 import { ConfigSource, type KeyPath, type Problem, readText } from './source.js';
+import { toBackups, toPlace, toRoutines } from './storage.js';
 import { describeUnknownKey } from './values.js';
 
 /** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
@@ -29,7 +32,7 @@ export interface Config
 
 const SECRETS: Record<Need, RegExp> = {
   slack: /^slack\./,
-  databases: /^clusters\..+\.(user|password|ca|env\.\w+)$/,
+  databases: /^clusters\..+\.(user|password|ca|env\.\w+)$|\.s3\.(accessKeyId|secretAccessKey)$/,
   signing: /^signingKey$/,
   temporal: /^temporal\./,
 };
@@ -53,10 +56,11 @@ export function loadConfig(file: string, needs: Need[]): Config {
   if (needs.includes('slack') && !parsed.slack) {
     throw source.error([{ path: ['slack'], message: "missing; expected a section with the Slack app's tokens" }]);
   }
-  const clashes = [...findRepeatedAddresses(parsed), ...findManagedTrail(parsed)];
+  const clashes = [...findRepeatedAddresses(parsed), ...findManagedTrail(parsed), ...findBackupMistakes(parsed)];
   if (clashes.length > 0) throw source.error(clashes);
 
   const entries = Object.entries(parsed.clusters);
+  const storageOf = storageReader(parsed, source);
   return {
     dataDir: source.resolve(parsed.dataDir),
     logLevel: parsed.logLevel,
@@ -74,8 +78,11 @@ export function loadConfig(file: string, needs: Need[]): Config {
       members: listMembers(cluster).map((member) => member.name),
       labels: cluster.labels,
       ...toPolicy(parsed, cluster),
+      routines: toRoutines(parsed.backups, cluster.backups),
     })),
-    clusters: needs.includes('databases') ? entries.map(([name, cluster]) => toCluster(name, cluster, source)) : [],
+    clusters: needs.includes('databases')
+      ? entries.map(([name, cluster]) => toCluster(name, cluster, storageOf(cluster), source))
+      : [],
   };
 }
 
@@ -126,6 +133,33 @@ function findManagedTrail({ audit, clusters }: ConfigFile): Problem[] {
   });
 }
 
+function findBackupMistakes({ backups, clusters }: ConfigFile): Problem[] {
+  return Object.entries(clusters).flatMap(([name, cluster]) => {
+    const at = (...path: KeyPath): KeyPath => ['clusters', name, ...path];
+    if (!backups && (cluster.backups || cluster.hooks.backup)) {
+      const message = 'expected a backups section at the top of the file too, with the folder or the bucket';
+      return [{ path: cluster.backups ? at('backups') : at('hooks', 'backup'), message }];
+    }
+    const [member, names] = [cluster.backups?.member, listMembers(cluster).map((each) => each.name)];
+    if (member === undefined || names.includes(member)) return [];
+    return [{ path: at('backups', 'member'), message: `expected one of: ${names.join(', ')}` }];
+  });
+}
+
+type Storage = Pick<MysqlCluster, 'backups' | 'imports' | 'programs' | 'scratch'>;
+
+/** Clusters share the places, and so one client for each bucket. */
+function storageReader(file: ConfigFile, source: ConfigSource): (cluster: ClusterSection) => Storage {
+  const [backups, imports] = [file.backups, file.imports].map((keys) => keys && toPlace(keys, source));
+  const folder = source.resolve(file.scratch?.folder ?? join(file.dataDir, 'scratch'));
+  return (cluster) => ({
+    backups: file.backups && backups && toBackups(file.backups, cluster.backups, backups),
+    imports: 'imports' in cluster && cluster.imports ? toPlace(cluster.imports, source) : imports,
+    programs: (cluster.programs ?? file.programs ?? []).map((each) => source.resolve(each)),
+    scratch: { folder, limitBytes: file.scratch?.limit },
+  });
+}
+
 function toAuditServer(
   { url, password, tls, ca }: NonNullable<ConfigFile['audit']>,
   source: ConfigSource,
@@ -133,7 +167,12 @@ function toAuditServer(
   return { ...url, password: password ?? url.password, tls, ca: readCertificates(ca, ['audit', 'ca'], source) };
 }
 
-function toCluster(name: string, cluster: ClusterSection, source: ConfigSource): Cluster {
+function toCluster(
+  name: string,
+  cluster: ClusterSection,
+  { imports, ...storage }: Storage,
+  source: ConfigSource,
+): Cluster {
   const { user, password, tls } = cluster;
   const ca = readCertificates(cluster.ca, ['clusters', name, 'ca'], source);
   const common = {
@@ -145,6 +184,8 @@ function toCluster(name: string, cluster: ClusterSection, source: ConfigSource):
     maxLagMs: cluster.maxLag,
     hooks: toHooks(cluster.hooks, source),
     silencedRules: cluster.checkup.silence,
+    data: cluster.data ?? { user, password },
+    ...storage,
   };
   if (cluster.engine === 'mongodb') {
     const { engine, authSource, minOplogWindow } = cluster;
@@ -159,6 +200,7 @@ function toCluster(name: string, cluster: ClusterSection, source: ConfigSource):
     endpoint: cluster.endpoint,
     shell: { user, password, ...cluster.mysqlsh, command: resolveCommand(cluster.mysqlsh.command, source) },
     departed: [],
+    imports,
     members: Object.entries(cluster.members).map(([member, { address, replicationAddress, promotable, memory }]) => ({
       name: member,
       address,

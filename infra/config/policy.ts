@@ -46,7 +46,10 @@ export const logins = z.record(z.string(), user, { error: 'Slack user IDs by log
 
 type PolicyKeys = z.output<z.ZodObject<typeof policy>>;
 
-export const toPolicy = (general: PolicyKeys, own: PolicyKeys): Omit<ClusterPolicy, 'name' | 'engine' | 'members'> => ({
+export const toPolicy = (
+  general: PolicyKeys,
+  own: PolicyKeys,
+): Omit<ClusterPolicy, 'name' | 'engine' | 'members' | 'routines'> => ({
   roles: { viewer: [], operator: [], approver: [], breakGlass: [], ...general.roles, ...own.roles },
   approvalTimeoutMs: own.approvalTimeout ?? general.approvalTimeout ?? 30 * 60_000,
   approvals: own.approvals ?? general.approvals ?? 1,

@@ -7,6 +7,7 @@ import type { Engine } from '../../runbooks/runbook.js';
 import { auditSection } from './audit.js';
 import { command, hooksSection } from './hooks.js';
 import { channel, labels, logins, policy } from './policy.js';
+import { backupsSection, importsSection, ownBackupsSection, programFolders, scratchSection } from './storage.js';
 import {
   address,
   flag,
@@ -42,21 +43,28 @@ const mysqlMember = member({
 const checkup = (engine: Engine): z.ZodType<{ silence: string[] }> =>
   section({ silence: listOf('rules', oneOf(...(RULE_NAMES[engine] as [string]))).default([]) }).prefault({});
 
+const account = section({ user: text('a user name'), password }).optional();
+const BACKUP_HOOKS = ['backup', 'restoreBackup', 'deleteBackup'] as const;
+
 const anyCluster = {
   user: text('a user name'),
   password,
   ...transport,
   labels,
   ...policy,
+  data: account,
+  backups: ownBackupsSection.optional(),
+  programs: programFolders.optional(),
 };
 
 const mysqlCluster = section({
   engine: z.literal('mysql'),
   members: named('members', mysqlMember),
   ...anyCluster,
-  replication: section({ user: text('a user name'), password }).optional(),
+  replication: account,
+  imports: importsSection.optional(),
   memory: size.optional(),
-  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'inspect'),
+  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'inspect', ...BACKUP_HOOKS),
   checkup: checkup('mysql'),
   endpoint: address(3306).optional(),
   mysqlsh: section({
@@ -74,7 +82,7 @@ const mongoCluster = section({
   members: mongoMembers.optional(),
   shards: named('shards', mongoMembers).optional(),
   ...anyCluster,
-  hooks: hooksSection('drain', 'restore', 'stop', 'wipe', 'start', 'inspect'),
+  hooks: hooksSection('drain', 'restore', 'stop', 'wipe', 'start', 'inspect', ...BACKUP_HOOKS),
   checkup: checkup('mongodb'),
   authSource: text('the name of a database').default('admin'),
   maxLag: durationSchema('1s', '1h').prefault('10s'),
@@ -137,6 +145,10 @@ export const configSchema = section({
     schedule: parsed('days, a time and a zone, such as "Mon-Fri 08:00 Europe/Berlin"', parseWeeklyTime),
     channel,
   }).optional(),
+  backups: backupsSection.optional(),
+  imports: importsSection.optional(),
+  scratch: scratchSection.optional(),
+  programs: programFolders.optional(),
   clusters: named('clusters', cluster),
 });
 

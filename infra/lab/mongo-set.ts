@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Document, MongoClient, type MongoClientOptions } from 'mongodb';
 import { pollUntil } from '../../runbooks/wait.js';
-import { mongoCommands } from '../grants.js';
+import { mongoCommands, mongoDataCommands } from '../grants.js';
 import type { Lab } from './lab.js';
 import { MongoServer } from './mongo-server.js';
 import type { MongoSeries } from './programs.js';
@@ -21,7 +21,8 @@ export interface MongoSetOptions {
 }
 
 const WAIT_LIMIT_MS = 60_000;
-const PASSWORDS = { root: randomBytes(12).toString('hex'), dbabot: randomBytes(12).toString('hex') };
+const newPassword = (): string => randomBytes(12).toString('hex');
+const PASSWORDS = { root: newPassword(), dbabot: newPassword(), data: newPassword() };
 
 export const MONGO_ROOT: MongoClientOptions = { auth: { username: 'root', password: PASSWORDS.root } };
 
@@ -81,6 +82,7 @@ export class MongoSet {
       members: Object.fromEntries(this.members.map(({ name, address }) => [name, address])),
       user: 'dbabot',
       password: PASSWORDS.dbabot,
+      data: { user: 'dbabot_data', password: PASSWORDS.data },
       ...(tls ? { ca: tls.ca } : { tls: 'off' }),
     };
   }
@@ -134,7 +136,7 @@ export class MongoSet {
       await first.admin({ setDefaultRWConcern: 1, defaultWriteConcern: { w: 1 } });
     await first.admin({ replSetReconfig: { ...config, version: 2, members } });
     const writeConcern = { w: entries.filter(({ arbiterOnly }) => !arbiterOnly).length };
-    for (const command of mongoCommands(PASSWORDS.dbabot)) await first.admin({ ...command, writeConcern });
+    for (const command of [...mongoCommands(PASSWORDS.dbabot), ...mongoDataCommands(PASSWORDS.data)]) await first.admin({ ...command, writeConcern });
     await this.awaitHealthy();
   }
 }

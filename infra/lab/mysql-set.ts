@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mysqlGrants } from '../grants.js';
+import { mysqlDataGrants, mysqlGrants } from '../grants.js';
 import type { Lab } from './lab.js';
 import { type Login, MysqlServer } from './mysql-server.js';
 import type { MysqlSeries } from './programs.js';
@@ -18,7 +18,7 @@ const login = (user: string): Required<Login> => ({ user, password: randomBytes(
 
 /** A replica set with db1 as its first primary, and with exactly the grants that `dbabot init` writes. */
 export class MysqlSet {
-  readonly accounts = { dbabot: login('dbabot'), repl: login('repl'), app: login('app') };
+  readonly accounts = { dbabot: login('dbabot'), repl: login('repl'), data: login('dbabot_data'), app: login('app') };
 
   private constructor(
     readonly members: MysqlServer[],
@@ -62,6 +62,7 @@ export class MysqlSet {
       members: Object.fromEntries(this.members.map(({ name, address }) => [name, address])),
       ...this.accounts.dbabot,
       replication: this.accounts.repl,
+      data: this.accounts.data,
       tls: this.tls ? 'required' : 'off',
     };
   }
@@ -88,8 +89,9 @@ export class MysqlSet {
   }
 
   async createAccounts(primary: MysqlServer): Promise<void> {
-    const { dbabot, repl } = this.accounts;
+    const { dbabot, repl, data } = this.accounts;
     await primary.sql(mysqlGrants(primary.series, { dbabot: dbabot.password, repl: repl.password }));
+    await primary.sql(mysqlDataGrants(primary.series, data.password));
   }
 
   async createApplication(primary: MysqlServer): Promise<void> {

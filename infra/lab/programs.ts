@@ -26,6 +26,14 @@ export const mysqld = (series: MysqlSeries): Program => ({
   executable: 'mysqld',
 });
 
+/** `mysql` and `mysqlbinlog` are expected in the same folder. */
+export const mysqldump = (series: MysqlSeries): Program => ({
+  name: `mysql-client-${MYSQL_VERSIONS[series]}`,
+  variable: `DBABOT_MYSQLDUMP_${series.replace('.', '_')}`,
+  packages: [`mysql-client=${MYSQL_VERSIONS[series]}`],
+  executable: 'mysqldump',
+});
+
 const MONGO_VERSIONS = { '6.0': '6.0.16', '7.0': '7.0.34', '8.0': '8.0.23' };
 
 export type MongoSeries = keyof typeof MONGO_VERSIONS;
@@ -38,6 +46,21 @@ export const mongod = (series: MongoSeries): Program => ({
   packages: [`mongodb=${MONGO_VERSIONS[series]}`],
   executable: 'mongod',
 });
+
+/** `mongorestore` is expected in the same folder. */
+export const MONGODUMP: Program = {
+  name: 'mongo-tools-100.13',
+  variable: 'DBABOT_MONGODUMP',
+  packages: ['mongo-tools=100.13'],
+  executable: 'mongodump',
+};
+
+export const SEAWEEDFS: Program = {
+  name: 'seaweedfs-4.18',
+  variable: 'DBABOT_SEAWEEDFS',
+  packages: ['seaweedfs=4.18'],
+  executable: 'weed',
+};
 
 export const TEMPORAL: Program = {
   name: 'temporal-1.7',
@@ -77,6 +100,13 @@ export async function locate(program: Program): Promise<string> {
     await writeFile(markerOf(program), '');
   }
   return join(prefix, 'bin', program.executable);
+}
+
+/** For a config's `programs`. */
+export async function foldersOf(...programs: Program[]): Promise<string[]> {
+  const folders: string[] = [];
+  for (const program of programs) folders.push(dirname(await locate(program)));
+  return folders;
 }
 
 async function install({ name, packages }: Program, prefix: string): Promise<void> {

@@ -5,7 +5,7 @@ import { messageOf } from '../../adapters/errors.js';
 import { withoutTables } from '../../runbooks/attachments.js';
 import { abridge, checkUp } from '../../runbooks/checkup/index.js';
 import { diff } from '../../runbooks/diff.js';
-import { makePlan, reportStatus } from '../../runbooks/registry.js';
+import { lookUp, makePlan, reportStatus } from '../../runbooks/registry.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import type { WorkerActivities } from '../../workflows/activities.js';
 import {
@@ -21,6 +21,7 @@ import { checkResume, passGate } from './gates.js';
 import { preparePlan } from './planning.js';
 import { preemptHolder } from './preempt.js';
 import { record } from './record.js';
+import { startRoutine } from './routines.js';
 import { runStep } from './run-step.js';
 import { clusterNamed, clusterToRead, currentAuthority, heartbeating, type WorkerServices } from './services.js';
 
@@ -34,6 +35,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     checkResume: (input) => heartbeating(() => checkResume(services, input)),
     preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
     runStep: async (input) => runStep(services, input),
+    startRoutine: (routine) => heartbeating(() => startRoutine(services, routine)),
     record: (entries) => record(services, entries),
 
     async vetDecision(request, decision) {
@@ -89,14 +91,18 @@ async function answer(services: WorkerServices, signed: Signed<Inquiry>): Promis
     case 'checkup':
       return abridge(await checkUp(await read(inquiry.cluster)), FINDINGS_PER_RULE);
     case 'diff':
-      return diff(inquiry.places, read).catch((error: unknown) => {
-        throw ApplicationFailure.nonRetryable(messageOf(error));
-      });
+      return diff(inquiry.places, read).catch(giveUp);
+    case 'lookup':
+      return lookUp(inquiry, await read(inquiry.cluster)).catch(giveUp);
     default: {
       const clusters = inquiry.clusters?.map((name) => clusterNamed(services, name)) ?? config.clusters;
       return (inquiry.kind === 'health' ? surveyHealth : surveyReadiness)(clusters, audit);
     }
   }
+}
+
+function giveUp(error: unknown): never {
+  throw ApplicationFailure.nonRetryable(messageOf(error));
 }
 
 const ignoring =

@@ -6,7 +6,7 @@ import type { Statement } from '../../adapters/cluster.js';
 import { ConnectionLost, messageOf, Superseded, sentenceOf } from '../../adapters/errors.js';
 import { readAttachment } from '../../bot/run-reader.js';
 import { actionNamed } from '../../runbooks/registry.js';
-import { type ActionContext, Reverted, Unsettled } from '../../runbooks/runbook.js';
+import { type ActionContext, Refused, Reverted, Unsettled } from '../../runbooks/runbook.js';
 import type { StepInput, StepResult } from '../../workflows/activities.js';
 import { type Call, entryOf, type Outcome, type Progress, type TrailEntry } from '../../workflows/contract.js';
 import { expiryOf } from './authority.js';
@@ -104,7 +104,8 @@ class StepAttempt {
         outcome: await actionNamed(this.call.action).run(this.call.args as never, this.context()),
       };
     } catch (error) {
-      return { status: this.classify(error), outcome: { summary: sentenceOf(error) } };
+      const ending = error instanceof Refused && ({ endsAs: 'refused' } as const);
+      return { status: this.classify(error), outcome: { summary: sentenceOf(error), ...ending } };
     }
   }
 

@@ -75,7 +75,8 @@ export function resolveFleet(
   typed: ReadonlyMap<string, string>,
   clusters: ClusterInfo[],
 ): ResolvedProcedure {
-  if (runbook.urgent) throw new UsageError(`${runbook.name} is for one cluster at a time.`, FLEET_USAGE);
+  if (runbook.urgent || runbook.single)
+    throw new UsageError(`${runbook.name} is for one cluster at a time.`, FLEET_USAGE);
   const { selector, selected } = select(words.join(','), clusters, FLEET_USAGE);
   const isOwn = ([name]: [string, string]): boolean => Object.hasOwn(fleetParams.shape, name);
   const own = Object.fromEntries([...typed].filter(isOwn));

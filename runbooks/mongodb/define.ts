@@ -10,6 +10,7 @@ import {
   type Probe,
   requireNamed,
 } from '../runbook.js';
+import { asDataAccount } from './data-account.js';
 
 export interface MongoContext extends ActionContext {
   cluster: MongoCluster;
@@ -19,6 +20,7 @@ export interface MongoContext extends ActionContext {
 export function mongoAction<Args>(
   name: string,
   run: (args: Args, context: MongoContext) => Promise<Outcome>,
+  { account }: { account?: 'data' } = {},
 ): Action<Args> {
   return defineAction(`mongodb.${name}`, (args: Args, context) => {
     const cluster = ofEngine('mongodb', context.cluster);
@@ -31,7 +33,7 @@ export function mongoAction<Args>(
         context.signal.throwIfAborted();
       },
     };
-    return MongoConnections.change(cluster, oversight, (connections) =>
+    return MongoConnections.change(account ? asDataAccount(cluster) : cluster, oversight, (connections) =>
       run(args, { ...context, cluster, connections }),
     );
   });

@@ -1,6 +1,6 @@
 import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
-import { MemberLocks } from '../../adapters/mysql/member-locks.js';
+import { type LockedMember, MemberLocks } from '../../adapters/mysql/member-locks.js';
 import type { Outcome } from '../../workflows/contract.js';
 import {
   type Action,
@@ -17,6 +17,8 @@ export interface MysqlContext extends ActionContext {
   /** Connections that can change the named members, each holding that member's lock. */
   lock: MemberLocks['take'];
   lockEndingClone: MemberLocks['takeEndingClone'];
+  /** The same for the data account. An action that writes rows in parallel takes a lane for each connection. */
+  lockData(member: string, lane?: number): Promise<LockedMember>;
   readers: Readers;
 }
 
@@ -32,7 +34,14 @@ export async function withMysql<Result>(
 ): Promise<Result> {
   const cluster = ofEngine('mysql', context.cluster);
   const locks = new MemberLocks(cluster, context.confirmCurrent, context.log, rescuing);
-  const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone'> = {
+  const lanes: MemberLocks[] = [];
+  const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone' | 'lockData'> = {
+    async lockData(member, lane = 0) {
+      requireNamed(context, [member]);
+      lanes[lane] ??= new MemberLocks(cluster, context.confirmCurrent, context.log, false, lane);
+      const [connection] = await lanes[lane].take(member);
+      return connection;
+    },
     async lock(...names) {
       requireNamed(context, names);
       return locks.take(...names);
@@ -45,7 +54,7 @@ export async function withMysql<Result>(
   try {
     return await Readers.use(cluster, (readers) => work({ ...context, ...locking, cluster, readers }));
   } finally {
-    locks.release();
+    for (const held of [locks, ...lanes]) held?.release();
   }
 }
 

@@ -96,6 +96,12 @@ export class Run {
     return this;
   }
 
+  /** Waits for the gate with this title, and approves it. */
+  async approveAt(title) {
+    await this.shows(new RegExp(`Approval needed[^]*${title}`));
+    return this.approve();
+  }
+
   records(...kinds) {
     return this.world.audit.find({ run: this.id, kinds: kinds.length > 0 ? kinds : undefined });
   }
@@ -108,7 +114,7 @@ export class Run {
 
   async figure(label) {
     const [{ data }] = await this.records('finished');
-    return data.steps.flatMap(({ outcome }) => outcome?.figures ?? []).find((figure) => figure.label === label);
+    return [...data.steps, ...data.cleanUps].flatMap(({ outcome }) => outcome?.figures ?? []).find((figure) => figure.label === label);
   }
 }
 

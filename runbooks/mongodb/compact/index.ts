@@ -5,12 +5,13 @@ import { INTERNAL_DATABASES, readDisk } from '../../../adapters/mongodb/storage.
 import { formatSize, parseSize } from '../../../adapters/units.js';
 import type { Check, Plan } from '../../../workflows/contract.js';
 import { attach } from '../../attachments.js';
+import { describeLastBackup } from '../../backup/last.js';
 import { anyFailed, must, probed } from '../../checks.js';
 import { runHook } from '../../hooks.js';
 import { nearest } from '../../nearest.js';
 import { memberList, optionalMember, optionalParameter } from '../../parameters.js';
+import { noChecks, retryGate } from '../../retry.js';
 import { type Runbook, refusal } from '../../runbook.js';
-import { noChecks, retryGate } from '../retry.js';
 import { release, stepDown } from '../step-down.js';
 import { type ReplicaSet, setLabels } from '../topology.js';
 import { compactMember, stopCompact } from './actions.js';
@@ -81,12 +82,13 @@ async function plan(given: Params, readers: MongoConnections): Promise<Plan> {
   if (anyFailed(checks)) return refusal(title, checks);
   if (turns.length === 0) return { ...refusal(title, checks), effects: describeNothingToDo(entries, scope) };
 
+  const last = await describeLastBackup(cluster);
   return {
     title,
     effects: describeEffects(turns),
-    risk: "A member that is compacted is slower and may lag, and changes to that collection's indexes wait. dbabot cannot see your backups: approving says that there is a recent one.",
+    risk: `A member that is compacted is slower and may lag, and changes to that collection's indexes wait. ${last.text}`,
     reversal: 'There is nothing to undo. Cancel stops the compact under way, and space that was freed stays free.',
-    checks,
+    checks: [...checks, ...last.checks],
     steps: stepsFor(turns, { title, list: list.digest, sets, without, cluster, hookFacts }),
     always: [],
     retryGate,

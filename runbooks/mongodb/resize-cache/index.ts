@@ -6,10 +6,10 @@ import { formatSize, parseSize } from '../../../adapters/units.js';
 import type { Gate, Plan, Step } from '../../../workflows/contract.js';
 import { anyFailed } from '../../checks.js';
 import { memberList, optionalMember, optionalYesNo, parsedParameter } from '../../parameters.js';
+import { noChecks, retryGate } from '../../retry.js';
 import { type Runbook, refusal } from '../../runbook.js';
 import { behind } from '../../steps.js';
 import { mongoAction } from '../define.js';
-import { noChecks, retryGate } from '../retry.js';
 import { type Given, type Sized, SMALLEST, survey, surveyProbe } from './survey.js';
 
 function parseWanted(text: string): Given['size'] | undefined {

@@ -6,9 +6,9 @@ import type { Gate, Plan } from '../../../workflows/contract.js';
 import { anyFailed } from '../../checks.js';
 import { hooks, hookTitle, runHook } from '../../hooks.js';
 import { memberList, requiredMember } from '../../parameters.js';
+import { noChecks, retryGate } from '../../retry.js';
 import { type Runbook, refusal } from '../../runbook.js';
 import { behind, onward } from '../../steps.js';
-import { noChecks, retryGate } from '../retry.js';
 import { awaitSync, startMember, stopMember, wipeMember } from './actions.js';
 import { survey, surveyProbe } from './survey.js';
 

@@ -1,0 +1,109 @@
+/** mongodump and mongorestore, and a scratch mongod for them. The password is in a config file that has no name. */
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { formatAddress } from '../address.js';
+import { memberOf } from '../cluster.js';
+import { FILE_PATHS, type Invocation } from '../program.js';
+import type { ScratchServer } from '../scratch.js';
+import { Secret } from '../secret.js';
+import type { Bytes } from '../streams.js';
+import { feed, findTool, outputOf } from '../tools.js';
+import type { MongoCluster } from './cluster.js';
+import type { MongoReader } from './connection.js';
+
+/** A member, or a scratch server. */
+export type Server = { cluster: MongoCluster } & ({ member: string } | { socket: string });
+
+async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
+  const { data, authSource, tls, ca } = server.cluster;
+  const command = [await findTool(server.cluster, program), '--archive', ...args];
+  if ('socket' in server)
+    return { command: [...command, `--uri=mongodb://${encodeURIComponent(server.socket)}`], secrets: [] };
+  const address = formatAddress(memberOf(server.cluster, server.member).address);
+  const transport = {
+    verify: ['--ssl', ...(ca ? [`--sslCAFile=${FILE_PATHS[1]}`] : [])],
+    required: ['--ssl', '--tlsInsecure'],
+    off: [],
+  };
+  return {
+    command: [
+      ...command,
+      // The program must never choose another member for us.
+      `--uri=mongodb://${address}/?directConnection=true&serverSelectionTimeoutMS=10000`,
+      `--username=${data.user}`,
+      `--authenticationDatabase=${authSource}`,
+      `--config=${FILE_PATHS[0]}`,
+      ...transport[tls],
+    ],
+    files: [new Secret(JSON.stringify({ password: data.password.reveal() })), new Secret(ca ?? '')],
+    secrets: [data.password],
+  };
+}
+
+/** The oplog makes a dump consistent although the server is written to. */
+export async function* dump(
+  server: Server,
+  what: 'all, with the oplog' | 'all' | { db: string },
+  signal: AbortSignal,
+): Bytes {
+  const args =
+    typeof what === 'object'
+      ? [`--db=${what.db}`]
+      : what === 'all'
+        ? []
+        : ['--oplog', '--readPreference=secondaryPreferred'];
+  yield* outputOf(await client('mongodump', server, args), signal);
+}
+
+/** The program replays an oplog only with all of the archive, and only under the original names. */
+export async function load(
+  server: Server,
+  what: 'all, with the oplog' | { db: string; as: string },
+  archive: Bytes,
+  signal: AbortSignal,
+): Promise<void> {
+  const all = (db: string): string => `${db.replaceAll('*', '\\*')}.*`;
+  const args =
+    typeof what === 'string'
+      ? ['--oplogReplay']
+      : [
+          `--nsInclude=${all(what.db)}`,
+          `--nsFrom=${all(what.db)}`,
+          `--nsTo=${all(what.as)}`,
+          '--writeConcern=majority',
+        ];
+  // Documents that were there before a validator was are data all the same.
+  await feed(
+    await client('mongorestore', server, [...args, '--stopOnError', '--bypassDocumentValidation']),
+    archive,
+    signal,
+  );
+}
+
+/** Whether a mongorestore is connected with the same account. */
+export async function isRestoring(reader: MongoReader): Promise<boolean> {
+  const stages = [{ $currentOp: { idleConnections: true } }, { $match: { appName: 'mongorestore' } }];
+  return (await reader.readAll('admin', (admin) => admin.aggregate(stages))).length > 0;
+}
+
+export async function scratchMongo(cluster: MongoCluster): Promise<ScratchServer<true>> {
+  const program = await findTool(cluster, 'mongod');
+  return {
+    command: ({ folder, socket }) => [
+      program,
+      `--dbpath=${folder}`,
+      `--bind_ip=${socket}`,
+      '--nounixsocket',
+      '--quiet',
+      '--wiredTigerCacheSizeGB=0.5',
+      // It would delete documents by today's date.
+      '--setParameter=ttlMonitorEnabled=false',
+      '--setParameter=diagnosticDataCollectionEnabled=false',
+    ],
+    async connect({ socket }) {
+      const probe = connect(socket);
+      await once(probe, 'connect').finally(() => probe.destroy());
+      return true;
+    },
+  };
+}

@@ -1,0 +1,156 @@
+/** The transactions in a member's binary logs, read through mysqlbinlog. No value of a row is kept. */
+import { type Bytes, wholeLines } from '../streams.js';
+import { outputOf } from '../tools.js';
+import { count } from '../units.js';
+import { client, type Server } from './clients.js';
+import type { Reader } from './connection.js';
+import type { GtidSet } from './gtid-set.js';
+import { isAboutServer, type Kind, type Meaning, type Name, readStatement } from './statement.js';
+
+export interface Change extends Name {
+  kind: Kind;
+  /** Absent for a statement, and unless rows were to be counted. */
+  rows?: number;
+}
+
+export interface Transaction {
+  gtid: string;
+  /** When it was committed on the server where it began, in epoch milliseconds. */
+  at: number;
+  changes: Change[];
+  /** Set when it is a statement rather than rows. */
+  statement?: Meaning | 'about-server';
+}
+
+export interface LogOptions {
+  from: { file: string } | { after: GtidSet };
+  /** Takes several times as long. */
+  countsRows: boolean;
+  /** The server has lower_case_table_names, so statements may spell names in any case. */
+  foldsCase: boolean;
+}
+
+const END_OF_STATEMENT = '/*!*/;';
+const EVENT = /^#\d{6} .*?\t(\w+)(.*)/s;
+const ROW_EVENTS: Record<string, Kind> = {
+  Write_rows: 'insert',
+  Update_rows: 'update',
+  Update_rows_partial: 'update',
+  Delete_rows: 'delete',
+};
+const ROW = /^### (?:INSERT|UPDATE|DELETE)/;
+/** Names are near the start. The rest could be a statement's worth of data. */
+const LONGEST_STATEMENT = 256 * 1024;
+
+const unquote = (name = ''): string => name.replaceAll('``', '`');
+
+const SHOWN_CHANGES = 4;
+
+export function describeChanges(changes: Change[]): string {
+  const shown = changes.slice(0, SHOWN_CHANGES).map(({ kind, db, table, rows }) => {
+    const name = table === undefined ? `database ${db}` : `${db}.${table}`;
+    return `${kind} ${name}${rows === undefined ? '' : ` (${count(rows, 'row')})`}`;
+  });
+  return [...shown, ...(changes.length > SHOWN_CHANGES ? [`${changes.length - SHOWN_CHANGES} more`] : [])].join(', ');
+}
+
+/** The oldest first. */
+export async function listLogs(reader: Reader): Promise<string[]> {
+  return (await reader.query<{ Log_name: string }>('SHOW BINARY LOGS')).map((row) => row.Log_name);
+}
+
+export async function* readLog(server: Server, options: LogOptions, signal: AbortSignal): AsyncGenerator<Transaction> {
+  const { from, countsRows } = options;
+  const range =
+    'file' in from
+      ? ['--read-from-remote-source=BINLOG-DUMP-NON-GTIDS', '--', from.file]
+      : ['--read-from-remote-source=BINLOG-DUMP-GTIDS', `--exclude-gtids=${from.after}`, '--to-last-log', ''];
+  const args = [
+    '--base64-output=DECODE-ROWS',
+    '--verify-binlog-checksum',
+    ...(countsRows ? ['--verbose'] : []),
+    ...range,
+  ];
+  yield* parseLog(outputOf(await client('mysqlbinlog', server, args), signal), options);
+}
+
+export async function* parseLog(
+  output: Bytes,
+  options: Pick<LogOptions, 'countsRows' | 'foldsCase'>,
+): AsyncGenerator<Transaction> {
+  const parser = new LogParser(options);
+  for await (const block of wholeLines(output)) {
+    for (const line of block.toString().slice(0, -1).split('\n')) parser.take(line);
+    yield* parser.finished.splice(0);
+  }
+  parser.finish();
+  yield* parser.finished;
+}
+
+class LogParser {
+  readonly finished: Transaction[] = [];
+  private current?: Transaction;
+  private committedAt = 0;
+  private defaultDb = '';
+  private readonly tables = new Map<string, Name>();
+  private counting?: Change;
+  /** Set inside a query event, where a line can look like anything. */
+  private sql?: string;
+
+  constructor(private readonly options: Pick<LogOptions, 'countsRows' | 'foldsCase'>) {}
+
+  take(line: string): void {
+    if (this.sql !== undefined) this.takeQuery(line, this.sql);
+    else if (line.startsWith('###')) {
+      if (this.counting && ROW.test(line)) this.counting.rows = (this.counting.rows ?? 0) + 1;
+    } else if (line.startsWith('# original_commit_timestamp='))
+      this.committedAt = Math.floor(Number.parseInt(line.slice(line.indexOf('=') + 1), 10) / 1000);
+    else if (line.startsWith('SET @@SESSION.GTID_NEXT=')) this.begin(line.split("'")[1] ?? '');
+    else this.takeEvent(line);
+  }
+
+  finish(): void {
+    if (this.current) this.finished.push(this.current);
+    this.current = undefined;
+  }
+
+  private begin(gtid: string): void {
+    this.finish();
+    this.tables.clear();
+    // The others are AUTOMATIC and ANONYMOUS.
+    if (gtid.includes(':')) this.current = { gtid, at: this.committedAt, changes: [] };
+  }
+
+  private takeEvent(line: string): void {
+    const [, event = '', rest = ''] = EVENT.exec(line) ?? [];
+    if (event === 'Query') this.sql = '';
+    if (event === 'Table_map') {
+      const [, db, table, id = ''] = /^: `((?:[^`]|``)*)`\.`((?:[^`]|``)*)` mapped to number (\d+)/.exec(rest) ?? [];
+      this.tables.set(id, { db: unquote(db), table: unquote(table) });
+    }
+    const [kind, name] = [ROW_EVENTS[event], this.tables.get(/table id (\d+)/.exec(rest)?.[1] ?? '')];
+    if (!kind || !name || !this.current) return;
+    const { changes } = this.current;
+    this.counting = changes.find((it) => it.kind === kind && it.db === name.db && it.table === name.table);
+    if (this.counting) return;
+    this.counting = { kind, ...name, rows: this.options.countsRows ? 0 : undefined };
+    changes.push(this.counting);
+  }
+
+  private takeQuery(line: string, sql: string): void {
+    if (line === END_OF_STATEMENT) {
+      this.sql = undefined;
+      if (sql !== 'BEGIN\n') this.takeStatement(sql);
+    } else if (sql === '' && line.endsWith(END_OF_STATEMENT)) {
+      const [, db] = /^use `(.*)`\/\*!\*\/;$/.exec(line) ?? [];
+      if (db !== undefined) this.defaultDb = unquote(db);
+    } else if (sql.length < LONGEST_STATEMENT) this.sql = `${sql}${line.slice(0, LONGEST_STATEMENT)}\n`;
+  }
+
+  private takeStatement(sql: string): void {
+    const meaning = readStatement(this.options.foldsCase ? sql.toLowerCase() : sql, this.defaultDb);
+    if (!this.current) return;
+    this.current.statement ??= isAboutServer(sql) ? 'about-server' : meaning;
+    this.current.changes.push(...(meaning?.targets.map((name) => ({ kind: meaning.kind, ...name })) ?? []));
+  }
+}

@@ -1,0 +1,44 @@
+/** How MySQL's own programs are told where to connect. The password is in an option file that has no name. */
+import { rootCertificates } from 'node:tls';
+import { memberOf } from '../cluster.js';
+import { FILE_PATHS, type Invocation } from '../program.js';
+import { Secret } from '../secret.js';
+import { findTool } from '../tools.js';
+import type { MysqlCluster } from './cluster.js';
+
+/** A member, or a scratch server. */
+export type Server = { cluster: MysqlCluster } & ({ member: string } | { socket: string });
+
+const SSL_MODES = { verify: 'VERIFY_IDENTITY', required: 'REQUIRED', off: 'DISABLED' };
+
+const ESCAPES: Record<string, string> = { '\\': '\\\\', '"': '\\"', '\n': '\\n', '\r': '\\r', '\t': '\\t' };
+const quoted = (value: string): string => `"${value.replace(/[\\"\n\r\t]/g, (found) => ESCAPES[found] as string)}"`;
+
+/** Unlike Node.js, these programs trust no authority unless they are given one. */
+export const authoritiesOf = ({ ca }: MysqlCluster): string => ca ?? rootCertificates.join('\n');
+
+function optionsFor(server: Server): string[] {
+  if ('socket' in server) return ['user=root', `socket=${quoted(server.socket)}`, 'protocol=SOCKET'];
+  const { data, tls } = server.cluster;
+  const { host, port } = memberOf(server.cluster, server.member).address;
+  return [
+    `host=${quoted(host)}`,
+    `port=${port}`,
+    'protocol=TCP',
+    `user=${quoted(data.user)}`,
+    `password=${quoted(data.password.reveal())}`,
+    `ssl-mode=${SSL_MODES[tls]}`,
+    ...{ verify: [`ssl-ca=${FILE_PATHS[1]}`], required: [], off: ['get-server-public-key'] }[tls],
+  ];
+}
+
+export async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
+  const { cluster } = server;
+  return {
+    command: [await findTool(cluster, program), `--defaults-file=${FILE_PATHS[0]}`, ...args],
+    files: [new Secret(['[client]', ...optionsFor(server), ''].join('\n')), new Secret(authoritiesOf(cluster))],
+    // A login file in the worker's home would override even --defaults-file.
+    env: { MYSQL_TEST_LOGIN_FILE: '/nonexistent', TZ: 'UTC' },
+    secrets: [cluster.data.password],
+  };
+}

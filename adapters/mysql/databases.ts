@@ -1,0 +1,108 @@
+/** What databases there are, and what is in them. */
+import type { Database } from '../backups/manifest.js';
+import { ERRNO, hasErrno, identifier, queryOne, type Reader } from './connection.js';
+import { METADATA_SCHEMA } from './shell-metadata.js';
+
+export const SYSTEM_DATABASES = ['mysql', 'sys', 'information_schema', 'performance_schema', METADATA_SCHEMA];
+/** For the data dictionary of a large server. */
+export const DICTIONARY_TIMEOUT_MS = 120_000;
+
+export interface Link {
+  /** The database with the foreign key, or the view. */
+  db: string;
+  other: string;
+}
+
+const ask = <Row>(reader: Reader, sql: string, values?: (string | string[])[]): Promise<Row[]> =>
+  reader.query<Row>(sql, values, DICTIONARY_TIMEOUT_MS);
+
+export async function readDatabaseNames(reader: Reader): Promise<string[]> {
+  const rows = await ask<{ name: string }>(reader, 'SELECT schema_name AS name FROM information_schema.schemata');
+  return rows.map(({ name }) => name);
+}
+
+export const readForeignLinks = (reader: Reader): Promise<Link[]> =>
+  ask(
+    reader,
+    `SELECT DISTINCT constraint_schema AS db, unique_constraint_schema AS other
+     FROM information_schema.referential_constraints WHERE constraint_schema <> unique_constraint_schema`,
+  );
+
+export async function readDatabases(reader: Reader): Promise<Database[]> {
+  // Sizes are otherwise up to a day old.
+  await reader.query('SET SESSION information_schema_stats_expiry = 0');
+  const rows = await ask<{ name: string; collation: string; bytes: string; tables: number }>(
+    reader,
+    `SELECT schema_name AS name, default_collation_name AS collation, COUNT(table_name) AS tables,
+       COALESCE(SUM(data_length + index_length), 0) AS bytes
+     FROM information_schema.schemata LEFT JOIN information_schema.tables
+       ON table_schema = schema_name AND table_type = 'BASE TABLE'
+     WHERE schema_name NOT IN (?) GROUP BY 1, 2 ORDER BY 1`,
+    [SYSTEM_DATABASES],
+  );
+  const keys = await readForeignLinks(reader);
+  const views = await ask<Link>(
+    reader,
+    `SELECT DISTINCT view_schema AS db, table_schema AS other FROM information_schema.view_table_usage
+     WHERE view_schema <> table_schema AND table_schema NOT IN (?)`,
+    [SYSTEM_DATABASES],
+  );
+  const linked = (links: Link[], name: string): string[] =>
+    links.flatMap(({ db, other }) => (db === name ? other : []));
+  return rows.map(({ name, collation, bytes, tables }) => ({
+    name,
+    collation,
+    bytes: Number(bytes),
+    tables: Number(tables),
+    parents: linked(keys, name),
+    reads: linked(views, name),
+  }));
+}
+
+export async function readTableNames(reader: Reader, db: string): Promise<string[]> {
+  const rows = await ask<{ name: string }>(
+    reader,
+    "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE' ORDER BY 1",
+    [db],
+  );
+  return rows.map(({ name }) => name);
+}
+
+/** Also true of one that does not exist. */
+export async function isEmptyDatabase(reader: Reader, db: string): Promise<boolean> {
+  const sources = ['tables WHERE table_schema', 'routines WHERE routine_schema', 'events WHERE event_schema'];
+  const sql = sources.map((source) => `SELECT 1 FROM information_schema.${source} = ?`).join(' UNION ');
+  return (await ask(reader, sql, [db, db, db])).length === 0;
+}
+
+/** As `db.table`: tables that a snapshot does not cover, and views that cannot be read. */
+export async function readOddities(reader: Reader): Promise<{ otherEngines: string[]; brokenViews: string[] }> {
+  const rows = await ask<{ name: string; type: string }>(
+    reader,
+    `SELECT CONCAT(table_schema, '.', table_name) AS name, table_type AS type FROM information_schema.tables
+     WHERE table_schema NOT IN (?) AND IF(table_type = 'VIEW', table_comment <> 'VIEW', engine <> 'InnoDB')`,
+    [SYSTEM_DATABASES],
+  );
+  const named = (views: boolean): string[] =>
+    rows.flatMap(({ name, type }) => ((type === 'VIEW') === views ? name : []));
+  return { otherEngines: named(false), brokenViews: named(true) };
+}
+
+/** Exact, or the server's estimate if counting takes longer than `limitMs`. */
+export async function countRows(
+  reader: Reader,
+  [db, table]: [string, string],
+  limitMs: number,
+): Promise<{ rows: number; exact: boolean }> {
+  const number = async (...query: Parameters<Reader['query']>): Promise<number> =>
+    Number((await queryOne<{ n: string }>(reader, ...query)).n);
+  try {
+    const hint = Number.isFinite(limitMs) ? `/*+ MAX_EXECUTION_TIME(${Math.ceil(limitMs)}) */` : '';
+    const sql = `SELECT ${hint} COUNT(*) AS n FROM ?`;
+    if (limitMs > 0) return { rows: await number(sql, [identifier(db, table)], limitMs + 30_000), exact: true };
+  } catch (error) {
+    if (!hasErrno(error, ERRNO.timedOut, ERRNO.interrupted)) throw error;
+  }
+  const sql = 'SELECT table_rows AS n FROM information_schema.tables WHERE table_schema = ? AND table_name = ?';
+  return { rows: await number(sql, [db, table]), exact: false };
+}

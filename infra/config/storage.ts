@@ -1,0 +1,64 @@
+/** The sections that say where backups and files to import are, and how long backups are kept. */
+import { z } from 'zod';
+import type { ClusterBase } from '../../adapters/cluster.js';
+import type { Place } from '../../adapters/storage/store.js';
+import type { Routine } from '../../bot/policy/rules.js';
+import { parseWeeklyTime } from '../../bot/policy/weekly.js';
+import { backup } from '../../runbooks/backup/index.js';
+import { durationSchema, parsed } from '../../runbooks/parameters.js';
+import { channel } from './policy.js';
+import type { ConfigSource } from './source.js';
+import { listOf, secret, section, size, text, wholeNumber } from './values.js';
+
+const bucket = section({
+  bucket: text('the name of a bucket'),
+  region: text('a region').optional(),
+  endpoint: z.url({ protocol: /^https?$/, error: 'an http or https URL' }).optional(),
+  prefix: z
+    .string({ error: 'a prefix' })
+    .transform((prefix) => prefix.replace(/^\/+|\/+$/g, '').replace(/.$/, '$&/'))
+    .default(''),
+  accessKeyId: secret('an access key').optional(),
+  secretAccessKey: secret('a secret key').optional(),
+}).refine(({ accessKeyId, secretAccessKey }) => !accessKeyId === !secretAccessKey, {
+  path: ['secretAccessKey'],
+  error: 'both accessKeyId and secretAccessKey, or neither',
+});
+
+const place = { folder: text('a folder').optional(), s3: bucket.optional() };
+type PlaceKeys = z.output<z.ZodObject<typeof place>>;
+const hasOnePlace = ({ folder, s3 }: PlaceKeys): boolean => !folder !== !s3;
+const ONE_PLACE = { error: 'either folder or s3' };
+
+const habits = {
+  schedule: listOf(
+    'times',
+    parsed('days, a time and a zone, such as "daily 02:00 Europe/Berlin"', parseWeeklyTime),
+    /;/,
+  ).optional(),
+  channel: channel.optional(),
+  keep: wholeNumber('a number of backups', 1, 10_000).optional(),
+  keepFor: durationSchema('1h', '3650d').optional(),
+};
+
+export const backupsSection = section({ ...place, ...habits }).refine(hasOnePlace, ONE_PLACE);
+export const ownBackupsSection = section({ ...habits, member: text('a member').optional() });
+export const importsSection = section(place).refine(hasOnePlace, ONE_PLACE);
+export const scratchSection = section({ folder: text('a folder').optional(), limit: size.optional() });
+export const programFolders = listOf('folders', text('a folder'), /:/);
+
+type General = z.output<typeof backupsSection>;
+type Own = z.output<typeof ownBackupsSection>;
+
+export const toPlace = ({ folder = '', s3 }: PlaceKeys, source: ConfigSource): Place =>
+  s3 ? { s3 } : { folder: source.resolve(folder) };
+
+export function toBackups(general: General, own: Own | undefined, where: Place): ClusterBase['backups'] {
+  const { keep, keepFor, member } = { ...general, ...own };
+  return { place: where, keep, keepForMs: keepFor, member };
+}
+
+export function toRoutines(general?: General, own?: Own): Routine[] {
+  const { schedule = [], channel: shownIn } = { ...general, ...own };
+  return schedule.map((time) => ({ runbook: backup.name, time, channel: shownIn }));
+}

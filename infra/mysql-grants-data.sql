@@ -1,0 +1,18 @@
+-- Only for backup, restore, recover-database, find-transactions and import-table: the account that reads and writes
+-- rows. dbabot's own account can do neither. Run this on the primary, and leave out the paragraphs that you do not need.
+
+CREATE USER 'dbabot_data'@'%' IDENTIFIED BY '<data password>';
+
+-- backup. RELOAD is for the lock under which mysqldump opens its snapshot.
+GRANT SELECT, SHOW VIEW, SHOW_ROUTINE, TRIGGER, EVENT, RELOAD, REPLICATION CLIENT ON *.* TO 'dbabot_data'@'%';
+
+-- find-transactions and recover-database read the binary logs.
+GRANT REPLICATION SLAVE ON *.* TO 'dbabot_data'@'%';
+
+-- restore, recover-database and import-table.
+GRANT CREATE, DROP, INSERT, UPDATE, REFERENCES ON *.* TO 'dbabot_data'@'%';
+
+-- replace=yes, and restoring a database under its own name. Views, triggers, routines and events keep their definers.
+GRANT ALTER, DELETE, LOCK TABLES, CREATE VIEW, CREATE ROUTINE ON *.* TO 'dbabot_data'@'%';
+-- MySQL 8.0 has SET_USER_ID for the first two.
+GRANT SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER, SYSTEM_USER ON *.* TO 'dbabot_data'@'%';

@@ -1,0 +1,97 @@
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
+import { Readers } from '../../../adapters/mysql/connection.js';
+import { readOddities } from '../../../adapters/mysql/databases.js';
+import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { formatDuration } from '../../../adapters/units.js';
+import type { Check } from '../../../workflows/contract.js';
+import { checkTools } from '../../backup/survey.js';
+import type { Source, SourceArgs } from '../../backup/take.js';
+import { anyFailed, must, probed, should, some } from '../../checks.js';
+import { checkDataAccount, TO_DUMP, toolSeries, withDataReaders } from '../data-account.js';
+import { checkMember, checkPrimary, describeThreads, isRunning } from '../set-checks.js';
+import { explainUnreadable, type Replica, readTopology } from '../topology.js';
+
+export { endDump, takeDump } from './dump.js';
+
+export const describeRisk = (member: string): string =>
+  `${member} takes the load of reading everything, and is locked for a moment at the start. A change of schema waits there until the end, with all that is replicated after it.`;
+
+function whyUnfit({ channels: [channel], errant }: Replica): string | undefined {
+  if (!channel) return 'it has no replication channel';
+  if (!isRunning(channel)) return describeThreads(channel);
+  return errant?.isEmpty ? undefined : 'it has errant transactions';
+}
+
+const lagOf = ({ channels: [channel] }: Snapshot): number =>
+  Math.max(channel?.lagSeconds ?? 0, channel?.delaySeconds ?? 0) * 1000;
+
+/** A set that is in trouble needs its backup all the more, so only the chosen member has to be well. */
+export async function survey({ member: asked, method }: SourceArgs, cluster: MysqlCluster): Promise<Source> {
+  const topology = await Readers.use(cluster, (readers) => readTopology(readers, { privileges: ['BACKUP_ADMIN'] }));
+  const { primary, replicas, members, unreadable } = topology;
+  const checks = [
+    ...unreadable.map((other): Check => {
+      const check = explainUnreadable(other, false);
+      return primary && other.name !== asked ? { ...check, status: 'warn' } : check;
+    }),
+    ...checkPrimary(topology),
+  ];
+  if (!primary || anyFailed(checks)) return { checks, facts: {} };
+
+  const fit = replicas.filter((replica) => !whyUnfit(replica)).sort((a, b) => lagOf(a) - lagOf(b));
+  const alone = replicas.length + unreadable.length === 0;
+  const named = (name?: string): Snapshot | undefined => fit.find((replica) => replica.name === name);
+  const usual = named(cluster.backups?.member) ?? fit[0] ?? (alone ? primary : undefined);
+  const chosen = asked === primary.name ? primary : asked ? named(asked) : usual;
+  const unfit = replicas
+    .filter(({ name }) => name === (asked ?? name))
+    .map((each) => `${each.name}: ${whyUnfit(each)}`);
+  checks.push(
+    must('A member is fit to be backed up', asked, chosen !== undefined, {
+      expected: 'a replica that follows the primary',
+      seen: unfit.join('; ') || 'none that is in the set',
+      remedy: `Repair it, or take the backup from the primary with member=${primary.name}.`,
+    }),
+  );
+  if (!chosen) return { checks, facts: {} };
+
+  const { name, uuid, version, writable } = chosen;
+  checks.push(
+    ...checkMember(chosen, members),
+    should('It is a replica', name, !writable, {
+      expected: 'a replica',
+      seen: 'the primary',
+      remedy: 'Writes pause for a moment at the start, and changes of schema wait until the end.',
+    }),
+    should('It is up to date', name, lagOf(chosen) <= cluster.maxLagMs, {
+      expected: `at most ${formatDuration(cluster.maxLagMs)} behind`,
+      seen: `${formatDuration(lagOf(chosen))} behind`,
+      remedy: 'The backup will be older by as much.',
+    }),
+  );
+  if (method === 'dump') {
+    checks.push(
+      ...(await checkTools(cluster, ['mysqldump'], toolSeries(version))),
+      ...(await checkDataAccount(cluster, name, TO_DUMP)),
+    );
+    if (!anyFailed(checks)) checks.push(...(await checkEngines(name, cluster)));
+  }
+  return {
+    checks,
+    member: name,
+    isPrimary: writable,
+    facts: { [`${name}: server UUID`]: uuid, [`${name}: role`]: writable ? 'primary' : 'replica' },
+  };
+}
+
+const checkEngines = (member: string, cluster: MysqlCluster): Promise<Check[]> =>
+  probed('Every table is InnoDB', member, async () => {
+    const { otherEngines } = await withDataReaders(cluster, async (readers) => readOddities(await readers.of(member)));
+    return [
+      should('Every table is InnoDB', member, otherEngines.length === 0, {
+        expected: 'only tables that a snapshot covers',
+        seen: some(otherEngines),
+        remedy: 'They are dumped too, but one that is written to meanwhile will not match the rest.',
+      }),
+    ];
+  });

@@ -1,0 +1,50 @@
+/** A set that is about to take a bulk load through its primary. */
+import type { Readers } from '../../adapters/mysql/connection.js';
+import type { Snapshot } from '../../adapters/mysql/snapshot.js';
+import type { Step } from '../../workflows/contract.js';
+import { anyFailed, list } from '../checks.js';
+import type { Findings } from '../runbook.js';
+import { checkDataAccount } from './data-account.js';
+import { awaitReplicas, type Paced } from './pacer.js';
+import { checkSet } from './set-checks.js';
+import { readTopology } from './topology.js';
+
+export interface Destination {
+  primary: Snapshot;
+  members: Snapshot[];
+  paced: Paced;
+  /** What happens to the members other than the primary. */
+  effects: string[];
+}
+
+export async function surveyDestination(
+  readers: Readers,
+  without: string[],
+  privileges: string[],
+): Promise<Findings & { destination?: Destination }> {
+  const topology = await readTopology(readers, { without });
+  const { primary, replicas, members } = topology;
+  const checks = checkSet(topology);
+  if (primary) checks.push(...(await checkDataAccount(readers.cluster, primary.name, privileges)));
+  if (!primary || anyFailed(checks)) return { checks, facts: {} };
+
+  const named = (delayed: boolean): string[] =>
+    replicas.filter(({ channels: [channel] }) => Boolean(channel?.delaySeconds) === delayed).map(({ name }) => name);
+  const say = (names: string[], what: string): string[] => (names.length > 0 ? [`${list(names)}: ${what}.`] : []);
+  const effects = [
+    ...say(named(false), 'the same, through replication'),
+    ...say([...named(true), ...without], 'the same in time, but not waited for'),
+  ];
+  const facts = { Primary: `${primary.name} (${primary.uuid})` };
+  return {
+    checks,
+    facts,
+    destination: { primary, members, effects, paced: { primary: primary.name, replicas: named(false) } },
+  };
+}
+
+export const awaitStep = (paced: Paced): Step | false =>
+  paced.replicas.length > 0 && {
+    ...awaitReplicas.call(`Wait until it has reached ${list(paced.replicas)}`, [], paced),
+    undo: 'not-needed',
+  };

@@ -1,0 +1,80 @@
+/** Reads the binary logs once before any replay, to learn what the replay needs and where it ends. */
+import type { Database } from '../../../adapters/backups/manifest.js';
+import type { Transaction } from '../../../adapters/mysql/binlog.js';
+import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+
+export interface Goal {
+  db: string;
+  skip: GtidSet;
+  /** Nothing that was committed from this time on is applied. */
+  until?: number;
+}
+
+export interface Chart {
+  /** The database itself, and those without which its changes would fail or come out differently. */
+  databases: string[];
+  /** What the scratch server must not apply, beside what its table filter keeps out. */
+  passedOver: GtidSet;
+  /** The first few of those to skip that change one of the databases. */
+  skipped: Transaction[];
+  last?: Pick<Transaction, 'gtid' | 'at'>;
+  /** Whether it ended because it had come to `until`. */
+  stopped: boolean;
+}
+
+const SKIPPED_SHOWN = 10;
+
+/** A cascade is not in the log, so a parent's rows are needed. So is whatever a view or a statement names. */
+export function closureOf(db: string, links: Map<string, Set<string>>): string[] {
+  const found = new Set([db]);
+  for (const each of found) for (const other of links.get(each) ?? []) found.add(other);
+  return [...found];
+}
+
+export const linksOf = (databases: Database[]): Map<string, Set<string>> =>
+  new Map(databases.map(({ name, parents = [], reads = [] }) => [name, new Set([...parents, ...reads])]));
+
+export async function chartLogs(
+  log: AsyncIterable<Transaction>,
+  { db, skip, until }: Goal,
+  backedUp: Database[],
+): Promise<Chart> {
+  const links = linksOf(backedUp);
+  const lastIn = new Map<string, { gtid: string; at: number; order: number }>();
+  const skippedIn = new Map<string, Transaction[]>();
+  /** A table filter does not hold these back. Those about the server itself are under the empty name. */
+  const unfiltered = new Map<string, string[]>();
+  const add = <Item>(lists: Map<string, Item[]>, name: string, item: Item, most = Number.POSITIVE_INFINITY): void => {
+    const items = lists.get(name) ?? [];
+    if (items.length < most) items.push(item);
+    lists.set(name, items);
+  };
+  let [order, stopped] = [0, false];
+  for await (const transaction of log) {
+    const { gtid, at, changes, statement } = transaction;
+    stopped = until !== undefined && at >= until;
+    if (stopped) break;
+    const touched = [...new Set(changes.map((change) => change.db))];
+    if (skip.has(gtid)) {
+      for (const name of touched) add(skippedIn, name, transaction, SKIPPED_SHOWN);
+      continue;
+    }
+    if (statement === 'about-server') add(unfiltered, '', gtid);
+    else if (statement?.object === 'program') add(unfiltered, touched[0] ?? '', gtid);
+    const needs = typeof statement === 'object' ? [...touched, ...statement.needs] : [];
+    for (const name of touched) {
+      lastIn.set(name, { gtid, at, order: order++ });
+      if (!links.has(name) || needs.length > 0) links.set(name, new Set([...(links.get(name) ?? []), ...needs]));
+    }
+  }
+
+  const databases = closureOf(db, links).filter((name) => links.has(name));
+  const foreign = [...unfiltered].flatMap(([name, gtids]) => (databases.includes(name) ? [] : gtids));
+  return {
+    databases,
+    passedOver: skip.plus(GtidSet.parse(foreign.join(','))),
+    skipped: [...new Set(closureOf(db, links).flatMap((name) => skippedIn.get(name) ?? []))].slice(0, SKIPPED_SHOWN),
+    last: databases.flatMap((name) => lastIn.get(name) ?? []).sort((a, b) => b.order - a.order)[0],
+    stopped,
+  };
+}

@@ -1,0 +1,108 @@
+/** Whether a backup and a member's binary logs together reach as far as was asked. */
+import type { Manifest } from '../../../adapters/backups/manifest.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
+import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+import { MAX_REPLICATION_PASSWORD_BYTES } from '../../../adapters/mysql/replication.js';
+import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { formatTime } from '../../../adapters/units.js';
+import type { Check } from '../../../workflows/contract.js';
+import { checkScratchRoom, checkTools } from '../../backup/survey.js';
+import { anyFailed, must, some } from '../../checks.js';
+import { chooseBackup, type Wish } from '../../restore/choose.js';
+import type { Findings } from '../../runbook.js';
+import { checkDataAccount, TO_READ_LOGS, toolSeries } from '../data-account.js';
+import { mysqlProbe } from '../define.js';
+import type { Destination } from '../destination.js';
+import { type LandingArgs, surveyLanding } from '../restore/steps.js';
+import { closureOf, linksOf } from './chart.js';
+
+export interface SurveyArgs {
+  db: string;
+  skip: string;
+  until?: number;
+  /** As they were asked for, or as the plan chose them. */
+  backup?: string;
+  source?: string;
+}
+
+/** A GTID set can be very long. */
+const brief = (set: GtidSet): string => some(String(set).split(','), 3).slice(0, 400);
+
+function wishOf({ skip, until }: SurveyArgs): Wish {
+  const skipped = GtidSet.parse(skip);
+  return {
+    what: `that is a dump, from before ${[skip && 'the transactions to skip', until && formatTime(until)].filter(Boolean).join(' and ')}`,
+    suits: ({ method, position, at }) =>
+      method === 'dump' &&
+      skipped.minus(GtidSet.parse(position)).contains(skipped) &&
+      Date.parse(at) <= (until ?? Number.POSITIVE_INFINITY),
+  };
+}
+
+export async function surveyHistory(
+  args: SurveyArgs,
+  { primary, members, paced }: Destination,
+  { cluster }: Readers,
+): Promise<Findings & { manifest?: Manifest; source?: Snapshot }> {
+  const wish = wishOf(args);
+  const { manifest, checks, facts } = await chooseBackup(cluster, args.backup, wish);
+  if (!manifest) return { checks, facts };
+  checks.push(
+    must('The backup is early enough', undefined, wish.suits(manifest), {
+      expected: `a backup ${wish.what}`,
+      seen: `${manifest.name}, ${manifest.method === 'hook' ? 'by the backup hook' : `of ${formatTime(manifest.at)}`}`,
+      remedy: 'Name another, or leave backup= out.',
+    }),
+  );
+  if (anyFailed(checks)) return { checks, facts };
+
+  const position = GtidSet.parse(manifest.position);
+  const candidates = [primary, ...members.filter(({ name }) => paced.replicas.includes(name))].filter(
+    ({ name }) => name === (args.source ?? name),
+  );
+  const source = candidates.find(({ purged }) => position.contains(purged)) ?? candidates[0] ?? primary;
+  const needed = closureOf(args.db, linksOf(manifest.databases));
+  const bytes = manifest.databases.reduce((sum, each) => sum + (needed.includes(each.name) ? each.bytes : 0), 0);
+  checks.push(
+    ...checkLogs(source, position, GtidSet.parse(args.skip)),
+    ...(await checkTools(cluster, ['mysqld', 'mysqldump', 'mysqlbinlog'], toolSeries(source.version))),
+    ...(await checkDataAccount(cluster, source.name, TO_READ_LOGS)),
+    must(
+      'The scratch server can log in',
+      undefined,
+      Buffer.byteLength(cluster.data.password.reveal()) <= MAX_REPLICATION_PASSWORD_BYTES,
+      {
+        expected: `a password of at most ${MAX_REPLICATION_PASSWORD_BYTES} bytes for the data account, as replication takes`,
+        seen: 'a longer one',
+        remedy: 'Shorten it.',
+      },
+    ),
+    await checkScratchRoom(cluster, bytes),
+  );
+  return { checks, facts, manifest, source };
+}
+
+const checkLogs = ({ name, purged, executed }: Snapshot, position: GtidSet, skip: GtidSet): Check[] => [
+  must('The binary logs have no gap', name, position.contains(purged), {
+    expected: 'every transaction since the backup',
+    seen: `a gap: ${brief(purged.minus(position))} is purged`,
+    remedy:
+      'The backup alone can still be restored, with restore. Keep binary logs for longer than the time between backups.',
+  }),
+  must("The backup is of this set's history", name, executed.contains(position), {
+    expected: `only transactions that ${name} has`,
+    seen: `also ${brief(position.minus(executed))}`,
+    remedy: 'Name another backup with backup=. This one can still be restored, with restore.',
+  }),
+  must('The transactions to skip exist', name, executed.contains(skip), {
+    expected: `GTIDs that ${name} has`,
+    seen: `not ${brief(skip.minus(executed))}`,
+    remedy: 'Copy them from /dba find-transactions.',
+  }),
+];
+
+export const surveyProbe = mysqlProbe('recover-database', async (args: SurveyArgs & LandingArgs, readers) => {
+  const { destination, checks, facts } = await surveyLanding(args, readers);
+  const history = destination && (await surveyHistory(args, destination, readers));
+  return { checks: [...checks, ...(history?.checks ?? [])], facts: { ...facts, ...history?.facts } };
+});

@@ -1,0 +1,170 @@
+/** The part of a plan that brings dumped tables into the cluster. recover-database ends with it too. */
+import type { Manifest } from '../../../adapters/backups/manifest.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
+import { readDatabaseNames, readForeignLinks } from '../../../adapters/mysql/databases.js';
+import { formatSize } from '../../../adapters/units.js';
+import type { Check, Gate, Step } from '../../../workflows/contract.js';
+import { checkTools } from '../../backup/survey.js';
+import { anyFailed, list, must, should, some } from '../../checks.js';
+import { checkFree, freeName, nameTargets, type Target } from '../../restore/names.js';
+import type { Findings } from '../../runbook.js';
+import { behind, present } from '../../steps.js';
+import { TO_LOAD, TO_READ_LOGS, TO_REPLACE, toolSeries } from '../data-account.js';
+import { mysqlProbe } from '../define.js';
+import { awaitStep, type Destination, surveyDestination } from '../destination.js';
+import { awaitReplicas } from '../pacer.js';
+import { dropLoaded, loadDatabase, markLoaded } from './load.js';
+import { restorePrograms } from './programs.js';
+import { swap, tidySwap } from './swap.js';
+
+export interface LandingArgs {
+  /** The names that must not be in use. */
+  free: string[];
+  /** The database that is replaced. */
+  replaces?: string;
+  without: string[];
+}
+
+export interface Landing extends Findings {
+  args: LandingArgs;
+  destination: Destination;
+  targets: Target[];
+  displaced?: string;
+}
+
+export async function surveyLanding(
+  args: LandingArgs,
+  readers: Readers,
+): Promise<Findings & { destination?: Destination; taken: string[] }> {
+  const { free, replaces, without } = args;
+  const found = await surveyDestination(readers, without, [
+    ...TO_LOAD,
+    ...(replaces ? [...TO_REPLACE, ...TO_READ_LOGS] : []),
+  ]);
+  if (!found.destination) return { ...found, taken: [] };
+  const { name, version } = found.destination.primary;
+  const primary = await readers.of(name);
+  const taken = await readDatabaseNames(primary);
+  const checks = [
+    ...found.checks,
+    ...(await checkTools(readers.cluster, ['mysql'], toolSeries(version))),
+    checkFree(free, taken, name),
+  ];
+  if (replaces) {
+    const children = (await readForeignLinks(primary)).flatMap(({ db, other }) => (other === replaces ? db : []));
+    checks.push(
+      must('No other database has foreign keys into it', name, children.length === 0, {
+        expected: 'none, for replace=',
+        seen: `${some(children)} has`,
+        remedy:
+          'They would follow the displaced tables. Leave replace= out, and copy the rows back from the new database.',
+      }),
+    );
+  }
+  return { ...found, checks, taken };
+}
+
+export const landingProbe = mysqlProbe('landing', surveyLanding);
+export const landingActions = [loadDatabase, dropLoaded, markLoaded, restorePrograms, swap, tidySwap, awaitReplicas];
+
+/** Chooses the names. It gives the checks alone if one has failed. */
+export async function chooseLanding(
+  databases: string[],
+  { as, replace, without }: { as?: string; replace?: boolean; without: string[] },
+  readers: Readers,
+): Promise<Landing | { checks: Check[] }> {
+  const replaces = replace ? databases[0] : undefined;
+  const { destination, taken, checks, facts } = await surveyLanding(
+    { free: as ? [as] : [], replaces, without },
+    readers,
+  );
+  if (!destination || anyFailed(checks)) return { checks };
+  const targets = nameTargets(databases, as, taken);
+  // One that is loaded under its own name has nothing to swap with.
+  const swaps = replaces !== undefined && replaces !== as;
+  const names = targets.map((target) => target.as);
+  const displaced = swaps ? freeName(replaces, 'displaced', [...taken, ...names]) : undefined;
+  const args = { free: displaced ? [...names, displaced] : names, replaces, without };
+  return { checks, facts, args, destination, targets, displaced };
+}
+
+export function warnOfParents({ targets, displaced }: Landing, { databases }: Manifest): Check[] {
+  const copies = displaced ? [] : targets.filter(({ db, as }) => db !== as).map(({ db }) => db);
+  const parents = [...new Set(databases.flatMap((each) => (copies.includes(each.name) ? (each.parents ?? []) : [])))];
+  return [
+    should('It has no foreign keys into other databases', undefined, parents.length === 0, {
+      expected: 'none',
+      seen: `some into ${some(parents)}`,
+      remedy: 'The copy keeps them, so while it exists it can hold up a DELETE there.',
+    }),
+  ];
+}
+
+export function describeLanding({ destination, targets, displaced }: Landing, { databases }: Manifest): string[] {
+  const size = (db: string): string => formatSize(databases.find(({ name }) => name === db)?.bytes ?? 0);
+  const loaded = targets.map(({ db, as }) => `${db} (about ${size(db)}) as ${as}`);
+  const [{ db, as } = { db: '', as: '' }] = targets;
+  const rest = displaced
+    ? `After one more approval they take the place of those in ${db}, which move to ${displaced}.`
+    : db === as
+      ? 'Views, triggers and routines follow, and events, disabled.'
+      : 'Views, triggers, routines and events are left out, since they would act on the original.';
+  return [
+    `${destination.primary.name} (primary): gets the tables of ${some(loaded, 10)}. ${rest}`,
+    ...destination.effects,
+  ];
+}
+
+/** `backup` is absent for what the run rebuilds. `loses` says what of the original a swap gives up. */
+export function landingSteps(landing: Landing, from: { backup?: string; loses?: string }): Step[] {
+  const { destination, targets, displaced } = landing;
+  const { paced } = destination;
+  const { primary } = paced;
+  const { backup, loses } = from;
+  const loads = targets.map(
+    ({ db, as }, index): Step => ({
+      ...loadDatabase.call(`Load ${db} into ${as} on ${primary}`, [primary], { ...paced, db, as, backup }),
+      undo: dropLoaded.call(`Drop ${as}`, [primary], { primary, as }),
+      checkpoint: index === targets.length - 1,
+    }),
+  );
+  const names = targets.map(({ as }) => as);
+  const marking: Step = {
+    ...markLoaded.call(`Mark ${some(names)} as complete`, [primary], { primary, names }),
+    undo: 'not-needed',
+  };
+  const { db, as } = targets[0] as Target;
+  const programs: Step = {
+    ...restorePrograms.call(`Create the views, triggers, routines and events that ${db} lacks`, [primary], {
+      primary,
+      db,
+      backup,
+    }),
+    undo: 'not-needed',
+  };
+  if (!displaced) return present([...loads, marking, db === as && programs, awaitStep(paced)]);
+
+  const args = { primary, db, as, displaced, backup, upToDate: loses === undefined };
+  const gate: Gate = {
+    title: `Replace the tables of ${db} with those of ${as}`,
+    confirm: `The tables of ${db} are locked for a moment, and move to ${displaced}. ${loses ?? `It is refused if ${db} has been written to since it was rebuilt.`}`,
+    probe: landingProbe.name,
+    args: { ...landing.args, free: [displaced] } satisfies LandingArgs,
+    facts: { Primary: landing.facts.Primary ?? '' },
+    onRefusal: 'partial',
+  };
+  return present([
+    ...loads,
+    marking,
+    awaitStep(paced),
+    ...behind(gate, [
+      { ...swap.call(`Swap the tables of ${list([db, as])}`, [primary], args), undo: 'point-of-no-return' },
+      { ...tidySwap.call('Drop what the swap left empty', [primary], args), undo: 'not-needed' },
+      awaitStep(paced),
+      programs,
+    ]),
+  ]);
+}
+
+export const describeReversal = ({ displaced }: Landing): string =>
+  `On a failure or Cancel, what is half loaded is dropped.${displaced ? ` dbabot does not undo the swap, but the old tables stay in ${displaced}.` : ''}`;

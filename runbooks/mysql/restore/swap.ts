@@ -1,0 +1,206 @@
+/** Puts loaded tables in the place of the original's, which are kept. One RENAME does it, so nobody sees a mixture. */
+import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
+import { readLog } from '../../../adapters/mysql/binlog.js';
+import { ERRNO, hasErrno, identifier, NO_TIMEOUT, type Value } from '../../../adapters/mysql/connection.js';
+import { isEmptyDatabase, readTableNames } from '../../../adapters/mysql/databases.js';
+import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
+import { listPrograms, readPrograms, type StoredProgram } from '../../../adapters/mysql/stored-programs.js';
+import { readExecuted } from '../../../adapters/mysql/transactions.js';
+import { count, formatDuration } from '../../../adapters/units.js';
+import type { Figure } from '../../../workflows/contract.js';
+import { some } from '../../checks.js';
+import { openSource } from '../../restore/actions.js';
+import type { Target } from '../../restore/names.js';
+import { Reverted } from '../../runbook.js';
+import { type MysqlContext, mysqlAction } from '../define.js';
+import { createPrograms, programsOf } from './programs.js';
+
+export interface SwapArgs extends Target {
+  primary: string;
+  displaced: string;
+  backup?: string;
+  /** The copy is meant to have every change so far, so the original must have had none since it was made. */
+  upToDate: boolean;
+}
+
+/**
+ * A table with triggers cannot leave its database, so their definitions are saved first, in the displaced one. The same
+ * RENAME gives that table its second name, which is how a later attempt can tell whether the swap has happened.
+ */
+const SAVED = { before: '_dbabot_triggers_before', after: '_dbabot_triggers' };
+/** Queries on the tables queue behind the request for the lock. */
+const LOCK_WAIT_SECONDS = 5;
+/** If the worker freezes, the server frees the tables after this long. */
+const IDLE_SECONDS = 30;
+
+export const swap = mysqlAction('swap-tables', async (args: SwapArgs, context) => {
+  const { primary, db, as, displaced } = args;
+  const [writer, triggers] = [await context.lockData(primary), await programsOf(args.backup, [db], context)];
+  const figures: Figure[] = [];
+  const addTriggers = (): Promise<void> => requireTriggers(writer, triggers, context);
+  if ((await readTableNames(writer, displaced)).includes(SAVED.after)) await addTriggers();
+  else figures.push(...(await swapOrRevert(args, writer, addTriggers, context)));
+  const kept = (await readTableNames(writer, displaced)).length - 1;
+  return {
+    summary: `${db} has the tables of ${as}.`,
+    figures: [
+      ...figures,
+      {
+        label: 'Displaced',
+        text: kept > 0 ? `${count(kept, 'table')}, kept in ${displaced}` : 'no table',
+        value: kept,
+      },
+    ],
+  };
+});
+
+async function swapOrRevert(
+  args: SwapArgs,
+  writer: LockedMember,
+  addTriggers: () => Promise<void>,
+  context: MysqlContext,
+): Promise<Figure[]> {
+  const { db, as, displaced } = args;
+  let seen: GtidSet | undefined;
+  let locked: { at: number; executed: GtidSet };
+  try {
+    if (Date.now() > context.approvedUntil) throw new Error('The approval ran out before a worker took the step up');
+    const { manifest } = await openSource(args.backup, context);
+    const [expected, incoming] = [manifest.databases.find(({ name }) => name === db), await readTableNames(writer, as)];
+    if (incoming.length !== expected?.tables)
+      throw new Error(`${as} has ${count(incoming.length, 'table')} now, not ${expected?.tables}`);
+    if (args.upToDate) {
+      seen = await readExecuted(writer);
+      const writes = await writesBetween(GtidSet.parse(manifest.position), seen, args, context);
+      if (writes.length > 0)
+        throw new Error(
+          `${db} has been written to since it was rebuilt, by ${some(writes, 3)}, and the swap would lose that. Stop the writes, and ask again`,
+        );
+    }
+    await writer.change('CREATE DATABASE IF NOT EXISTS ? COLLATE ?', [
+      identifier(db),
+      expected.collation ?? 'utf8mb4_0900_ai_ci',
+    ]);
+    locked = await lockAndRename(args, incoming, writer, context);
+  } catch (error) {
+    if (error instanceof ConnectionLost || !writer.isOpen || (context.signal.aborted && !context.isCancelled()))
+      throw error;
+    await putBack(args, writer, context);
+    const cause = hasErrno(error, ERRNO.lockWaitTimeout)
+      ? `Open transactions kept the tables of ${db} for ${LOCK_WAIT_SECONDS} s.`
+      : sentenceOf(error);
+    throw new Reverted(`${cause} ${db} is as it was, and the copy stays in ${as}.`);
+  }
+  await addTriggers().finally(() => unlock(writer));
+  const pauseMs = performance.now() - locked.at;
+  const missed = seen ? await writesBetween(seen, locked.executed, args, context) : [];
+  return [
+    { label: 'Tables locked for', text: formatDuration(pauseMs), value: pauseMs },
+    ...(missed.length > 0
+      ? [{ label: `Written just before the swap, and only in ${displaced}`, text: some(missed, 20) }]
+      : []),
+  ];
+}
+
+async function lockAndRename(
+  { db, as, displaced }: SwapArgs,
+  incoming: string[],
+  writer: LockedMember,
+  context: MysqlContext,
+): Promise<{ at: number; executed: GtidSet }> {
+  const saved = identifier(displaced, SAVED.before);
+  await writer.change('CREATE DATABASE IF NOT EXISTS ?', [identifier(displaced)]);
+  await writer.change(
+    'CREATE TABLE IF NOT EXISTS ? (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(64) COLLATE utf8mb4_bin UNIQUE, saved JSON)',
+    [saved],
+  );
+  const triggers = await readPrograms(
+    writer,
+    (await listPrograms(writer, [db])).filter(({ type }) => type === 'TRIGGER'),
+  );
+  for (const each of triggers)
+    await writer.write('REPLACE INTO ? (name, saved) VALUES (?, ?)', [saved, each.name, JSON.stringify(each)]);
+
+  const moves: [Value, Value][] = [
+    ...(await readTableNames(writer, db)).map((table): [Value, Value] => [
+      identifier(db, table),
+      identifier(displaced, table),
+    ]),
+    ...incoming.map((table): [Value, Value] => [identifier(as, table), identifier(db, table)]),
+    [saved, identifier(displaced, SAVED.after)],
+  ];
+  await writer.query('SET SESSION lock_wait_timeout = ?, wait_timeout = ?', [LOCK_WAIT_SECONDS, IDLE_SECONDS]);
+  const at = performance.now();
+  context.signal.throwIfAborted();
+  await writer.change(
+    `LOCK TABLES ${moves.map(() => '? WRITE').join(', ')}`,
+    moves.map(([from]) => from),
+    NO_TIMEOUT,
+  );
+  const executed = await readExecuted(writer);
+  for (const { name } of triggers) await writer.change('DROP TRIGGER IF EXISTS ?', [identifier(db, name)]);
+  await writer.change(`RENAME TABLE ${moves.map(() => '? TO ?').join(', ')}`, moves.flat(), NO_TIMEOUT);
+  return { at, executed };
+}
+
+const unlock = (writer: LockedMember): Promise<unknown> =>
+  writer.query('UNLOCK TABLES').then(() => writer.query('SET SESSION wait_timeout = DEFAULT'));
+
+async function requireTriggers(writer: LockedMember, programs: StoredProgram[], context: MysqlContext): Promise<void> {
+  const { failed } = await createPrograms(
+    writer,
+    programs.filter(({ type }) => type === 'TRIGGER'),
+    context,
+  );
+  if (failed.length > 0)
+    throw new Error(`${writer.member} would not create the ${some(failed)}. Tables are in use without it.`);
+}
+
+async function putBack({ displaced }: SwapArgs, writer: LockedMember, context: MysqlContext): Promise<void> {
+  const saved = identifier(displaced, SAVED.before);
+  if (!(await readTableNames(writer, displaced)).includes(SAVED.before)) return;
+  const rows = await writer.query<{ saved: StoredProgram }>('SELECT saved FROM ? ORDER BY id', [saved]);
+  await requireTriggers(
+    writer,
+    rows.map((row) => row.saved),
+    context,
+  ).finally(() => unlock(writer));
+  await writer.change('DROP TABLE ?', [saved]);
+  await dropIfEmpty(writer, displaced);
+}
+
+/** The swap's own changes, to triggers and to the database as a whole, do not count. */
+async function writesBetween(
+  from: GtidSet,
+  to: GtidSet,
+  { primary, db }: SwapArgs,
+  context: MysqlContext,
+): Promise<string[]> {
+  const writes: string[] = [];
+  if (from.contains(to)) return writes;
+  const options = { from: { after: from }, countsRows: false, foldsCase: false };
+  for await (const { gtid, changes, statement } of readLog(
+    { cluster: context.cluster, member: primary },
+    options,
+    context.signal,
+  )) {
+    const isOfTables = typeof statement !== 'object' || statement.object === 'table';
+    if (isOfTables && to.has(gtid) && changes.some((change) => change.db === db) && writes.push(gtid) === 1000) break;
+  }
+  return writes;
+}
+
+async function dropIfEmpty(writer: LockedMember, db: string): Promise<void> {
+  if (await isEmptyDatabase(writer, db)) await writer.change('DROP DATABASE IF EXISTS ?', [identifier(db)]);
+}
+
+export const tidySwap = mysqlAction('tidy-swap', async ({ primary, as, displaced }: SwapArgs, context) => {
+  const writer = await context.lockData(primary);
+  const saved = identifier(displaced, SAVED.after);
+  const isThere = (await readTableNames(writer, displaced)).includes(SAVED.after);
+  if (isThere && (await writer.query('SELECT 1 FROM ? LIMIT 1', [saved])).length === 0)
+    await writer.change('DROP TABLE ?', [saved]);
+  for (const db of [as, displaced]) await dropIfEmpty(writer, db);
+  return { summary: 'What the swap left empty is gone.' };
+});
