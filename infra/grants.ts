@@ -26,12 +26,8 @@ function templateFor(version: string): string {
 export const mysqlGrants = (version: string, passwords: { dbabot: string; repl: string }): string =>
   templateFor(version).replace('<dbabot password>', passwords.dbabot).replace('<repl password>', passwords.repl);
 
-export function mysqlDataGrants(version: string, password: string): string {
-  const grants = shipped('mysql-grants-data.sql').replace('<data password>', password);
-  return version.startsWith('8.0')
-    ? grants.replace('SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER', 'SET_USER_ID')
-    : grants;
-}
+export const mysqlDataGrants = (password: string): string =>
+  shipped('mysql-grants-data.sql').replace('<data password>', password);
 
 export const listMysqlGrants = (version: string): MysqlGrant[] =>
   templateFor(version)

@@ -12,7 +12,6 @@ GRANT REPLICATION SLAVE ON *.* TO 'dbabot_data'@'%';
 -- restore, recover-database and import-table.
 GRANT CREATE, DROP, INSERT, UPDATE, REFERENCES ON *.* TO 'dbabot_data'@'%';
 
--- replace=yes, and restoring a database under its own name. Views, triggers, routines and events keep their definers.
-GRANT ALTER, DELETE, LOCK TABLES, CREATE VIEW, CREATE ROUTINE ON *.* TO 'dbabot_data'@'%';
--- MySQL 8.0 has SET_USER_ID for the first two.
-GRANT SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER, SYSTEM_USER ON *.* TO 'dbabot_data'@'%';
+-- replace=yes, and restoring a database under its own name. With a binary log, only SUPER may create a trigger or a
+-- function. With SYSTEM_USER it also lets views, triggers, routines and events keep their definers.
+GRANT ALTER, DELETE, LOCK TABLES, CREATE VIEW, CREATE ROUTINE, SUPER, SYSTEM_USER ON *.* TO 'dbabot_data'@'%';

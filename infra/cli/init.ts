@@ -42,7 +42,7 @@ function starterFiles(configName: string, mysqlSeries: string): Record<string, F
     'secrets/mongodb-grants.js': secret(mongoGrants(passwords.mongo)),
     'secrets/mysql-data-password': secret(`${passwords.data}\n`),
     'secrets/mongodb-data-password': secret(`${passwords.mongoData}\n`),
-    'secrets/mysql-grants-data.sql': secret(mysqlDataGrants(mysqlSeries, passwords.data)),
+    'secrets/mysql-grants-data.sql': secret(mysqlDataGrants(passwords.data)),
     'secrets/mongodb-grants-data.js': secret(mongoDataGrants(passwords.mongoData)),
   };
 }

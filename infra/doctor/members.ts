@@ -15,6 +15,7 @@ import { explainUnreadable, isAboutTls, isSilence } from '../../runbooks/mysql/t
 import type { Cluster } from '../../runbooks/runbook.js';
 import type { Check } from '../../workflows/contract.js';
 import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole } from '../grants.js';
+import { checkData } from './data.js';
 
 const CONNECTS = 'Reachable, and the login works';
 const PRIVILEGES = 'Has its privileges';
@@ -36,7 +37,8 @@ export async function checkCluster(cluster: Cluster): Promise<Check[]> {
       ? connected.map((member) => should(title, member, true, finding))
       : [should(title, undefined, false, finding)];
   const hooks = await surveyHooks(cluster, Object.keys(cluster.hooks) as HookName[]);
-  return [...members, ...tls, ...hooks.checks];
+  const data = connected[0] ? await checkData(cluster, connected[0]) : [];
+  return [...members, ...tls, ...hooks.checks, ...data];
 }
 
 function checkMysql(cluster: MysqlCluster): Promise<Check[]> {

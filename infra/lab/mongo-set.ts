@@ -136,7 +136,8 @@ export class MongoSet {
       await first.admin({ setDefaultRWConcern: 1, defaultWriteConcern: { w: 1 } });
     await first.admin({ replSetReconfig: { ...config, version: 2, members } });
     const writeConcern = { w: entries.filter(({ arbiterOnly }) => !arbiterOnly).length };
-    for (const command of [...mongoCommands(PASSWORDS.dbabot), ...mongoDataCommands(PASSWORDS.data)]) await first.admin({ ...command, writeConcern });
+    for (const command of [...mongoCommands(PASSWORDS.dbabot), ...mongoDataCommands(PASSWORDS.data)])
+      await first.admin({ ...command, writeConcern });
     await this.awaitHealthy();
   }
 }

@@ -91,7 +91,7 @@ export class MysqlSet {
   async createAccounts(primary: MysqlServer): Promise<void> {
     const { dbabot, repl, data } = this.accounts;
     await primary.sql(mysqlGrants(primary.series, { dbabot: dbabot.password, repl: repl.password }));
-    await primary.sql(mysqlDataGrants(primary.series, data.password));
+    await primary.sql(mysqlDataGrants(data.password));
   }
 
   async createApplication(primary: MysqlServer): Promise<void> {

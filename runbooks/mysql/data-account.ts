@@ -10,16 +10,8 @@ export const TO_DUMP = ['SELECT', 'SHOW VIEW', 'TRIGGER', 'EVENT', 'RELOAD', 'RE
 export const TO_READ_LOGS = ['REPLICATION SLAVE', 'REPLICATION CLIENT'];
 export const TO_LOAD = ['SELECT', 'CREATE', 'DROP', 'INSERT', 'REFERENCES'];
 export const TO_IMPORT = ['SELECT', 'CREATE', 'DROP', 'INSERT', 'UPDATE'];
-export const TO_REPLACE = [
-  'ALTER',
-  'DELETE',
-  'LOCK TABLES',
-  'TRIGGER',
-  'EVENT',
-  'SHOW VIEW',
-  'CREATE VIEW',
-  'CREATE ROUTINE',
-];
+export const TO_DEFINE = ['TRIGGER', 'EVENT', 'SHOW VIEW', 'CREATE VIEW', 'CREATE ROUTINE', 'SUPER', 'SYSTEM_USER'];
+export const TO_REPLACE = [...TO_DEFINE, ...TO_READ_LOGS, 'ALTER', 'DELETE', 'LOCK TABLES'];
 
 export const withDataReaders = <Result>(
   cluster: MysqlCluster,

@@ -1,3 +1,4 @@
+import { escapeId } from 'mysql2';
 import { expect } from 'vitest';
 
 const resetLogs = (member) => (member.series === '8.0' ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS');
@@ -19,15 +20,22 @@ export async function resetSet(set) {
 }
 
 async function scrub(member) {
-  const clients = await member.sql("SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot')");
+  const clients = await member.sql(
+    "SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot', 'dbabot_data')",
+  );
   for (const { id, ID } of clients) await member.sql('KILL ?', [id ?? ID]).catch(() => {});
+  const databases = await member.sql(
+    "SELECT schema_name AS name FROM information_schema.schemata WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')",
+  );
   await member.sql(`
     RESET REPLICA ALL; RESET PERSIST;
     SET GLOBAL read_only = OFF, offline_mode = OFF, event_scheduler = ON, binlog_format = ROW,
       rpl_semi_sync_replica_enabled = OFF, rpl_semi_sync_source_timeout = DEFAULT,
       rpl_semi_sync_source_wait_for_replica_count = DEFAULT;
     CHANGE REPLICATION FILTER REPLICATE_IGNORE_DB = ();
-    DROP DATABASE IF EXISTS mysql_innodb_cluster_metadata; DROP DATABASE IF EXISTS scratch; DROP DATABASE shop;
+    SET foreign_key_checks = 0;
+    ${databases.map(({ name }) => `DROP DATABASE ${escapeId(name, true)};`).join(' ')}
+    SET foreign_key_checks = 1;
     CREATE DATABASE shop;
     CREATE TABLE shop.orders (writer CHAR(36) NOT NULL, n INT NOT NULL, PRIMARY KEY (writer, n));
     ${resetLogs(member)}`);

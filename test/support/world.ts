@@ -96,9 +96,9 @@ export class Run {
     return this;
   }
 
-  /** Waits for the gate with this title, and approves it. */
+  /** Waits for the later gate whose title begins so, and approves it. */
   async approveAt(title) {
-    await this.shows(new RegExp(`Approval needed[^]*${title}`));
+    await this.shows(new RegExp(`Next: ${title}`));
     return this.approve();
   }
 
@@ -114,7 +114,9 @@ export class Run {
 
   async figure(label) {
     const [{ data }] = await this.records('finished');
-    return [...data.steps, ...data.cleanUps].flatMap(({ outcome }) => outcome?.figures ?? []).find((figure) => figure.label === label);
+    return [...data.steps, ...data.cleanUps]
+      .flatMap(({ outcome }) => outcome?.figures ?? [])
+      .find((figure) => figure.label === label);
   }
 }
 

@@ -9,7 +9,7 @@ import { anyFailed, list, must, should, some } from '../../checks.js';
 import { checkFree, freeName, nameTargets, type Target } from '../../restore/names.js';
 import type { Findings } from '../../runbook.js';
 import { behind, present } from '../../steps.js';
-import { TO_LOAD, TO_READ_LOGS, TO_REPLACE, toolSeries } from '../data-account.js';
+import { TO_DEFINE, TO_LOAD, TO_REPLACE, toolSeries } from '../data-account.js';
 import { mysqlProbe } from '../define.js';
 import { awaitStep, type Destination, surveyDestination } from '../destination.js';
 import { awaitReplicas } from '../pacer.js';
@@ -22,6 +22,8 @@ export interface LandingArgs {
   free: string[];
   /** The database that is replaced. */
   replaces?: string;
+  /** It is loaded under its own name, and so gets its views, triggers, routines and events. */
+  keepsName: boolean;
   without: string[];
 }
 
@@ -39,7 +41,7 @@ export async function surveyLanding(
   const { free, replaces, without } = args;
   const found = await surveyDestination(readers, without, [
     ...TO_LOAD,
-    ...(replaces ? [...TO_REPLACE, ...TO_READ_LOGS] : []),
+    ...(replaces ? TO_REPLACE : args.keepsName ? TO_DEFINE : []),
   ]);
   if (!found.destination) return { ...found, taken: [] };
   const { name, version } = found.destination.primary;
@@ -73,18 +75,18 @@ export async function chooseLanding(
   { as, replace, without }: { as?: string; replace?: boolean; without: string[] },
   readers: Readers,
 ): Promise<Landing | { checks: Check[] }> {
-  const replaces = replace ? databases[0] : undefined;
+  // One that is loaded under its own name has nothing to swap with.
+  const keepsName = as !== undefined && as === databases[0];
+  const replaces = replace && !keepsName ? databases[0] : undefined;
   const { destination, taken, checks, facts } = await surveyLanding(
-    { free: as ? [as] : [], replaces, without },
+    { free: as ? [as] : [], replaces, keepsName, without },
     readers,
   );
   if (!destination || anyFailed(checks)) return { checks };
   const targets = nameTargets(databases, as, taken);
-  // One that is loaded under its own name has nothing to swap with.
-  const swaps = replaces !== undefined && replaces !== as;
   const names = targets.map((target) => target.as);
-  const displaced = swaps ? freeName(replaces, 'displaced', [...taken, ...names]) : undefined;
-  const args = { free: displaced ? [...names, displaced] : names, replaces, without };
+  const displaced = replaces ? freeName(replaces, 'displaced', [...taken, ...names]) : undefined;
+  const args = { free: displaced ? [...names, displaced] : names, replaces, keepsName, without };
   return { checks, facts, args, destination, targets, displaced };
 }
 

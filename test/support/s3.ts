@@ -1,0 +1,52 @@
+import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { S3 } from '@aws-sdk/client-s3';
+import { locate, SEAWEEDFS } from '../../infra/lab/programs.js';
+import { freePort, LOOPBACK, Supervised } from '../../infra/lab/supervised.js';
+
+/** A real SeaweedFS with one bucket, which takes only signed requests. */
+export async function startBucket(lab) {
+  const folder = lab.subfolder('seaweedfs');
+  const keys = { accessKeyId: 'dbabot', secretAccessKey: randomBytes(16).toString('hex') };
+  const credentials = [{ accessKey: keys.accessKeyId, secretKey: keys.secretAccessKey }];
+  const identities = [{ name: 'dbabot', credentials, actions: ['Admin', 'Read', 'List', 'Write'] }];
+  await writeFile(join(folder, 's3.json'), JSON.stringify({ identities }));
+  const ports = {};
+  for (const part of ['master', 'volume', 'filer', 's3'])
+    for (const kind of ['port', 'port.grpc']) ports[`${part}.${kind}`] = await freePort();
+  const options = {
+    ...ports,
+    dir: folder,
+    ip: LOOPBACK,
+    'ip.bind': LOOPBACK,
+    's3.config': join(folder, 's3.json'),
+    's3.port.iceberg': 0,
+    's3.localSocket': join(folder, 's3.sock'),
+    'filer.localSocket': join(folder, 'filer.sock'),
+    'master.telemetry': false,
+    'master.volumeSizeLimitMB': 1024,
+    'volume.max': 100,
+    'volume.minFreeSpace': '100MiB',
+  };
+  const args = ['server', '-s3', ...Object.entries(options).map(([name, value]) => `-${name}=${value}`)];
+  const server = lab.own(new Supervised({ command: await locate(SEAWEEDFS), args, log: join(folder, 'log') }));
+
+  const config = { bucket: 'dbabot', region: 'us-east-1', endpoint: `http://${LOOPBACK}:${ports['s3.port']}`, ...keys };
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+  const client = new S3({
+    ...config,
+    credentials: { ...keys },
+    forcePathStyle: true,
+    maxAttempts: 1,
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+  });
+  const put = (Key, Body) => client.putObject({ Bucket: config.bucket, Key, Body });
+  await server.awaitReady('SeaweedFS', async () => {
+    await client.createBucket({ Bucket: config.bucket }).catch(() => {});
+    return put('ready', 'yes').then(Boolean, () => false);
+  });
+  const list = async (Prefix) =>
+    ((await client.listObjectsV2({ Bucket: config.bucket, Prefix })).Contents ?? []).map(({ Key }) => Key);
+  return { config, client, server, put, list };
+}
