@@ -1,6 +1,7 @@
 /** mongodump and mongorestore, and a scratch mongod for them. The password is in a config file that has no name. */
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { basename, dirname } from 'node:path';
 import { formatAddress } from '../address.js';
 import { memberOf } from '../cluster.js';
 import { FILE_PATHS, type Invocation } from '../program.js';
@@ -17,8 +18,11 @@ export type Server = { cluster: MongoCluster } & ({ member: string } | { socket:
 async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
   const { data, authSource, tls, ca } = server.cluster;
   const command = [await findTool(server.cluster, program), '--archive', ...args];
-  if ('socket' in server)
-    return { command: [...command, `--uri=mongodb://${encodeURIComponent(server.socket)}`], secrets: [] };
+  if ('socket' in server) {
+    // The programs turn a socket's path into lower case, so they are given none.
+    const uri = `mongodb://.%2F${basename(server.socket)}`;
+    return { command: [...command, `--uri=${uri}`], cwd: dirname(server.socket), secrets: [] };
+  }
   const address = formatAddress(memberOf(server.cluster, server.member).address);
   const transport = {
     verify: ['--ssl', ...(ca ? [`--sslCAFile=${FILE_PATHS[1]}`] : [])],

@@ -3,6 +3,7 @@ import { Lab } from '../../infra/lab/lab.js';
 import { benchAudit } from './audit.js';
 import { benchCheckup } from './checkup.js';
 import { benchCompact } from './compact.js';
+import { benchDataMemory, benchImport } from './data.js';
 import { benchLoad } from './load.js';
 import { benchMha } from './mha.js';
 import { benchRebuild } from './rebuild.js';
@@ -20,6 +21,8 @@ const BENCHMARKS = {
   checkup: benchCheckup,
   rebuild: benchRebuild,
   compact: benchCompact,
+  import: benchImport,
+  'data-memory': benchDataMemory,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -1,9 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
 import { pollUntil } from '../../runbooks/wait.js';
-import { percentile, show, target } from './report.js';
+import { peakMegabytes, percentile, show, target } from './report.js';
 import { startStage } from './stage.js';
 
 const CLUSTERS = 200;
@@ -12,7 +11,6 @@ const PER_SECOND = 50;
 const LIMIT_MS = 180_000;
 
 const hostOf = (index) => `127.0.0.${index + 1}`;
-const peakMegabytes = ({ pid }) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
 /** One real set that answers on 200 loopback addresses stands for 200 clusters, so only one run can be carried out. */
 async function startClusters(lab) {

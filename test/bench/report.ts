@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+
 export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2;
@@ -21,3 +23,6 @@ export function target(label, value, limit, unit) {
   );
   if (!met) process.exitCode = 1;
 }
+
+export const peakMegabytes = ({ pid }) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;

@@ -20,12 +20,12 @@ const gateOf = (card) => buttonsOf(card.blocks)[0]?.value;
  * `dbabot start` as users run it, or with `apart` a bot, a worker and Temporal, driven through the local Slack. Times
  * are taken when Slack gets the card.
  */
-export async function startStage(lab, clusters, { apart = false } = {}) {
+export async function startStage(lab, clusters, { apart = false, settings = {} } = {}) {
   const slack = lab.own(await LocalSlack.start());
   slack.rateLimits = undefined;
   const configFile = join(lab.folder, 'dbabot.yaml');
   const temporal = apart ? { address: lab.own(await TemporalServer.start(lab.subfolder('temporal'))).address } : {};
-  const config = { slack: slack.config, roles: ROLES, temporal, clusters };
+  const config = { slack: slack.config, roles: ROLES, temporal, clusters, ...settings };
   await writeFile(configFile, stringify(config, { aliasDuplicateObjects: false }));
   const start = (command) => startProduct(lab, command, configFile);
   const [bot, worker] = await Promise.all((apart ? ['bot', 'worker'] : ['start']).map(start));

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
+import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
+import { withFolders } from '../support/data.js';
 import { TEST_COMMANDS } from '../support/mongo.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
@@ -7,18 +9,23 @@ import { FAULTS } from './faults.js';
 import { runOnce } from './run-once.js';
 
 /** Real servers, each behind a proxy. */
-export const useDrillWorld = ({ mysql = true, mongo = false }) =>
+export const useDrillWorld = ({ mysql = true, mongo = false, data = false }) =>
   useWorld({
     proxied: true,
     mysql: mysql && {},
     async setUp(world) {
       const { lab, clusters, proxies } = world;
       if (mysql) clusters.orders.memory = '4G';
+      if (data) await withFolders(world);
       if (!mongo) return;
       world.mongo = await MongoSet.start(lab, { args: TEST_COMMANDS });
       for (const { name, port } of world.mongo.members) proxies[name] = lab.own(await SqlProxy.start(port));
       const members = Object.fromEntries(world.mongo.members.map(({ name }) => [name, proxies[name].address]));
-      clusters.events = { ...world.mongo.config, members };
+      clusters.events = {
+        ...world.mongo.config,
+        members,
+        programs: data ? await foldersOf(MONGODUMP, mongod('8.0')) : undefined,
+      };
     },
   });
 

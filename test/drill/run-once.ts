@@ -80,7 +80,7 @@ export async function runOnce(world, scenario, fault, point) {
       });
     }
     const earlierCards = world.cards.length;
-    await world.slack.command(USERS.operator, `/dba ${scenario.command}`);
+    await world.slack.command(USERS.operator, `/dba ${scenario.commandFor?.() ?? scenario.command}`);
     const run = await seeThrough(world, earlierCards);
     if (fault && !injecting) throw new Error(`The run never sent that statement. Its card says:\n${run.text}`);
     await (await injecting)?.();

@@ -39,7 +39,7 @@ function watchPrimaries(set) {
 }
 
 /** `prepare` returns the scenario's own check. `primaryAfter` says who takes writes in the end. */
-const onMysql = ({ prepare, primaryAfter = () => 'db1', ...scenario }) => ({
+export const onMysql = ({ prepare, primaryAfter = () => 'db1', ...scenario }) => ({
   ...scenario,
   async begin(world) {
     const { set } = world;
@@ -49,7 +49,7 @@ const onMysql = ({ prepare, primaryAfter = () => 'db1', ...scenario }) => ({
     const primaries = watchPrimaries(set);
     world.writers.push(writer, primaries);
     await expect.poll(() => writer.acknowledged.length).toBeGreaterThan(0);
-    return async (state) => {
+    return async (state, card) => {
       expect([...primaries.overlaps], 'members that were writable together').toEqual([]);
       const primary = set.member(primaryAfter(state));
       await expectNoLoss(writer, primary);
@@ -58,14 +58,14 @@ const onMysql = ({ prepare, primaryAfter = () => 'db1', ...scenario }) => ({
         expect(await writer.missingOn(member), `acknowledged writes that ${member.name} lacks`).toEqual([]);
         expect(await member.value('@@gtid_executed')).toBe(await primary.value('@@gtid_executed'));
       }
-      await checkOwn?.(state);
+      await checkOwn?.(state, card);
       return { pauseMs: writer.longestGapMs() };
     };
   },
 });
 
 /** Of each step, gate and the plan: its last change, or its first statement if it changes nothing. */
-function oneOfEachPlace(points) {
+export function oneOfEachPlace(points) {
   const places = [...new Set(points.map(({ place }) => place))];
   return places.map((place) => {
     const here = points.filter((point) => point.place === place);

@@ -7,7 +7,8 @@ const OP_MSG = 2013;
 /** The header, the flags, a section's kind, a document's length, and the type of its first field. */
 const COMMAND_NAME_AT = 26;
 const DRIVER_CHATTER = /^(hello|ismaster|ping|sasl|endSessions)/i;
-const CHANGE = /^(SET (PERSIST|GLOBAL)|CHANGE|START|STOP|RESET|INSTALL|CLONE|ALTER|compact|replSet(StepDown|Freeze))/;
+const CHANGE =
+  /^(SET (PERSIST|GLOBAL)|CHANGE|START REPLICA|STOP|RESET|INSTALL|CLONE|ALTER|CREATE DATABASE|DROP|RENAME|LOCK|compact|drop|replSet(StepDown|Freeze))/;
 
 function statementIn(packet) {
   if (packet.length > COMMAND_NAME_AT && packet.readInt32LE(12) === OP_MSG) {
@@ -17,7 +18,7 @@ function statementIn(packet) {
   if (packet[4] !== COM_QUERY || packet.readUInt32LE(0) !== packet.length - 4) return undefined;
   return packet
     .toString('utf8', 5)
-    .replace(/'[^']*'|\b\d[\d.]*/g, '?')
+    .replace(/'[^']*'|(?<=_dbabot_(?:loading|import)_)\w+|\b\d[\d.]*/g, '?')
     .replace(/[\s\p{Cc}]+/gu, ' ')
     .trim()
     .slice(0, 70);

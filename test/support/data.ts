@@ -95,19 +95,19 @@ const five = (from, text) => Array.from({ length: 5 }, (_, index) => [from + ind
 const values = (rows) => rows.map(([id, text]) => `(${id}, '${text}')`).join();
 
 /** A table is dropped and another emptied, between changes that have to survive. */
-export const MISTAKE = {
-  before: `DROP DATABASE shop; CREATE DATABASE shop; CREATE DATABASE other;
-    CREATE TABLE shop.foo (id INT PRIMARY KEY, note TEXT); CREATE TABLE shop.bar LIKE shop.foo; CREATE TABLE shop.baz LIKE shop.foo;
-    CREATE TABLE other.log LIKE shop.foo;
-    INSERT INTO shop.foo VALUES ${values(five(1, 'first'))}; INSERT INTO shop.bar VALUES ${values(five(1, 'secret-row'))}`,
+export const mistakeIn = (db) => ({
+  before: `DROP DATABASE IF EXISTS ${db}; CREATE DATABASE ${db}; CREATE DATABASE other;
+    CREATE TABLE ${db}.foo (id INT PRIMARY KEY, note TEXT); CREATE TABLE ${db}.bar LIKE ${db}.foo; CREATE TABLE ${db}.baz LIKE ${db}.foo;
+    CREATE TABLE other.log LIKE ${db}.foo;
+    INSERT INTO ${db}.foo VALUES ${values(five(1, 'first'))}; INSERT INTO ${db}.bar VALUES ${values(five(1, 'secret-row'))}`,
   async make(primary) {
-    await primary.sql("UPDATE shop.foo SET note = 'updated'");
-    const drop = await gtidsOf(primary, 'DROP TABLE shop.foo');
-    const emptying = await gtidsOf(primary, 'DELETE FROM shop.bar');
-    await primary.sql(`INSERT INTO shop.bar VALUES ${values(five(6, 'later'))}; INSERT INTO shop.baz VALUES ${values(five(1, 'later'))};
+    await primary.sql(`UPDATE ${db}.foo SET note = 'updated'`);
+    const drop = await gtidsOf(primary, `DROP TABLE ${db}.foo`);
+    const emptying = await gtidsOf(primary, `DELETE FROM ${db}.bar`);
+    await primary.sql(`INSERT INTO ${db}.bar VALUES ${values(five(6, 'later'))}; INSERT INTO ${db}.baz VALUES ${values(five(1, 'later'))};
       INSERT INTO other.log VALUES (1, 'later')`);
     return { drop, emptying, skip: `${drop},${emptying}` };
   },
   damaged: { bar: five(6, 'later'), baz: five(1, 'later') },
   recovered: { foo: five(1, 'updated'), bar: [...five(1, 'secret-row'), ...five(6, 'later')], baz: five(1, 'later') },
-};
+});

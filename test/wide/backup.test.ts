@@ -156,7 +156,7 @@ describe('MongoDB', () => {
 
     expect(await world.ask('plan restore events as=APP')).toContain('APP exists');
     expect(await world.ask('plan restore events replace=yes')).toContain('cannot swap databases');
-    expect(await world.ask('plan compact events min-reclaim=1K')).toContain('There is a recent backup');
+    expect(await world.ask('plan compact events')).toContain('There is a recent backup');
     expect(world.worker.output + JSON.stringify(await backup.records())).not.toContain(mongo.config.data.password);
   });
 

@@ -151,7 +151,7 @@ describe('a file of many chunks', () => {
       'partial',
     );
     expect(run.text).toMatch(
-      /line 76544 of rows.csv: Data too long for column 'v'.*76,543 rows before it.*from-line=76544/s,
+      /line 76544 of rows.csv: Data truncated for column 'v'.*76,543 rows before it.*from-line=76544/s,
     );
     expect(await tally()).toEqual([76_543, 76_543, 76_543]);
     await expectTidy();

@@ -10,13 +10,14 @@ import {
   expectNoScratch,
   flipByte,
   gtidsOf,
-  MISTAKE,
+  mistakeIn,
   processesWith,
   withFolders,
 } from '../support/data.js';
 import { expectPrimary, holding } from '../support/mysql.js';
 import { USERS, useWorld } from '../support/world.js';
 
+const MISTAKE = mistakeIn('shop');
 const world = useWorld({ setUp: withFolders });
 const db1 = () => world.db('db1');
 const find = async (...params) =>

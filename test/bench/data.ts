@@ -1,0 +1,118 @@
+import { createReadStream, statSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { $ } from 'zx/core';
+import { MysqlSet } from '../../infra/lab/mysql-set.js';
+import { foldersOf, mysqld, mysqldump } from '../../infra/lab/programs.js';
+import { median, peakMegabytes, show, target } from './report.js';
+import { startStage } from './stage.js';
+
+const ROWS = 2_000_000;
+const ROUNDS = 5;
+const TABLE = `CREATE TABLE shop.t (id BIGINT PRIMARY KEY, customer INT NOT NULL, placed DATETIME NOT NULL,
+  total DECIMAL(10,2) NOT NULL, note VARCHAR(100) NOT NULL, KEY (customer))`;
+const OPTIONS = ['innodb-buffer-pool-size=2G', 'innodb-redo-log-capacity=2G', 'local-infile=ON'];
+const two = (number) => String(number).padStart(2, '0');
+
+function* linesOf(rows) {
+  yield 'id,customer,placed,total,note\n';
+  for (let first = 1; first <= rows; first += 10_000) {
+    const lines = Array.from({ length: 10_000 }, (_, index) => {
+      const id = first + index;
+      const mixed = Math.imul(id, 2654435761) >>> 0;
+      const placed = `2026-${two((id % 12) + 1)}-${two((id % 28) + 1)} 12:${two(id % 60)}:00`;
+      return `${id},${mixed % 100_000},${placed},${mixed % 9999}.${two(id % 100)},"order ${mixed.toString(36)}, sent by post"\n`;
+    });
+    yield lines.join('');
+  }
+}
+
+async function begin(lab, size, files, stageOptions) {
+  const set = await MysqlSet.start(lab, { size, options: OPTIONS });
+  const imports = lab.subfolder('imports');
+  for (const rows of files) await writeFile(join(imports, `${rows}.csv`), linesOf(rows));
+  const settings = {
+    imports: { folder: imports },
+    backups: { folder: lab.subfolder('backups') },
+    programs: await foldersOf(mysqld('8.4'), mysqldump('8.4')),
+  };
+  const stage = await startStage(lab, { orders: set.config }, { settings, ...stageOptions });
+  const [primary] = set.members;
+  return {
+    set,
+    stage,
+    pathOf: (rows) => join(imports, `${rows}.csv`),
+    run: async (command) => (await stage.approve((await stage.request(command)).card)).ms,
+    async emptyTable() {
+      await primary.sql(`DROP TABLE IF EXISTS shop.t; ${TABLE}`);
+      await set.awaitInStep(primary);
+      for (const member of set.members) await member.sql('FLUSH LOCAL BINARY LOGS; PURGE BINARY LOGS BEFORE NOW()');
+      await $`sync`;
+    },
+  };
+}
+
+export async function benchImport(lab) {
+  const size = Number(process.env.DBABOT_BENCH_MEMBERS ?? 2);
+  const { set, pathOf, run, emptyTable } = await begin(lab, size, [ROWS]);
+  const [primary] = set.members;
+  const checksums = new Set();
+  async function plain() {
+    const [connection, began] = [await primary.connect(), performance.now()];
+    await connection.query({
+      sql: `LOAD DATA LOCAL INFILE 'rows' INTO TABLE shop.t FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"' IGNORE 1 LINES`,
+      infileStreamFactory: () => createReadStream(pathOf(ROWS)),
+    });
+    const onPrimary = performance.now() - began;
+    await Promise.all([connection.end(), set.awaitInStep(primary)]);
+    return { onPrimary, everywhere: performance.now() - began };
+  }
+  const times = { plain: [], dbabot: [] };
+  const tools = { plain, dbabot: () => run(`import-table orders table=shop.t file=${ROWS}.csv`) };
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const name of round % 2 ? ['dbabot', 'plain'] : ['plain', 'dbabot']) {
+      await emptyTable();
+      times[name].push(await tools[name]());
+      checksums.add((await set.members.at(-1).sql('CHECKSUM TABLE shop.t'))[0].Checksum);
+    }
+  }
+  if (checksums.size !== 1) throw new Error('The two ways of loading left different rows.');
+
+  const megabytes = Math.round(statSync(pathOf(ROWS)).size / 2 ** 20);
+  console.log(
+    `Importing ${ROWS.toLocaleString('en-US')} rows (${megabytes} MB) into a set of ${size}, ${ROUNDS} rounds`,
+  );
+  const everywhere = times.plain.map((each) => each.everywhere);
+  show(
+    'One LOAD DATA, on the primary',
+    times.plain.map((each) => each.onPrimary),
+  );
+  show('One LOAD DATA, until every member has it', everywhere);
+  show('dbabot, Approve to receipt', times.dbabot);
+  target('dbabot against one LOAD DATA', median(times.dbabot) / median(everywhere), 1, 'times');
+}
+
+/** Each run has a worker of its own, since a peak cannot be taken back. */
+export async function benchDataMemory(lab) {
+  const sizes = [ROWS / 2, ROWS * 5];
+  const { set, stage, run, emptyTable } = await begin(lab, 1, sizes, { apart: true });
+  let { worker } = stage;
+  const peaks = { 'import-table': [], backup: [], restore: [] };
+  for (const rows of sizes) {
+    await emptyTable();
+    for (const [runbook, found] of Object.entries(peaks)) {
+      await worker.stop();
+      worker = await stage.start('worker');
+      const ms = await run(`${runbook} orders ${runbook === 'import-table' ? `table=shop.t file=${rows}.csv` : ''}`);
+      found.push(peakMegabytes(worker));
+      console.log(
+        `${runbook}, ${rows.toLocaleString('en-US')} rows: ${(ms / 1000).toFixed(1)} s, peak ${Math.round(found.at(-1))} MB`,
+      );
+    }
+    if ((await set.members[0].value('(SELECT COUNT(*) FROM shop_restored.t)')) !== rows)
+      throw new Error('Rows are missing.');
+    await set.members[0].sql('DROP DATABASE shop_restored');
+  }
+  for (const [runbook, [small, large]] of Object.entries(peaks))
+    target(`The worker's peak memory in ${runbook}, with ten times the rows`, large / small, 1.25, 'times');
+}

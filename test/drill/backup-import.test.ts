@@ -1,0 +1,7 @@
+import { backup, importTable } from './data-scenarios.js';
+import { drill, useDrillWorld } from './drill.js';
+
+const world = useDrillWorld({ data: true });
+
+drill(world, backup);
+drill(world, importTable);

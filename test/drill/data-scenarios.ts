@@ -1,0 +1,202 @@
+/** The drill's scenarios for backups, recovery and imports. */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { Catalogue } from '../../adapters/backups/catalogue.js';
+import {
+  backUp,
+  contentOf,
+  databasesOn,
+  emptyFolders,
+  expectEverywhere,
+  expectNoScratch,
+  mistakeIn,
+  tablesIn,
+} from '../support/data.js';
+import { resetMongoSet } from '../support/mongo.js';
+import { oneOfEachPlace, onMysql } from './scenarios.js';
+
+const MISTAKE = mistakeIn('books');
+const ROWS = 40_000;
+
+/** The first that matches each pattern, which is tried on "place: statement". */
+const at =
+  (...patterns) =>
+  (points) =>
+    patterns.map((pattern) => {
+      const point = points.find(({ name }) => pattern.test(name));
+      if (!point)
+        throw new Error(`No statement matches ${pattern} among:\n${points.map(({ name }) => name).join('\n')}`);
+      return point;
+    });
+
+async function expectBackups({ folders }, name, state) {
+  const catalogue = await Catalogue.open({ name, backups: { place: { folder: folders.backups } } });
+  const complete = (await catalogue.list()).filter((entry) => entry.state === 'complete');
+  expect(complete, 'complete backups').toHaveLength(state === 'succeeded' ? 1 : 0);
+  for (const { manifest } of complete) await catalogue.verify(manifest.name, manifest.data);
+}
+
+async function backedUp(world, more = 'DO 0') {
+  emptyFolders(world);
+  await world.db('db1').sql(`${MISTAKE.before}; ${more}`);
+  await world.set.awaitInStep(world.db('db1'));
+  const content = await contentOf(world.db('db1'), 'books');
+  await backUp(world);
+  return content;
+}
+
+export const backup = onMysql({
+  name: 'backup',
+  command: 'backup orders member=db2',
+  pick: at(
+    /^gate/,
+    /dump.* LOCK INSTANCE/,
+    /dump.* WITH READ LOCK/,
+    /dump.*SQL_NO_CACHE/,
+    /dump.* UNLOCK INSTANCE/,
+  ),
+  async prepare(world) {
+    emptyFolders(world);
+    return async (state) => {
+      await expectBackups(world, 'orders', state);
+      // No lock of a dump is left to hold this up.
+      await world.db('db1').sql('ALTER TABLE shop.orders COMMENT "after the backup"');
+      await world.set.awaitInStep(world.db('db1'));
+    };
+  },
+});
+
+export const restore = onMysql({
+  name: 'restore, with replace',
+  command: 'restore orders db=books replace=yes',
+  pick: at(
+    /load-database.* CREATE DATABASE/,
+    /load-database.* INSERT INTO/,
+    /mark-loaded.* DROP TABLE/,
+    /swap-tables.* LOCK TABLES/,
+    /swap-tables.* DROP TRIGGER/,
+    /swap-tables.* RENAME TABLE/,
+    /swap-tables.* CREATE DEFINER/,
+    /tidy-swap.* DROP DATABASE/,
+  ),
+  async prepare(world) {
+    const primary = world.db('db1');
+    const before = await backedUp(
+      world,
+      'CREATE TRIGGER books.keep BEFORE UPDATE ON books.baz FOR EACH ROW SET NEW.note = OLD.note',
+    );
+    await MISTAKE.make(primary);
+    return async (state) => {
+      const copies =
+        { succeeded: { books_displaced: MISTAKE.damaged }, partial: { books_restored: before } }[state] ?? {};
+      await expectEverywhere(world.set, 'books', state === 'succeeded' ? before : MISTAKE.damaged);
+      for (const member of world.set.members) {
+        expect(await databasesOn(member)).toEqual(['books', ...Object.keys(copies), 'other', 'shop']);
+        for (const [db, content] of Object.entries(copies)) expect(await contentOf(member, db)).toMatchObject(content);
+        expect(await member.sql('SHOW TRIGGERS FROM books'), 'triggers').toHaveLength(1);
+      }
+    };
+  },
+});
+
+let skip;
+
+export const recoverDatabase = onMysql({
+  name: 'recover-database',
+  commandFor: () => `recover-database orders db=books skip=${skip}`,
+  pick: at(
+    /rebuild-database.*binlog_checksum/,
+    /rebuild-database.* SET @\w+_heartbeat_period/,
+    /rebuild-database.* COUNT/,
+    /^gate-2/,
+    /load-database.* INSERT INTO/,
+  ),
+  async prepare(world) {
+    await backedUp(world);
+    ({ skip } = await MISTAKE.make(world.db('db1')));
+    return async (state) => {
+      await expectEverywhere(world.set, 'books', MISTAKE.damaged);
+      if (state === 'succeeded') await expectEverywhere(world.set, 'books_restored', MISTAKE.recovered);
+      else if (state !== 'partial') expect(await databasesOn(world.db('db1'))).toEqual(['books', 'other', 'shop']);
+      await expectNoScratch(world);
+    };
+  },
+});
+
+export const importTable = onMysql({
+  name: 'import-table',
+  command: 'import-table orders table=shop.t file=rows.csv columns=id,v threads=2',
+  pick: at(
+    /open-ledger.* INSERT/,
+    /import-rows.* SET GLOBAL/,
+    /import-rows.* LOAD DATA.*no. 3/,
+    /import-rows.* SET line.*no. 2/,
+    /import-rows.* COMMIT.*no. 2/,
+    /import-rows.* SET finished/,
+    /forbid-local-infile.* SET GLOBAL/,
+    /drop-ledger.* DROP/,
+  ),
+  async prepare(world) {
+    const lines = Array.from({ length: ROWS }, (_, index) => `${index + 1},${'x'.repeat(90)}\n`);
+    writeFileSync(join(world.folders.imports, 'rows.csv'), lines.join(''));
+    // No key of the table would notice a row that came twice.
+    await world.db('db1').sql('CREATE TABLE shop.t (n INT AUTO_INCREMENT PRIMARY KEY, id INT, v TEXT)');
+    return async (state, { text }) => {
+      const rows = Number(/Imported: ([\d,]+)/.exec(text)?.[1].replaceAll(',', '') ?? 0);
+      if (state === 'succeeded') expect(rows).toBe(ROWS);
+      for (const member of world.set.members) {
+        const [counts] = await member.sql('SELECT COUNT(*), COUNT(DISTINCT id), COALESCE(MAX(id), 0) FROM shop.t');
+        expect(Object.values(counts).map(Number), member.name).toEqual([rows, rows, rows]);
+        expect(await tablesIn(member, 'shop')).toEqual(['orders', 't']);
+      }
+      expect(await world.db('db1').value('@@local_infile')).toBe(0);
+    };
+  },
+});
+
+async function fillMongo(world) {
+  const { mongo: set } = world;
+  emptyFolders(world);
+  await resetMongoSet(set);
+  const everywhere = { writeConcern: { w: set.members.length } };
+  await set.client.db('app_restored').dropDatabase(everywhere);
+  const events = set.client.db('app').collection('events');
+  await events.insertMany(
+    Array.from({ length: 3000 }, (_, _id) => ({ _id })),
+    everywhere,
+  );
+  await events.createIndex({ kind: 1 });
+  return events;
+}
+
+export const mongoBackup = {
+  name: 'backup, MongoDB',
+  command: 'backup events member=m2',
+  pick: (points) => [...oneOfEachPlace(points).slice(1), ...at(/dump.* getMore/)(points)],
+  async begin(world) {
+    await fillMongo(world);
+    return (state) => expectBackups(world, 'events', state);
+  },
+};
+
+export const mongoRestore = {
+  name: 'restore, MongoDB',
+  command: 'restore events db=app',
+  pick: at(/load-database.* create$/, /load-database.* insert/, /load-database.* createIndexes/, /mark-loaded.* drop/),
+  async begin(world) {
+    const events = await fillMongo(world);
+    await backUp(world, 'backup events');
+    await events.insertOne({ _id: 'after' });
+    return async (state) => {
+      const copy = world.mongo.client.db('app_restored');
+      const names = (await copy.listCollections().toArray()).map(({ name }) => name);
+      if (state !== 'partial') expect(names).toEqual(state === 'succeeded' ? ['events'] : []);
+      if (names.length > 0) {
+        expect(await copy.collection('events').countDocuments()).toBe(3000);
+        expect(await copy.collection('events').indexExists('kind_1')).toBe(true);
+      }
+      expect(await events.countDocuments()).toBe(3001);
+    };
+  },
+};
