@@ -23,6 +23,14 @@ roles: # Slack user IDs (U…) or user-group IDs (S…)
 # monitoring:
 #   port: 9464 # /healthz, /readyz and /metrics
 
+# backups: # or s3: { bucket: backups, region: eu-central-1 }
+#   folder: ./backups
+#   schedule: daily 02:00 Europe/Berlin
+#   channel: C0000000001
+#   keep: 7
+# imports: # the only place that import-table reads from
+#   folder: ./imports
+
 clusters:
   orders:
     engine: mysql
@@ -35,6 +43,9 @@ clusters:
     replication: # the account that a demoted primary replicates with
       user: repl
       password: ${file:secrets/mysql-repl-password}
+    # data: # for backups, recovery and imports
+    #   user: dbabot_data
+    #   password: ${file:secrets/mysql-data-password}
     memory: 64G # of each host
     tls: verify # MySQL's self-generated certificates pass only "required", which does not verify them
     # ca: ./mysql-ca.pem
@@ -52,3 +63,4 @@ clusters:
   #     m3: m3.example.com:27017
   #   user: dbabot
   #   password: ${file:secrets/mongodb-password}
+  #   data: { user: dbabot_data, password: "${file:secrets/mongodb-data-password}" }

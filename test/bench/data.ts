@@ -52,8 +52,7 @@ async function begin(lab, size, files, stageOptions) {
   };
 }
 
-export async function benchImport(lab) {
-  const size = Number(process.env.DBABOT_BENCH_MEMBERS ?? 2);
+export async function benchImport(lab, size = 1) {
   const { set, pathOf, run, emptyTable } = await begin(lab, size, [ROWS]);
   const [primary] = set.members;
   const checksums = new Set();

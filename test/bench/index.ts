@@ -22,6 +22,7 @@ const BENCHMARKS = {
   rebuild: benchRebuild,
   compact: benchCompact,
   import: benchImport,
+  'import-replicated': (lab) => benchImport(lab, 2),
   'data-memory': benchDataMemory,
 };
 

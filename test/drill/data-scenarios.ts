@@ -49,13 +49,7 @@ async function backedUp(world, more = 'DO 0') {
 export const backup = onMysql({
   name: 'backup',
   command: 'backup orders member=db2',
-  pick: at(
-    /^gate/,
-    /dump.* LOCK INSTANCE/,
-    /dump.* WITH READ LOCK/,
-    /dump.*SQL_NO_CACHE/,
-    /dump.* UNLOCK INSTANCE/,
-  ),
+  pick: at(/^gate/, /dump.* LOCK INSTANCE/, /dump.* WITH READ LOCK/, /dump.*SQL_NO_CACHE/, /dump.* UNLOCK INSTANCE/),
   async prepare(world) {
     emptyFolders(world);
     return async (state) => {

@@ -250,3 +250,27 @@ test('a file that is too large, endless, too deep or made to explode is refused 
   const levels = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]\n`);
   expect(() => load(`a0: &a0 x\n${levels.join('')}`)).toThrow('aliases expand');
 });
+
+test('backups and imports have one place each, and a cluster may have habits of its own', () => {
+  const general =
+    'backups: { s3: { bucket: b, prefix: /team/ }, keep: 7, schedule: daily 02:00 UTC }\nimports: { folder: in }\n';
+  const { clusters, policies } = load(`${general}${CLEAN}    backups: { keepFor: 2d, member: db2 }\n`);
+  expect(clusters[0]).toMatchObject({
+    backups: { place: { s3: { bucket: 'b', prefix: 'team/' } }, keep: 7, keepForMs: 172_800_000, member: 'db2' },
+    imports: { folder: join(folder, 'in') },
+    data: { user: 'dbabot' },
+  });
+  expect(policies[0].routines).toMatchObject([{ runbook: 'backup', time: { minutes: 120, zone: 'UTC' } }]);
+
+  expect(() => load(`backups: { folder: a, s3: { bucket: b } }\n${CLEAN}`)).toThrow('either folder or s3');
+  expect(() => load(`backups: { folder: a, keep: 0 }\n${CLEAN}`)).toThrow(/backups.keep/);
+  expect(() => load(`${CLEAN}    backups: { keep: 1 }\n`)).toThrow('a backups section at the top');
+  expect(() => load(`${general}${CLEAN}    backups: { member: db9 }\n`)).toThrow('one of: db1, db2, db3');
+});
+
+test("the bot loads a config without the bucket's secret or the data account's", () => {
+  const secret = '"${UNSET_SECRET}"';
+  const text = `backups: { s3: { bucket: b, accessKeyId: ${secret}, secretAccessKey: ${secret} } }\n${CLEAN}    data: { user: d, password: ${secret} }\n`;
+  expect(load(text, ['slack']).policies).toHaveLength(1);
+  expect(() => load(text)).toThrow('UNSET_SECRET');
+});

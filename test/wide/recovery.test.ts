@@ -95,8 +95,11 @@ describe('the dropped table and the DELETE without WHERE', () => {
     await expectPrimary(world.set, 'db1');
   });
 
-  test('until= stops just before the time that find-transactions gave', async () => {
-    await prepare();
+  test('until= stops just before the time that find-transactions gave, among tagged GTIDs', async () => {
+    const tagged = (n) =>
+      `SET gtid_next = 'AUTOMATIC:batch'; INSERT INTO other.log VALUES (${n}, ''); SET gtid_next = AUTOMATIC`;
+    await prepare(tagged(7));
+    await db1().sql(tagged(8));
     await MISTAKE.make(db1());
     const [{ at }] = await find('table=foo', 'kind=drop');
     await (await recover(`until=${at} as=earlier`)).reaches('succeeded');

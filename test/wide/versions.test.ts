@@ -1,20 +1,47 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { MYSQL_SERIES } from '../../infra/lab/programs.js';
+import { backUp, expectEverywhere, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
 import { awaitReplicating, enableSemiSync, expectPrimary, statusOf } from '../support/mysql.js';
 import { expectNoLoss, useWorld } from '../support/world.js';
 
 const sets = {};
 const world = useWorld({
   mysql: false,
-  async setUp({ lab, clusters }) {
+  async setUp(world) {
+    const { lab, clusters } = world;
+    await withFolders(world);
     for (const series of MYSQL_SERIES) sets[`v${series}`] = await MysqlSet.start(lab, { series });
     sets.pair = await MysqlSet.start(lab, { size: 2, tls: false });
     for (const [name, set] of Object.entries(sets)) {
       // MySQL 9 tells its host's memory itself.
-      clusters[name] = { ...set.config, memory: name === 'v9' ? undefined : '4G' };
+      const programs = await mysqlPrograms(set.members[0].series);
+      clusters[name] = { ...set.config, memory: name === 'v9' ? undefined : '4G', programs };
     }
   },
+});
+
+// The other tests of these run on 8.4. They come first, while db1 is the primary.
+test.each(['8.0', '9'])('MySQL %s backs up, recovers a database in place, and imports', async (series) => {
+  const [cluster, mistake] = [`v${series}`, mistakeIn('books')];
+  const primary = sets[cluster].member('db1');
+  await primary.sql(`${mistake.before}; CREATE TRIGGER books.keep BEFORE UPDATE ON books.baz FOR EACH ROW DO 1`);
+  await sets[cluster].awaitInStep(primary);
+  await backUp(world, `backup ${cluster}`);
+  const { drop, emptying, skip } = await mistake.make(primary);
+  expect(await world.ask(`find-transactions ${cluster} db=books kind=drop,delete`)).toMatch(
+    new RegExp(`${emptying} .*5 rows.*\\n${drop} `),
+  );
+  const run = await world.approved(`recover-database ${cluster} db=books skip=${skip} replace=yes`);
+  for (const gate of ['Load the rebuilt', 'Replace']) await run.approveAt(gate);
+  await run.reaches('succeeded');
+  writeFileSync(join(world.folders.imports, 'rows.csv'), '6,imported\n');
+  await (await world.approved(`import-table ${cluster} table=books.baz file=rows.csv`)).reaches('succeeded');
+  const { recovered } = mistake;
+  await expectEverywhere(sets[cluster], 'books', { ...recovered, baz: [...recovered.baz, [6, 'imported']] });
+  expect(await primary.sql('SHOW TRIGGERS FROM books')).toHaveLength(1);
 });
 
 async function switchUnderWrites(cluster, to) {
