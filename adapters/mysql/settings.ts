@@ -57,6 +57,10 @@ export const readAllVariables = (reader: Reader): Promise<Record<string, string>
 
 export const readStatus = (reader: Reader): Promise<Record<string, string>> => readNamed(reader, 'SHOW GLOBAL STATUS');
 
+/** The server marks a variable as changed when any session sets its own copy, and clients do that to these all the time. */
+const SET_BY_CLIENTS =
+  /^(autocommit|time_zone|max_execution_time|group_concat_max_len|information_schema_stats_expiry|terminology_use_previous|(sql|character_set|collation|transaction|session_track)_.*|.*_checks|(net_read|net_write|wait|lock_wait|innodb_lock_wait)_timeout)$/;
+
 /** The variables that were set while the server ran, and that a restart would forget. */
 export async function readUnpersisted(reader: Reader): Promise<string[]> {
   const rows = await reader.query<{ name: string }>(
@@ -65,7 +69,9 @@ export async function readUnpersisted(reader: Reader): Promise<string[]> {
   const names = rows.map(({ name }) => name);
   if (names.length === 0) return [];
   const [now, persisted] = [await readVariables(reader, names), await readPersisted(reader, names)];
-  return names.filter((name) => now[name] !== undefined && now[name] !== persisted[name]);
+  return names
+    .filter((name) => now[name] !== undefined && now[name] !== persisted[name])
+    .filter((name) => persisted[name] !== null || !SET_BY_CLIENTS.test(name));
 }
 
 /** By the server's own clock, in epoch seconds. */

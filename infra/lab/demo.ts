@@ -6,7 +6,7 @@ import { MongoSet } from './mongo-set.js';
 import { bloat, MongoWriter } from './mongo-workload.js';
 import { MysqlSet } from './mysql-set.js';
 import { startProduct } from './product.js';
-import { locate, mongod, mysqld, TEMPORAL } from './programs.js';
+import { foldersOf, locate, MONGODUMP, mongod, mysqld, mysqldump, TEMPORAL } from './programs.js';
 import { playMongo, playMysql } from './script.js';
 import { LocalSlack } from './slack/local-slack.js';
 import { CHANNELS, ROLES, USERS } from './slack/workspace.js';
@@ -31,6 +31,17 @@ export async function demo({ scripted }: { scripted: boolean }): Promise<void> {
   }
 }
 
+/** What it takes to try backups, recovery and imports. */
+async function dataSettings(lab: Lab): Promise<object> {
+  const imports = lab.subfolder('imports');
+  await writeFile(join(imports, 'orders.csv'), 'writer,n\nimported,1\nimported,2\n');
+  return {
+    backups: { folder: lab.subfolder('backups') },
+    imports: { folder: imports },
+    programs: await foldersOf(mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MONGODUMP),
+  };
+}
+
 async function play(lab: Lab, scripted: boolean): Promise<void> {
   console.log('Starting three MySQL servers and three MongoDB servers…');
   const [set, mongo] = await Promise.all([MysqlSet.start(lab), MongoSet.start(lab)]);
@@ -43,6 +54,7 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   const configFile = join(lab.folder, 'dbabot.yaml');
   const labels = { env: 'demo' };
   const config = {
+    ...(scripted ? {} : await dataSettings(lab)),
     slack: { ...slack.config, channel: CHANNELS.dba.id },
     roles: { ...ROLES, breakGlass: [USERS.operator.id] },
     clusters: { orders: { ...set.config, memory: '4G', labels }, events: { ...mongo.config, labels } },
@@ -61,7 +73,9 @@ The demo is running. Open ${slack.url}
   2. Become Demo Approver, and press Approve.
   3. Try /dba resize-buffer-pool orders size=256M and /dba rebuild-replica orders member=db3.
   4. Type /dba compact events, which asks for approval twice.
-  5. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
+  5. Type /dba backup orders, /dba import-table orders table=shop.orders file=orders.csv and
+     /dba find-transactions orders min-rows=2, which shows how to undo that import.
+  6. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
 
 An application is writing to both primaries all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

@@ -72,14 +72,16 @@ export async function expectEverywhere(set, db, content) {
   for (const member of set.members) expect(await contentOf(member, db), member.name).toEqual(content);
 }
 
-/** Programs that the worker has started, by their command lines. */
+/** Those whose command line has this text. */
 export const processesWith = (text) =>
   readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
     .flatMap((pid) => {
       try {
         const command = readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' ');
-        return command.includes(text) ? { pid: Number(pid), command } : [];
+        if (!command.includes(text)) return [];
+        const [, parent] = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'));
+        return { pid: Number(pid), parent: Number(parent), command };
       } catch {
         return [];
       }

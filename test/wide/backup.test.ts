@@ -27,6 +27,10 @@ let mongo;
 let bucket;
 let hooks;
 
+// Other files dump at the same time.
+const dumpsRunning = () =>
+  processesWith('mysqldump --defaults-file').filter(({ parent }) => parent === world.worker.pid);
+
 const world = useWorld({
   async setUp(world) {
     [mongo, bucket] = await Promise.all([
@@ -106,8 +110,8 @@ describe('MySQL', () => {
     await queued.query('SET GLOBAL super_read_only = OFF');
     const flushing = queued.query('LOCK TABLES shop.orders WRITE').catch(() => {});
     const run = await world.approved('backup orders member=db2');
-    await expect.poll(() => processesWith('mysqldump --defaults-file')).not.toEqual([]);
-    const [{ pid, command }] = processesWith(`--defaults-file`).filter((each) => each.command.includes('mysqldump'));
+    await expect.poll(dumpsRunning).not.toEqual([]);
+    const [{ pid, command }] = dumpsRunning();
     expect(command + readFileSync(`/proc/${pid}/environ`)).not.toContain(world.set.accounts.data.password);
     expect(await listed()).toMatchObject([{ name: run.id, state: 'incomplete' }]);
     expect(await world.ask('plan restore orders')).toContain('There is a backup to use');
@@ -122,6 +126,17 @@ describe('MySQL', () => {
     await flushing;
     await queued.end();
   });
+});
+
+test('a member that dies under its backup does not keep the cluster locked', async () => {
+  await world.db('db3').sql('SET GLOBAL super_read_only = OFF');
+  await holding(world.db('db3'), undefined, 'LOCK TABLES shop.orders WRITE');
+  const run = await world.approved('backup orders member=db3');
+  await expect.poll(dumpsRunning).not.toEqual([]);
+  await world.db('db3').stop();
+  await run.reaches('rolled-back');
+  expect(await listed()).toEqual([]);
+  expect(await world.ask('plan backup orders')).toContain('db2 (replica): dumped');
 });
 
 describe('MongoDB', () => {

@@ -252,6 +252,16 @@ describe('rolling-restart of MySQL', () => {
     expect(hooks.calls).toEqual(['db2', 'db3', 'db1', 'db1'].flatMap((name) => [`drain ${name}`, `restore ${name}`]));
   });
 
+  test('warns of a setting that a restart would forget, and not of what sessions set for themselves', async () => {
+    await world
+      .db('db2')
+      .sql("SET GLOBAL max_connect_errors = 777; SET SESSION time_zone = '+01:00', time_zone = DEFAULT");
+    const plan = await world.ask('plan rolling-restart orders');
+    await world.db('db2').sql('SET GLOBAL max_connect_errors = DEFAULT');
+    expect(plan).toContain('max_connect_errors');
+    expect(plan).not.toMatch(/autocommit|sql_mode|time_zone|foreign_key_checks/);
+  });
+
   test('is refused where writes would wait for a restarting replica, or the server would not start as asked', async () => {
     expect(await refused('rolling-restart orders settings=innodb_buffer_pool_instances:8')).toContain(
       'The pool divides into its instances',

@@ -1,3 +1,4 @@
+import { ConnectionLost } from '../../../adapters/errors.js';
 import { queryOne } from '../../../adapters/mysql/connection.js';
 import { readDatabases, readOddities } from '../../../adapters/mysql/databases.js';
 import { dump, endDumps } from '../../../adapters/mysql/dump.js';
@@ -52,7 +53,13 @@ export const takeDump = mysqlAction('dump', ({ member }: { member: string }, con
 
 /** The server does not notice that a client which waits for a lock is gone. */
 export const endDump = mysqlAction('end-dump', async ({ member }: { member: string }, context) => {
-  await context.lock(member);
-  await endDumps(await context.lockData(member));
+  try {
+    await context.lock(member);
+    await endDumps(await context.lockData(member));
+  } catch (error) {
+    // A member that died under its backup must not keep the cluster locked, just when it has to be repaired.
+    if (!(error instanceof ConnectionLost) || !context.resumed) throw error;
+    return { summary: `${member} does not answer. If it is still up, end the connections of mysqldump there.` };
+  }
   return { summary: `No dump is running on ${member}.` };
 });

@@ -5,6 +5,7 @@ import { ERRNO, hasErrno, identifier, NO_TIMEOUT, type Value } from '../../../ad
 import { isEmptyDatabase, readTableNames } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
+import { foldsCase } from '../../../adapters/mysql/settings.js';
 import { listPrograms, readPrograms, type StoredProgram } from '../../../adapters/mysql/stored-programs.js';
 import { readExecuted } from '../../../adapters/mysql/transactions.js';
 import { count, formatDuration } from '../../../adapters/units.js';
@@ -179,7 +180,11 @@ async function writesBetween(
 ): Promise<string[]> {
   const writes: string[] = [];
   if (from.contains(to)) return writes;
-  const options = { from: { after: from }, countsRows: false, foldsCase: false };
+  const options = {
+    from: { after: from },
+    countsRows: false,
+    foldsCase: await foldsCase(await context.readers.of(primary)),
+  };
   for await (const { gtid, changes, statement } of readLog(
     { cluster: context.cluster, member: primary },
     options,
