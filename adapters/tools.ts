@@ -24,7 +24,7 @@ export async function versionOfTool(path: string): Promise<string> {
 
 /** An error can quote the row that caused it. */
 export const withoutValues = (message: string): string =>
-  message.replace(/(?<=\b(?:entry|value:?|near) )'.*'(?= for | at )|(?<=dup key: )\{.*/gs, '…');
+  message.replace(/(?<=\b(?:entry|value:?|near) )(?:'.*'(?= for )|'.*'(?= at ))|(?<=dup key: )\{.*/gs, '…');
 
 function failureOf({ command: [program = ''] }: Invocation, { how, output }: Ended): Error {
   const lines = withoutValues(output).split('\n');

@@ -5,6 +5,8 @@
 
 export interface Dialect {
   separator: string;
+  /** A space after a separator is part of that separator. */
+  spaced?: boolean;
   /** `quotes` as spreadsheets write them, `backslash` as SELECT INTO OUTFILE does. */
   quoting: 'quotes' | 'none' | 'backslash';
   /** Inside a value, a carriage return is data, and not part of a line break. */
@@ -110,6 +112,7 @@ export class Scanner {
     let [fields, empty] = [0, true];
     let problem: string | undefined;
     for (let ended = false; !ended; fields++) {
+      if (fields > 0 && this.dialect.spaced && input[this.at] === SPACE) this.at++;
       const { at: from, out: start } = this;
       const quoted = input[from] === QUOTE && this.dialect.quoting === 'quotes';
       if (quoted) this.quotedField();

@@ -2,8 +2,9 @@
 import { Catalogue } from '../../adapters/backups/catalogue.js';
 import { filesOf, type Manifest } from '../../adapters/backups/manifest.js';
 import { type Bytes, watched } from '../../adapters/streams.js';
-import { formatSize, formatTime } from '../../adapters/units.js';
-import type { Outcome } from '../../workflows/contract.js';
+import { formatDuration, formatSize, formatTime } from '../../adapters/units.js';
+import type { Check, Outcome } from '../../workflows/contract.js';
+import { should } from '../checks.js';
 import type { ActionContext, Findings } from '../runbook.js';
 
 /** The member that a backup is taken from. */
@@ -11,6 +12,13 @@ export interface Source extends Findings {
   member?: string;
   isPrimary?: boolean;
 }
+
+export const warnOfLag = (member: string, lagMs: number, maxLagMs: number): Check =>
+  should('It is up to date', member, lagMs <= maxLagMs, {
+    expected: `at most ${formatDuration(maxLagMs)} behind`,
+    seen: `${formatDuration(lagMs)} behind`,
+    remedy: 'The backup will be older by as much.',
+  });
 
 export interface SourceArgs {
   /** As it was asked for, or as the plan chose it. */

@@ -69,9 +69,18 @@ describe('the scanner', () => {
   test('reads any text the same, in one block or in many', () => {
     const quoting = fc.constantFrom('quotes', 'none', 'backslash');
     fc.assert(
-      fc.property(fc.array(value), cuts, quoting, fc.boolean(), (parts, cuts, quoting, keepsCr) => {
-        expect(scan(parts.join(''), { quoting, keepsCr, cuts })).toEqual(scan(parts.join(''), { quoting, keepsCr }));
-      }),
+      fc.property(
+        fc.array(value),
+        cuts,
+        quoting,
+        fc.boolean(),
+        fc.boolean(),
+        (parts, cuts, quoting, keepsCr, spaced) => {
+          expect(scan(parts.join(''), { quoting, keepsCr, spaced, cuts })).toEqual(
+            scan(parts.join(''), { quoting, keepsCr, spaced }),
+          );
+        },
+      ),
       { numRuns: 3000 },
     );
   });
@@ -121,6 +130,8 @@ describe('the layout', () => {
       { dialect: { separator: '|' }, columns: ['total', 'id', 'full_name'], firstLine: 4 },
     ],
     ['1,total,3\n', { hasHeader: false }],
+    ['1, "a,b", 3\n2, c, \n', { dialect: { separator: ',', spaced: true } }],
+    ['1, indented,3\n', { dialect: { spaced: false } }],
   ])('of %j', (text, layout) => {
     expect(detect(text)).toMatchObject({ layout, checks: [{ status: 'pass' }, { status: 'pass' }] });
   });

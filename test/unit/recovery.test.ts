@@ -168,6 +168,7 @@ test("a server's error loses the values that it quotes", () => {
   expect(withoutValues("Duplicate entry 'a' for 'b' for key 't.PRIMARY'")).toBe(
     "Duplicate entry … for key 't.PRIMARY'",
   );
+  expect(withoutValues("Incorrect decimal value: 'n/a' for column 'v' at row 1")).toContain(": … for column 'v'");
   expect(withoutValues('E11000 duplicate key error index: _id_ dup key: { _id: "a" }')).not.toContain('"a"');
 });
 

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
+import { bloat } from '../../infra/lab/mongo-workload.js';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import {
   backUp,
@@ -104,6 +105,24 @@ describe('MySQL', () => {
     );
   });
 
+  test("after a swap each side's foreign keys stay within it, and keys from elsewhere forbid one", async () => {
+    await inStep(`CREATE TABLE shop.parent (id INT PRIMARY KEY);
+      CREATE TABLE shop.child (id INT PRIMARY KEY, CONSTRAINT up FOREIGN KEY (id) REFERENCES shop.parent (id))`);
+    await backUp(world);
+    const run = await world.approved('restore orders replace=yes');
+    await (await run.approveAt('Replace')).reaches('succeeded');
+    const keys =
+      'SELECT constraint_schema, unique_constraint_schema FROM information_schema.referential_constraints ORDER BY 1';
+    expect((await world.db('db2').sql(keys)).map(Object.values)).toEqual([
+      ['shop', 'shop'],
+      ['shop_displaced', 'shop_displaced'],
+    ]);
+    await inStep(
+      'CREATE DATABASE other; CREATE TABLE other.t (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES shop.parent (id))',
+    );
+    expect(await world.ask('plan restore orders replace=yes')).toMatch(/foreign keys into it.*other has/s);
+  });
+
   test('no password is in the arguments, and a dump that is cut off does not count or stay', async () => {
     const blocker = await holding(world.db('db2'), undefined, 'LOCK TABLES shop.orders READ');
     const queued = await world.db('db2').connect();
@@ -171,7 +190,8 @@ describe('MongoDB', () => {
 
     expect(await world.ask('plan restore events as=APP')).toContain('APP exists');
     expect(await world.ask('plan restore events replace=yes')).toContain('cannot swap databases');
-    expect(await world.ask('plan compact events')).toContain('There is a recent backup');
+    await bloat(mongo.client, mongo.members, { collection: 'bloated' });
+    expect(await world.ask('plan compact events')).toMatch(new RegExp(`The last backup, ${backup.id}, is \\d.* old`));
     expect(world.worker.output + JSON.stringify(await backup.records())).not.toContain(mongo.config.data.password);
   });
 

@@ -64,6 +64,10 @@ describe('files as people save them', () => {
   test.each([
     ['a byte-order mark and CRLF', `\uFEFF${crlf(clean)}`],
     ['empty lines, and none at the end', `\n${clean.replace('\n3', '\n\n,,\n \n3').trimEnd()}`],
+    [
+      'a space after each comma',
+      'id, name, price\n1, "Müller, ""Söhne""", 1.50\n2, "two\nlines", \n3, C:\\temp;x, 0.00\n',
+    ],
     ['gzip, and a line that names the separator', gzipSync(crlf(`sep=;\n${semicolons}`))],
     ['tabs in UTF-16, without a header', iconv.encode(crlf(tabs), 'utf-16le', { addBOM: true })],
     [

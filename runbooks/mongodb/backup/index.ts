@@ -5,10 +5,16 @@ import { dump } from '../../../adapters/mongodb/dump.js';
 import { readSetView } from '../../../adapters/mongodb/replica-set.js';
 import { INTERNAL_DATABASES, readDatabaseSizes } from '../../../adapters/mongodb/storage.js';
 import { watched } from '../../../adapters/streams.js';
-import { formatDuration } from '../../../adapters/units.js';
 import type { Check } from '../../../workflows/contract.js';
 import { checkTools } from '../../backup/survey.js';
-import { logProgram, type Source, type SourceArgs, takeBackup, withDumpProgress } from '../../backup/take.js';
+import {
+  logProgram,
+  type Source,
+  type SourceArgs,
+  takeBackup,
+  warnOfLag,
+  withDumpProgress,
+} from '../../backup/take.js';
 import { anyFailed, must, should } from '../../checks.js';
 import { checkDataAccount, checkUnsharded, TO_DUMP } from '../data-account.js';
 import { mongoAction } from '../define.js';
@@ -56,11 +62,7 @@ export async function survey({ member: asked, method }: SourceArgs, cluster: Mon
       seen: 'the primary',
       remedy: 'Applications will be slower.',
     }),
-    should('It is up to date', name, lagOf(chosen) <= cluster.maxLagMs, {
-      expected: `at most ${formatDuration(cluster.maxLagMs)} behind`,
-      seen: `${formatDuration(lagOf(chosen))} behind`,
-      remedy: 'The backup will be older by as much.',
-    }),
+    warnOfLag(name, lagOf(chosen), cluster.maxLagMs),
   );
   if (method === 'dump')
     checks.push(...(await checkTools(cluster, ['mongodump'])), ...(await checkDataAccount(cluster, name, TO_DUMP)));

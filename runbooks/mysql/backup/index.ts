@@ -2,10 +2,9 @@ import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { readOddities } from '../../../adapters/mysql/databases.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import { formatDuration } from '../../../adapters/units.js';
 import type { Check } from '../../../workflows/contract.js';
 import { checkTools } from '../../backup/survey.js';
-import type { Source, SourceArgs } from '../../backup/take.js';
+import { type Source, type SourceArgs, warnOfLag } from '../../backup/take.js';
 import { anyFailed, must, probed, should, some } from '../../checks.js';
 import { checkDataAccount, TO_DUMP, toolSeries, withDataReaders } from '../data-account.js';
 import { checkMember, checkPrimary, describeThreads, isRunning } from '../set-checks.js';
@@ -63,11 +62,7 @@ export async function survey({ member: asked, method }: SourceArgs, cluster: Mys
       seen: 'the primary',
       remedy: 'Writes pause for a moment at the start, and changes of schema wait until the end.',
     }),
-    should('It is up to date', name, lagOf(chosen) <= cluster.maxLagMs, {
-      expected: `at most ${formatDuration(cluster.maxLagMs)} behind`,
-      seen: `${formatDuration(lagOf(chosen))} behind`,
-      remedy: 'The backup will be older by as much.',
-    }),
+    warnOfLag(name, lagOf(chosen), cluster.maxLagMs),
   );
   if (method === 'dump') {
     checks.push(

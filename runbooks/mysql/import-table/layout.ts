@@ -53,6 +53,15 @@ export const rulesOf = ({ columns }: Layout, table: Column[]): FieldRule[] =>
     return column && name !== IGNORED ? ruleFor(column) : { emptyIsNull: false };
   });
 
+/** As people type a file: `1, "a", b`. Each separator has a space after it, or at least a quote or the line's end. */
+function isSpaced(text: string, separator: string): boolean {
+  const rest = text
+    .replace(/"[^"]*("|$)/g, '"')
+    .split(separator)
+    .slice(1);
+  return rest.some((field) => field.startsWith(' ')) && rest.every((field) => /^([ "\r\n]|$)/.test(field));
+}
+
 export function detectLayout(
   { head, isWhole }: Sample,
   table: Column[],
@@ -63,7 +72,8 @@ export function detectLayout(
   const expected = (hints.columns ?? usualColumns(table)).length;
   const given = hints.separator ?? announced;
   const readings = (given ? [given] : Object.values(SEPARATORS)).map((separator) => {
-    const dialect = { separator, quoting: hints.quoting, keepsCr: hints.keepsCr, nullText: hints.nullText };
+    const spaced = !given && isSpaced(head.toString('latin1', 0, 4096), separator);
+    const dialect = { separator, spaced, quoting: hints.quoting, keepsCr: hints.keepsCr, nullText: hints.nullText };
     const batch = new Scanner(dialect, undefined, announced ? 2 : 1).scan([head], isWhole);
     const rows = rowsOf(batch, 50);
     const first = (rows[0] ?? []).map((field) => field ?? '');

@@ -67,7 +67,7 @@ export async function preview(
     checks,
     isEmpty: sample.isWhole && batch.lines.length === 0,
     effects: [
-      `${file.key}: ${formatSize(file.bytes)}${gzipped ? ', gzipped' : ''}, ${encoding}. Separator: ${separator}. Header: ${hasHeader ? 'yes' : 'no'}. Columns: ${some(layout.columns.filter(Boolean), 30)}.`,
+      `${file.key}: ${formatSize(file.bytes)}${gzipped ? ', gzipped' : ''}, ${encoding}. Separator: ${separator}${dialect.spaced ? ' and a space' : ''}. Header: ${hasHeader ? 'yes' : 'no'}. Columns: ${some(layout.columns.filter(Boolean), 30)}.`,
       ...rows,
     ],
   };
