@@ -17,7 +17,8 @@ export type Server = { cluster: MongoCluster } & ({ member: string } | { socket:
 
 async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
   const { data, authSource, tls, ca } = server.cluster;
-  const command = [await findTool(server.cluster, program), '--archive', ...args];
+  // Given in the URI instead, the timeout makes the programs wait for ever for a server that is gone.
+  const command = [await findTool(server.cluster, program), '--archive', '--serverSelectionTimeout=10', ...args];
   if ('socket' in server) {
     // The programs turn a socket's path into lower case, so they are given none.
     const uri = `mongodb://.%2F${basename(server.socket)}`;
@@ -33,7 +34,7 @@ async function client(program: string, server: Server, args: string[]): Promise<
     command: [
       ...command,
       // The program must never choose another member for us.
-      `--uri=mongodb://${address}/?directConnection=true&serverSelectionTimeoutMS=10000`,
+      `--uri=mongodb://${address}/?directConnection=true`,
       `--username=${data.user}`,
       `--authenticationDatabase=${authSource}`,
       `--config=${FILE_PATHS[0]}`,

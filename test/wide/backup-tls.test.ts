@@ -68,6 +68,6 @@ test.each(['6.0', '7.0'])('MongoDB %s with a verified certificate is backed up a
 });
 
 test('mongodump does not trust a certificate from another authority', async () => {
-  const dump = mongoDump({ cluster: distrustful('v7.0'), member: 'm1' }, 'all', AbortSignal.timeout(120_000));
+  const dump = mongoDump({ cluster: distrustful('v7.0'), member: 'm1' }, 'all', AbortSignal.timeout(60_000));
   await expect(buffer(dump)).rejects.toThrow(/mongodump exited/);
 });
