@@ -123,6 +123,20 @@ describe('MySQL', () => {
     expect(await world.ask('plan restore orders replace=yes')).toMatch(/foreign keys into it.*other has/s);
   });
 
+  test('a swap that the server refuses halfway puts the triggers back', async () => {
+    await inStep(`CREATE TABLE shop.clash (id INT PRIMARY KEY)`);
+    await backUp(world);
+    await inStep(`DROP TABLE shop.clash; CREATE VIEW shop.clash AS SELECT 1 AS id;
+      CREATE TRIGGER shop.doubling BEFORE INSERT ON shop.orders FOR EACH ROW SET NEW.n = 2 * NEW.n`);
+    const run = await world.approved('restore orders replace=yes');
+    await (await run.approveAt('Replace')).reaches('partial');
+    expect(run.text).toMatch(/already exists.*shop is as it was/);
+    expect((await run.statements()).join()).toContain('DROP TRIGGER');
+    await db1().sql("INSERT INTO shop.orders VALUES ('a', 2)");
+    await expectEverywhere(world.set, 'shop', { orders: [['a', 4]] });
+    expect(await databasesOn(world.db('db2'))).toEqual(['shop', 'shop_restored']);
+  });
+
   test('no password is in the arguments, and a dump that is cut off does not count or stay', async () => {
     const blocker = await holding(world.db('db2'), undefined, 'LOCK TABLES shop.orders READ');
     const queued = await world.db('db2').connect();

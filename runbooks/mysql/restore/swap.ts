@@ -1,12 +1,9 @@
 /** Puts loaded tables in the place of the original's, which are kept. One RENAME does it, so nobody sees a mixture. */
 import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
-import { readLog } from '../../../adapters/mysql/binlog.js';
 import { ERRNO, hasErrno, identifier, NO_TIMEOUT, type Value } from '../../../adapters/mysql/connection.js';
 import { isEmptyDatabase, readTableNames } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
-import { foldsCase } from '../../../adapters/mysql/settings.js';
-import { listPrograms, readPrograms, type StoredProgram } from '../../../adapters/mysql/stored-programs.js';
 import { readExecuted } from '../../../adapters/mysql/transactions.js';
 import { count, formatDuration } from '../../../adapters/units.js';
 import type { Figure } from '../../../workflows/contract.js';
@@ -15,7 +12,9 @@ import { openSource } from '../../restore/actions.js';
 import type { Target } from '../../restore/names.js';
 import { Reverted } from '../../runbook.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
-import { createPrograms, programsOf } from './programs.js';
+import { programsOf } from './programs.js';
+import { requireTriggers, SAVED, savedTriggers, saveTriggers } from './triggers.js';
+import { writesBetween } from './writes.js';
 
 export interface SwapArgs extends Target {
   primary: string;
@@ -25,11 +24,6 @@ export interface SwapArgs extends Target {
   upToDate: boolean;
 }
 
-/**
- * A table with triggers cannot leave its database, so their definitions are saved first, in the displaced one. The same
- * RENAME gives that table its second name, which is how a later attempt can tell whether the swap has happened.
- */
-const SAVED = { before: '_dbabot_triggers_before', after: '_dbabot_triggers' };
 /** Queries on the tables queue behind the request for the lock. */
 const LOCK_WAIT_SECONDS = 5;
 /** If the worker freezes, the server frees the tables after this long. */
@@ -112,16 +106,7 @@ async function lockAndRename(
 ): Promise<{ at: number; executed: GtidSet }> {
   const saved = identifier(displaced, SAVED.before);
   await writer.change('CREATE DATABASE IF NOT EXISTS ?', [identifier(displaced)]);
-  await writer.change(
-    'CREATE TABLE IF NOT EXISTS ? (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(64) COLLATE utf8mb4_bin UNIQUE, saved JSON)',
-    [saved],
-  );
-  const triggers = await readPrograms(
-    writer,
-    (await listPrograms(writer, [db])).filter(({ type }) => type === 'TRIGGER'),
-  );
-  for (const each of triggers)
-    await writer.write('REPLACE INTO ? (name, saved) VALUES (?, ?)', [saved, each.name, JSON.stringify(each)]);
+  const triggers = await saveTriggers(writer, db, displaced);
 
   const moves: [Value, Value][] = [
     ...(await readTableNames(writer, db)).map((table): [Value, Value] => [
@@ -148,52 +133,12 @@ async function lockAndRename(
 const unlock = (writer: LockedMember): Promise<unknown> =>
   writer.query('UNLOCK TABLES').then(() => writer.query('SET SESSION wait_timeout = DEFAULT'));
 
-async function requireTriggers(writer: LockedMember, programs: StoredProgram[], context: MysqlContext): Promise<void> {
-  const { failed } = await createPrograms(
-    writer,
-    programs.filter(({ type }) => type === 'TRIGGER'),
-    context,
-  );
-  if (failed.length > 0)
-    throw new Error(`${writer.member} would not create the ${some(failed)}. Tables are in use without it.`);
-}
-
 async function putBack({ displaced }: SwapArgs, writer: LockedMember, context: MysqlContext): Promise<void> {
   const saved = identifier(displaced, SAVED.before);
   if (!(await readTableNames(writer, displaced)).includes(SAVED.before)) return;
-  const rows = await writer.query<{ saved: StoredProgram }>('SELECT saved FROM ? ORDER BY id', [saved]);
-  await requireTriggers(
-    writer,
-    rows.map((row) => row.saved),
-    context,
-  ).finally(() => unlock(writer));
+  await requireTriggers(writer, await savedTriggers(writer, displaced), context).finally(() => unlock(writer));
   await writer.change('DROP TABLE ?', [saved]);
   await dropIfEmpty(writer, displaced);
-}
-
-/** The swap's own changes, to triggers and to the database as a whole, do not count. */
-async function writesBetween(
-  from: GtidSet,
-  to: GtidSet,
-  { primary, db }: SwapArgs,
-  context: MysqlContext,
-): Promise<string[]> {
-  const writes: string[] = [];
-  if (from.contains(to)) return writes;
-  const options = {
-    from: { after: from },
-    countsRows: false,
-    foldsCase: await foldsCase(await context.readers.of(primary)),
-  };
-  for await (const { gtid, changes, statement } of readLog(
-    { cluster: context.cluster, member: primary },
-    options,
-    context.signal,
-  )) {
-    const isOfTables = typeof statement !== 'object' || statement.object === 'table';
-    if (isOfTables && to.has(gtid) && changes.some((change) => change.db === db) && writes.push(gtid) === 1000) break;
-  }
-  return writes;
 }
 
 async function dropIfEmpty(writer: LockedMember, db: string): Promise<void> {
