@@ -32,5 +32,8 @@ export async function findDebianProgram(packageName, path, variable) {
   }
   const libraries = join(root, 'usr', 'lib');
   const paths = ['', ...(existsSync(libraries) ? await readdir(libraries) : [])].map((name) => join(libraries, name));
-  return { command: join(root, path), env: { LD_LIBRARY_PATH: paths.join(':') }, root };
+  // sysbench's client library loads the plugin for MySQL's logins from a fixed path, unless it is told another.
+  const plugins = paths.map((folder) => join(folder, 'libmariadb3', 'plugin')).find(existsSync);
+  const env = { LD_LIBRARY_PATH: paths.join(':'), ...(plugins && { MARIADB_PLUGIN_DIR: plugins }) };
+  return { command: join(root, path), env, root };
 }

@@ -223,17 +223,23 @@ describe('MySQL', () => {
   test('a pool that is too small, a log buffer that is, and free space in a file are found', async () => {
     const { server, findingsOf } = await alone([
       'innodb-buffer-pool-size=16M',
+      'innodb-lru-scan-depth=100',
       'innodb-log-buffer-size=256K',
       'innodb-redo-log-capacity=256M',
       'skip-log-bin',
     ]);
     await server.sql(`CREATE TABLE shop.\`big-one\` (id INT PRIMARY KEY, pad VARCHAR(7000)); SET cte_max_recursion_depth = 10000;
       INSERT INTO shop.\`big-one\` WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 8000) SELECT i, REPEAT('x', 7000) FROM n`);
-    for (let scans = 0; scans < 5; scans++)
-      await server.sql(
-        'SELECT SUM(LENGTH(pad)) FROM shop.`big-one` WHERE id IN (SELECT id FROM shop.`big-one` ORDER BY RAND())',
-      );
-    const full = await findingsOf();
+    // An idle server empties so small a pool by itself, so the reading goes on during the checkup.
+    let reading = true;
+    const scan = async () => {
+      while (reading) await server.sql('SELECT SUM(LENGTH(pad)) FROM shop.`big-one`');
+    };
+    const scanning = scan();
+    const full = await findingsOf().finally(() => {
+      reading = false;
+    });
+    await scanning;
     expect(Object.keys(full)).toEqual(expect.arrayContaining(['pool-fit', 'log-buffer']));
     expect(full['pool-fit'].fix).toEqual({ runbook: 'resize-buffer-pool', params: { size: 'auto', member: 'db1' } });
     expect(full['log-buffer'].fix.params).toEqual({ name: 'innodb_log_buffer_size', value: '16M' });

@@ -194,6 +194,16 @@ describe('rolling-restart of MySQL', () => {
     await expect.poll(async () => Math.min(...(await uptimes()))).toBeGreaterThan(3);
   });
 
+  test('warns of a setting that a restart would forget, and not of what sessions set for themselves', async () => {
+    await world
+      .db('db2')
+      .sql("SET GLOBAL max_connect_errors = 777; SET SESSION time_zone = '+01:00', time_zone = DEFAULT");
+    const plan = await world.ask('plan rolling-restart orders');
+    await world.db('db2').sql('SET GLOBAL max_connect_errors = DEFAULT');
+    expect(plan).toContain('max_connect_errors');
+    expect(plan).not.toMatch(/autocommit|sql_mode|time_zone|foreign_key_checks/);
+  });
+
   test('restarts each member once with its new settings and a warm pool, the primary after a switchover, and loses no write', async () => {
     const earlier = starts();
     const writer = await world.writer();
@@ -250,16 +260,6 @@ describe('rolling-restart of MySQL', () => {
     expect(since(earlier)).toEqual([1, 1, 1]);
     expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_source_clients')).toBe('2');
     expect(hooks.calls).toEqual(['db2', 'db3', 'db1', 'db1'].flatMap((name) => [`drain ${name}`, `restore ${name}`]));
-  });
-
-  test('warns of a setting that a restart would forget, and not of what sessions set for themselves', async () => {
-    await world
-      .db('db2')
-      .sql("SET GLOBAL max_connect_errors = 777; SET SESSION time_zone = '+01:00', time_zone = DEFAULT");
-    const plan = await world.ask('plan rolling-restart orders');
-    await world.db('db2').sql('SET GLOBAL max_connect_errors = DEFAULT');
-    expect(plan).toContain('max_connect_errors');
-    expect(plan).not.toMatch(/autocommit|sql_mode|time_zone|foreign_key_checks/);
   });
 
   test('is refused where writes would wait for a restarting replica, or the server would not start as asked', async () => {
