@@ -15,12 +15,16 @@ const onServers = (name: string, more = {}) => ({
   },
 });
 
+const TUNING = 'test/wide/tuning.test.ts';
+
 export default defineConfig({
   test: {
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
       onServers('live'),
-      onServers('wide'),
+      onServers('wide', { exclude: [TUNING] }),
+      // It tunes a server to a steady workload, which a second file on the same cores would make unsteady.
+      onServers('tuning', { include: [TUNING], sequence: { groupOrder: 3 } }),
       onServers('install', { testTimeout: 600_000 }),
       // One test here is dozens of runs, which mostly wait for timeouts.
       onServers('drill', { maxWorkers: 3, testTimeout: 3_600_000, sequence: { groupOrder: 2 } }),

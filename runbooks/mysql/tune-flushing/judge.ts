@@ -67,9 +67,12 @@ export function nextMove(knobs: Knobs, { peak, pagesPerSecond }: Sample, bounds:
   return peak < NEEDLESSLY_LOW && lower <= knobs.ioMax * 0.9 ? withIo(lower) : undefined;
 }
 
+export const writesFell = (before: Sample, after: Sample): boolean =>
+  after.redoPerSecond < before.redoPerSecond * LOST_THROUGHPUT;
+
 /** Why a move has to be taken back, if it has. */
 export function whyWorse(before: Sample, after: Sample): string | undefined {
-  if (after.redoPerSecond < before.redoPerSecond * LOST_THROUGHPUT)
+  if (writesFell(before, after))
     return `writes fell to ${Math.round((100 * after.redoPerSecond) / before.redoPerSecond)}% of their rate`;
   return before.peak < TOO_HIGH && after.peak >= TOO_HIGH ? 'checkpoint age reached its maximum' : undefined;
 }

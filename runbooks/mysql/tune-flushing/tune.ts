@@ -17,6 +17,7 @@ import {
   summarise,
   TOO_HIGH,
   whyWorse,
+  writesFell,
 } from './judge.js';
 
 export interface TuneArgs {
@@ -66,12 +67,16 @@ export async function sample(
   return summarise(readings);
 }
 
-/** Samples until two in a row agree. `settled` is false if they never do. */
+/**
+ * Samples until two in a row agree. `settled` is false if they never do. A write rate that is well below `usual` may be a
+ * passing dip, so it is believed only once the samples have run out.
+ */
 async function measure(
   member: Changer,
   knobs: Knobs,
   ms: number,
   context: MysqlContext,
+  usual?: Sample,
 ): Promise<Sample & { settled: boolean }> {
   const watch = {
     signal: context.signal,
@@ -86,7 +91,7 @@ async function measure(
   let last = await sample(member, ms, watch);
   for (let taken = 1; taken < MOST_SAMPLES && !isIdle(last); taken++) {
     const [earlier, later] = [last, await sample(member, ms, watch)];
-    if (isSettled(earlier, later)) return { ...later, settled: true };
+    if (isSettled(earlier, later) && !(usual && writesFell(usual, later))) return { ...later, settled: true };
     last = later;
   }
   return { ...last, settled: false };
@@ -105,9 +110,11 @@ export const tune = mysqlAction('tune-flushing', async (args: TuneArgs, context)
     // Less flushing is tried only from a level that holds.
     if (!move || (move.ioMax < knobs.ioMax && !after.settled)) break;
     await applyNow(member, asValues(move));
-    const result = await measure(member, move, sampleMs, context);
+    // A workload that catches up after a stall writes more for a while, which no later move has to match.
+    const usual = { ...after, redoPerSecond: Math.min(before.redoPerSecond, after.redoPerSecond) };
+    const result = await measure(member, move, sampleMs, context, usual);
     const unsteady = move.ioMax < knobs.ioMax && !result.settled ? 'checkpoint age did not settle' : undefined;
-    const worse = whyWorse(after, result) ?? unsteady;
+    const worse = whyWorse(usual, result) ?? unsteady;
     figures.push({
       label: `Tried ${describeKnobs(move)}`,
       text: `age up to ${percent(result.peak)}${worse ? `; taken back, since ${worse}` : ''}`,
