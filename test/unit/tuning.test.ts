@@ -174,3 +174,14 @@ test('findings on 10,000 tables are counted, and fit into what Slack takes', () 
   expect(JSON.stringify(blocks)).toMatch(/10,000 findings.*And 9,995 more/);
   expect(paginate(blocks).map((page) => refuseMessage({ blocks: page }))).toEqual([undefined]);
 });
+
+test('a log that was full gets more room while its age still climbs, and never less flushing', () => {
+  const [knobs, bounds] = [
+    { io: 400, ioMax: 800, redo: 32 },
+    { minIo: 100, maxIo: 800, maxRedo: 128 },
+  ];
+  const low = { peak: 0.3, pagesPerSecond: 10 };
+  expect(nextMove(knobs, { ...low, climbing: true }, bounds, true)).toMatchObject({ redo: 64 });
+  expect(nextMove(knobs, { ...low, climbing: false }, bounds, true)).toBeUndefined();
+  expect(nextMove(knobs, { ...low, climbing: false }, bounds)).toMatchObject({ ioMax: 600 });
+});

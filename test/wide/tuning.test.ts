@@ -6,6 +6,7 @@ import { MongoWriter } from '../../infra/lab/mongo-workload.js';
 import { TOO_HIGH } from '../../runbooks/mysql/tune-flushing/judge.js';
 import { sample } from '../../runbooks/mysql/tune-flushing/tune.js';
 import { DYNAMIC } from '../../runbooks/mysql/variables.js';
+import { isFinal } from '../../workflows/contract.js';
 import { ScriptedHooks } from '../support/hooks.js';
 import { failCommand, primaryName, resetMongoSet, TEST_COMMANDS } from '../support/mongo.js';
 import { enableSemiSync, expectPrimary, statusOf } from '../support/mysql.js';
@@ -141,13 +142,14 @@ describe('tune-flushing', () => {
   test('under sysbench with too little redo, ends with checkpoint age below its maximum', async () => {
     await underWrites({ redo: 8 * MB, io: 100, ioMax: 100, rate: 300 });
     await untilAtMaximum();
-    const run = await (await world.approved('tune-flushing orders sample=3s max-redo=128M max-io=800')).reaches(
-      'succeeded',
-    );
+    const run = await world.approved('tune-flushing orders sample=3s max-redo=128M max-io=800');
+    // Six moves of six samples each take longer than a run is usually waited for.
+    await expect.poll(() => isFinal(run.state), { timeout: 150_000 }).toBe(true);
+    await run.reaches('succeeded');
     expect(run.text).toMatch(
       /Checkpoint age before: [▁-█]{24} up to (8[5-9]|9\d|1\d\d)%[\s\S]*Checkpoint age after: [▁-█]{24}[\s\S]*Persisted: /,
     );
-    expect((await sample(reader(), 8000)).peak).toBeLessThan(TOO_HIGH);
+    expect((await sample(reader(), 8000)).peak, run.text).toBeLessThan(TOO_HIGH);
     const [, [ioMax], [redo]] = await knobs();
     expect(Number(ioMax) > 100 || Number(redo) > 8 * MB).toBe(true);
     expect([Number(ioMax) <= 800, Number(redo) <= 128 * MB]).toEqual([true, true]);

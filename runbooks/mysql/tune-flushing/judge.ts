@@ -19,6 +19,8 @@ export interface Sample {
   peak: number;
   redoPerSecond: number;
   pagesPerSecond: number;
+  /** The checkpoint did not keep up with half of what was written, so the age has not found its level. */
+  climbing: boolean;
 }
 
 /** InnoDB keeps a margin, so emergency flushing holds the age at about 89% of its maximum rather than at all of it. */
@@ -39,6 +41,7 @@ export function summarise(readings: Redo[]): Sample {
     peak: Math.max(...shares),
     redoPerSecond: (last.lsn - first.lsn) / seconds,
     pagesPerSecond: (last.pagesFlushed - first.pagesFlushed) / seconds,
+    climbing: last.age - first.age > (last.lsn - first.lsn) / 2,
   };
 }
 
@@ -49,13 +52,15 @@ export function isSettled(earlier: Sample, later: Sample): boolean {
   return Math.abs(later.peak - earlier.peak) < 0.05;
 }
 
-export function nextMove(knobs: Knobs, { peak, pagesPerSecond }: Sample, bounds: Bounds): Knobs | undefined {
+/** `strained`: the age was at its maximum to begin with. A larger log then looks fine until it has filled again. */
+export function nextMove(knobs: Knobs, sample: Sample, bounds: Bounds, strained = false): Knobs | undefined {
+  const { peak, pagesPerSecond, climbing } = sample;
   const withIo = (ioMax: number): Knobs => ({
     ...knobs,
     ioMax,
     io: Math.max(100, Math.min(ioMax, Math.round((knobs.io * ioMax) / knobs.ioMax))),
   });
-  if (peak >= TOO_HIGH) {
+  if (peak >= TOO_HIGH || (strained && climbing)) {
     const moreIo = knobs.ioMax < bounds.maxIo ? withIo(Math.min(bounds.maxIo, knobs.ioMax * 2)) : undefined;
     const moreRedo =
       knobs.redo < bounds.maxRedo ? { ...knobs, redo: Math.min(bounds.maxRedo, knobs.redo * 2) } : undefined;
@@ -64,7 +69,7 @@ export function nextMove(knobs: Knobs, { peak, pagesPerSecond }: Sample, bounds:
   }
   // Never down to what it flushes now: the workload that was sampled is not its busiest.
   const lower = Math.max(bounds.minIo, Math.round(knobs.ioMax * 0.75), Math.ceil(pagesPerSecond * 1.5));
-  return peak < NEEDLESSLY_LOW && lower <= knobs.ioMax * 0.9 ? withIo(lower) : undefined;
+  return !strained && peak < NEEDLESSLY_LOW && lower <= knobs.ioMax * 0.9 ? withIo(lower) : undefined;
 }
 
 export const writesFell = (before: Sample, after: Sample): boolean =>

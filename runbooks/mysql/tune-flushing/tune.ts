@@ -106,7 +106,7 @@ export const tune = mysqlAction('tune-flushing', async (args: TuneArgs, context)
   const figures = [charted('before', before)];
   let [after, note] = [before, ''];
   for (let moves = 0; moves < MOST_MOVES && !isIdle(after) && !note; moves++) {
-    const move = nextMove(knobs, after, bounds);
+    const move = nextMove(knobs, after, bounds, before.peak >= TOO_HIGH);
     // Less flushing is tried only from a level that holds.
     if (!move || (move.ioMax < knobs.ioMax && !after.settled)) break;
     await applyNow(member, asValues(move));
