@@ -66,6 +66,17 @@ export async function setSemiSync(member: Changer, wanted: SemiSync): Promise<vo
   await (await prepareSemiSync(member, wanted))();
 }
 
+/**
+ * Whether this replica's receiver gives acknowledgements. The variable does not tell: it counts only from the receiver's
+ * next start, and a booting server can start its receiver before it applies persisted variables.
+ */
+export async function isAcknowledging(reader: Reader): Promise<boolean> {
+  const [row] = await reader.query<{ Value: string }>(
+    "SHOW GLOBAL STATUS WHERE Variable_name IN ('Rpl_semi_sync_replica_status', 'Rpl_semi_sync_slave_status')",
+  );
+  return row?.Value === 'ON';
+}
+
 /** How many acknowledging replicas are connected to this member. */
 export async function countAcknowledgers(reader: Reader, timeoutMs?: number): Promise<number> {
   const sql = "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%_clients'";

@@ -3,7 +3,7 @@ import { queryOne, type Reader } from './connection.js';
 import { GtidSet } from './gtid-set.js';
 import { Privileges } from './privileges.js';
 import { type Channel, readChannels } from './replication.js';
-import { readSemiSync, type SemiSync } from './semi-sync.js';
+import { isAcknowledging, readSemiSync, type SemiSync } from './semi-sync.js';
 import { readVariables } from './settings.js';
 import { METADATA_SCHEMA, readShellMetadata, type ShellMetadata } from './shell-metadata.js';
 import { OLDEST_SUPPORTED } from './version.js';
@@ -19,6 +19,8 @@ export interface Snapshot extends WriteMode {
   purged: GtidSet;
   channels: Channel[];
   semiSync: SemiSync;
+  /** It is set to give semi-sync acknowledgements, and its receiver does. */
+  acknowledges: boolean;
   privileges: Privileges;
   /** `binlog-do-db` and `binlog-ignore-db`, which keep changes from every replica. */
   binlogFilters: string[];
@@ -83,6 +85,7 @@ export async function readSnapshot(reader: Reader, alsoNeeded: string[] = []): P
   if (group.length > 0) throw new UnsupportedServer('Group Replication');
 
   const version = variables.version ?? '';
+  const semiSync = await readSemiSync(reader);
   return {
     name: reader.member,
     version,
@@ -92,7 +95,8 @@ export async function readSnapshot(reader: Reader, alsoNeeded: string[] = []): P
     privileges,
     purged: GtidSet.parse(purged),
     channels: await readChannels(reader),
-    semiSync: await readSemiSync(reader),
+    semiSync,
+    acknowledges: semiSync.replica === true && (await isAcknowledging(reader)),
     binlogFilters: await readBinlogFilters(reader, version),
     persistedMode: await readPersistedMode(reader),
     ...(await readSchemas(reader)),

@@ -124,8 +124,16 @@ function checkReplica(replica: Replica, primary: Snapshot, members: Snapshot[]):
       remedy: `Repair and start replication on ${name}, or leave it out with without=${name}.`,
     }),
     noErrant,
+    ...(primary.semiSync.source && replica.semiSync.replica && isRunning(channel) ? [checkAcknowledges(replica)] : []),
   ];
 }
+
+const checkAcknowledges = ({ name, acknowledges }: Snapshot): Check =>
+  should('Gives semi-sync acknowledgements', name, acknowledges, {
+    expected: 'acknowledgements, as its variable says',
+    seen: 'a receiver that started before semi-sync was enabled',
+    remedy: `Run STOP REPLICA IO_THREAD and START REPLICA IO_THREAD on ${name}.`,
+  });
 
 export const isRunning = ({ receiver, applier }: Channel): boolean => receiver === 'running' && applier === 'running';
 

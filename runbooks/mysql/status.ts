@@ -38,7 +38,7 @@ export async function mysqlStatus(cluster: MysqlCluster): Promise<Report> {
 }
 
 function describe(member: Replica, topology: Topology): Omit<Report['members'][number], 'name' | 'healthy'> {
-  const { writable, fenced, version, uuid, semiSync, errant, executed } = member;
+  const { writable, fenced, version, uuid, semiSync, acknowledges, errant, executed } = member;
   const [channel] = member.channels;
   const source =
     channel && (topology.members.find((m) => m.uuid === channel.sourceUuid)?.name ?? formatAddress(channel.source));
@@ -48,7 +48,7 @@ function describe(member: Replica, topology: Topology): Omit<Report['members'][n
     channel && `replicates from ${source}`,
     channel && (isRunning(channel) ? `${channel.lagSeconds ?? '?'} s behind` : describeThreads(channel)),
     channel?.delaySeconds && `delayed by ${formatDuration(channel.delaySeconds * 1000)}`,
-    (writable ? semiSync.source : semiSync.replica) && 'semi-sync',
+    (writable ? semiSync.source : acknowledges) && 'semi-sync',
     errant && !errant.isEmpty && `errant ${errant}`,
     `MySQL ${version}`,
   ];
@@ -68,6 +68,7 @@ function describe(member: Replica, topology: Topology): Omit<Report['members'][n
       delaySeconds: channel?.delaySeconds ?? null,
       lastError: channel?.applierError ?? channel?.receiverError ?? null,
       semiSync,
+      acknowledges,
       executedGtids: executed.toString(),
       errantGtids: errant?.toString() ?? null,
     },

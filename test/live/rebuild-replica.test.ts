@@ -1,7 +1,15 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { makePlan } from '../../runbooks/registry.js';
 import { clusterFrom } from '../support/config.js';
-import { delay, enableSemiSync, expectPrimary, plantErrant, replicaStatus, statusOf } from '../support/mysql.js';
+import {
+  delay,
+  enableSemiSync,
+  expectPrimary,
+  plantErrant,
+  replicaStatus,
+  statusOf,
+  stopAcknowledging,
+} from '../support/mysql.js';
 import { expectNoLoss, useWorld } from '../support/world.js';
 
 const world = useWorld();
@@ -84,6 +92,8 @@ test('a delayed replica keeps its delay, and a fresh clone that lacks binary log
 
 test('when the last semi-sync acknowledger is rebuilt, the primary is asynchronous only meanwhile', async () => {
   await enableSemiSync(world.set);
+  await stopAcknowledging(world.db('db2'));
+  expect(await world.ask('plan rebuild-replica orders member=db3')).toContain('Make db1 asynchronous');
   await world.db('db2').stop();
   const writer = await world.writer();
   const run = await slowRebuild();

@@ -9,6 +9,8 @@ export async function resetSet(set) {
     set.members.map(async (member) => {
       if (member.process.isRunning) member.process.signal('SIGCONT');
       else await member.launch();
+      // A test that failed may have left it in the middle of a restart.
+      await expect.poll(() => member.value('1')).toBe(1);
       // Every member stops first, or one would apply another's scrubbing on top of its own.
       await member.sql('SET GLOBAL rpl_semi_sync_source_enabled = OFF; STOP REPLICA');
     }),
@@ -81,6 +83,16 @@ export async function enableSemiSync(set, { acknowledgements = 1 } = {}) {
   );
   await expect.poll(() => statusOf(primary, 'Rpl_semi_sync_source_clients')).toBe(String(replicas.length));
   await Promise.all(replicas.map(awaitReplicating));
+}
+
+/** Leaves the replica as a restart sometimes does: set to acknowledge, with a receiver that does not. */
+export async function stopAcknowledging(replica) {
+  await replica.sql('SET GLOBAL rpl_semi_sync_replica_enabled = OFF; STOP REPLICA IO_THREAD; START REPLICA IO_THREAD');
+  await expect
+    .poll(() => replicaStatus(replica))
+    .toMatchObject({ Replica_IO_State: 'Waiting for source to send event' });
+  await replica.sql('SET PERSIST rpl_semi_sync_replica_enabled = ON');
+  expect(await statusOf(replica, 'Rpl_semi_sync_replica_status')).toBe('OFF');
 }
 
 export const statusOf = async (member, name) => (await member.sql('SHOW GLOBAL STATUS LIKE ?', [name]))[0].Value;

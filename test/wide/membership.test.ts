@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
-import { enableSemiSync, expectPrimary, plantErrant, replicaStatus } from '../support/mysql.js';
+import { enableSemiSync, expectPrimary, plantErrant, replicaStatus, stopAcknowledging } from '../support/mysql.js';
 import { expectNoLoss, useWorld } from '../support/world.js';
 
 const ERRANT = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1';
@@ -143,6 +143,13 @@ describe('is refused:', () => {
   test('removing the last semi-sync acknowledger', async () => {
     await enableSemiSync(world.set, { acknowledgements: 2 });
     expect(await refusal('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
+  });
+
+  test('removing an acknowledger when the other one is only set to acknowledge', async () => {
+    await enableSemiSync(world.set);
+    await stopAcknowledging(db('db2'));
+    expect(await refusal('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
+    expect(await world.ask('status orders')).toContain('a receiver that started before semi-sync was enabled');
   });
 
   test('making a set of servers that both have data', async () => {

@@ -9,7 +9,7 @@ import { DYNAMIC } from '../../runbooks/mysql/variables.js';
 import { isFinal } from '../../workflows/contract.js';
 import { ScriptedHooks } from '../support/hooks.js';
 import { failCommand, primaryName, resetMongoSet, TEST_COMMANDS } from '../support/mongo.js';
-import { enableSemiSync, expectPrimary, statusOf } from '../support/mysql.js';
+import { enableSemiSync, expectPrimary, statusOf, stopAcknowledging } from '../support/mysql.js';
 import { fillSysbench } from '../support/sysbench.js';
 import { expectNoLoss, USERS, useWorld } from '../support/world.js';
 
@@ -242,7 +242,7 @@ describe('rolling-restart of MySQL', () => {
     await expectPrimary(world.set, 'db1');
   });
 
-  test('keeps semi-sync writes flowing, asks again when its RESTART is lost, and drains each member', async () => {
+  test('keeps semi-sync writes flowing, mends a receiver that came back silent, asks again when its RESTART is lost, and drains each member', async () => {
     const ownHooks = { drain: hooks.config.drain, restore: hooks.config.restore };
     await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, hooks: ownHooks } } });
     hooks.reset();
@@ -254,8 +254,14 @@ describe('rolling-restart of MySQL', () => {
     const [earlier, writer] = [starts(), await world.writer()];
     const run = await planned('rolling-restart orders to=db2');
     const caught = world.proxies.db3.catch(/^.{0,8}RESTART/s);
+    const back = world.proxies.db2.catch(/super_read_only/, { after: /^.{0,8}RESTART/s });
     await run.approve();
-    (await caught).cut();
+    const firstLook = await back;
+    await stopAcknowledging(world.db('db2'));
+    firstLook.send();
+    const restart = await caught;
+    expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_replica_status')).toBe('ON');
+    restart.cut();
     await run.shows(/Next: Switch over/);
     await (await run.approve()).reaches('succeeded');
     await expectNoLoss(writer, world.db('db2'));
@@ -268,6 +274,9 @@ describe('rolling-restart of MySQL', () => {
     expect(await refused('rolling-restart orders settings=innodb_buffer_pool_instances:8')).toContain(
       'The pool divides into its instances',
     );
+    await enableSemiSync(world.set);
+    await stopAcknowledging(world.db('db3'));
+    expect(await refused('rolling-restart orders')).toContain('1 that acknowledge');
     await enableSemiSync(world.set, { acknowledgements: 2 });
     expect(await refused('rolling-restart orders')).toMatch(
       /Semi-sync survives a restart[\s\S]*Semi-sync can spare a replica/,

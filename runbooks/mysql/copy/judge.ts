@@ -98,7 +98,7 @@ function checkPrivileges({ name, account, privileges, traits }: Side, needed: st
 /** Whether commits on the primary would wait for the member that is about to be wiped. */
 export function isNeededAcknowledger(member: Snapshot, primary: Snapshot, others: Snapshot[]): boolean {
   const working = others.filter(
-    ({ semiSync, channels: [channel] }) => semiSync.replica && channel?.receiver === 'running',
+    ({ acknowledges, channels: [channel] }) => acknowledges && channel?.receiver === 'running',
   );
   return (
     Boolean(primary.semiSync.source && member.semiSync.replica) &&

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../adapters/errors.js';
 import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
-import { readChannels } from '../../../adapters/mysql/replication.js';
+import { readChannels, startReceiver, stopReceiver } from '../../../adapters/mysql/replication.js';
+import { isAcknowledging, readSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { readBoot } from '../../../adapters/mysql/settings.js';
 import { readTransfer, startTransfer, type Transfer } from '../../../adapters/mysql/warm-up.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
@@ -81,9 +82,18 @@ export const restartReplica = mysqlAction('restart-replica', async (args: Restar
   return { summary: `${args.member} has restarted.` };
 });
 
+/** A receiver that the boot started too early would never acknowledge, and the next restart would stall every write. */
+async function ensureAcknowledging(member: Changer): Promise<void> {
+  const [channel] = await readChannels(member);
+  if (!channel || !(await readSemiSync(member)).replica || (await isAcknowledging(member))) return;
+  await stopReceiver(member, channel.name);
+  await startReceiver(member, channel.name);
+}
+
 export const awaitReplica = mysqlAction('await-restarted', async ({ member: name, primary }: RestartArgs, context) => {
   const [member] = await context.lock(name);
   await ensureFenced(member);
+  await ensureAcknowledging(member);
   if ((await readTransfer(member, 'load')).state === 'not-started') await startTransfer(member, 'load');
   const loaded = await awaitTransfer(member, 'load', context);
 

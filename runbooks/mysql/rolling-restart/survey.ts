@@ -132,12 +132,13 @@ function checkSettings(name: string, settings: Values, now: Values): Check[] {
 /** Whichever replica is away, the rest have to acknowledge. */
 export function checkAcknowledgers({ name, semiSync }: Snapshot, replicas: Snapshot[]): Check[] {
   if (!semiSync.source) return [];
-  const able = replicas.filter((replica) => replica.semiSync.replica).length;
+  const able = replicas.filter((replica) => replica.acknowledges).length;
   return [
     must('Semi-sync can spare a replica', name, able > (semiSync.acknowledgements ?? 1), {
       expected: `more than the ${semiSync.acknowledgements} that it waits for`,
       seen: `${able} that acknowledge`,
-      remedy: 'Writes would wait while one restarts. Add a replica, or turn semi-sync off for the time.',
+      remedy:
+        'Writes would wait while one restarts. Have one more replica acknowledge, or turn semi-sync off for the time.',
     }),
   ];
 }
