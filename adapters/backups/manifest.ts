@@ -43,5 +43,9 @@ export type Manifest = z.output<typeof manifestSchema>;
 export type StoredFile = z.output<typeof storedFile>;
 export type Database = z.output<typeof database>;
 
+/** What these databases took on the server's disk. Default: all of them. */
+export const dataBytes = (databases: Database[], names?: string[]): number =>
+  databases.reduce((sum, { name, bytes }) => sum + ((names?.includes(name) ?? true) ? bytes : 0), 0);
+
 export const filesOf = ({ data, programs }: Pick<Manifest, 'data' | 'programs'>): StoredFile[] =>
   [data, programs].filter((file) => file !== undefined);

@@ -7,7 +7,7 @@ import * as mongodb from '../mongodb/restore/index.js';
 import * as mysql from '../mysql/restore/index.js';
 import { memberList, optionalName, optionalYesNo } from '../parameters.js';
 import { noChecks } from '../retry.js';
-import { type Cluster, type Runbook, refusal } from '../runbook.js';
+import { type Cluster, type Findings, type Runbook, refusal } from '../runbook.js';
 import { removeRebuilt, restoreByHook, verifyBackup } from './actions.js';
 import { hookProbe, planByHook } from './by-hook.js';
 import { chooseBackup } from './choose.js';
@@ -25,6 +25,8 @@ export interface RestoreRequest extends z.output<typeof params> {
   title: string;
   manifest: Manifest;
   databases: string[];
+  /** What choosing the backup found. */
+  chosen: Findings;
 }
 
 export const restore: Runbook<typeof params> = {
@@ -41,7 +43,7 @@ export const restore: Runbook<typeof params> = {
 async function plan(given: z.output<typeof params>, cluster: Cluster): Promise<Plan> {
   const { db } = given;
   const title = `Restore ${db ? `${db} in ` : ''}${cluster.name} from a backup`;
-  const { manifest, checks } = await chooseBackup(cluster, given.backup, {
+  const { manifest, checks, facts } = await chooseBackup(cluster, given.backup, {
     what: `that holds ${db ?? 'a database'}`,
     suits: ({ method, databases }) => method === 'hook' || databases.some(({ name }) => name === (db ?? name)),
   });
@@ -49,7 +51,13 @@ async function plan(given: z.output<typeof params>, cluster: Cluster): Promise<P
   if (manifest.method === 'hook') return planByHook(title, manifest, given, cluster);
 
   const held = manifest.databases.map(({ name }) => name);
-  const request = { ...given, title, manifest, databases: held.filter((name) => name === (db ?? name)) };
+  const request = {
+    ...given,
+    title,
+    manifest,
+    chosen: { checks, facts },
+    databases: held.filter((name) => name === (db ?? name)),
+  };
   const mistakes = checkRequest(request, held, cluster);
   if (anyFailed(mistakes)) return refusal(title, [...checks, ...mistakes]);
   return cluster.engine === 'mysql' ? mysql.plan(request, cluster) : mongodb.plan(request, cluster);

@@ -1,3 +1,4 @@
+import { dataBytes } from '../../../adapters/backups/manifest.js';
 import type { MongoCluster } from '../../../adapters/mongodb/cluster.js';
 import { MongoConnections } from '../../../adapters/mongodb/connection.js';
 import { readDatabaseSizes } from '../../../adapters/mongodb/storage.js';
@@ -34,8 +35,7 @@ async function survey(
   const [set, chosen] = await Promise.all([readSet(readers, cluster.name, without), chooseBackup(cluster, backup)]);
   const tools = await checkTools(cluster, ['mongorestore', ...(replays ? ['mongodump', 'mongod'] : [])]);
   const checks = [...chosen.checks, ...checkSet(set, cluster.maxLagMs), ...tools];
-  const bytes = chosen.manifest?.databases.reduce((sum, each) => sum + each.bytes, 0) ?? 0;
-  if (replays) checks.push(await checkScratchRoom(cluster, bytes));
+  if (replays) checks.push(await checkScratchRoom(cluster, dataBytes(chosen.manifest?.databases ?? [])));
 
   const primary = set.members.find(({ view }) => view.self.state === 'PRIMARY')?.name;
   const taken = primary ? [...(await readDatabaseSizes(readers.of(primary))).keys()] : [];

@@ -1,3 +1,4 @@
+import { dataBytes } from '../../../adapters/backups/manifest.js';
 import { ConnectionLost } from '../../../adapters/errors.js';
 import { queryOne } from '../../../adapters/mysql/connection.js';
 import { readDatabases, readOddities } from '../../../adapters/mysql/databases.js';
@@ -41,9 +42,8 @@ export const takeDump = mysqlAction('dump', ({ member }: { member: string }, con
     logProgram(context, member, `mysqldump of ${names.length} databases, in one snapshot`);
     const signal = AbortSignal.any([context.signal, blocked.signal]);
     const source = dump({ cluster: context.cluster, member }, { databases: names, except, onPosition }, signal);
-    const expected = databases.reduce((sum, { bytes }) => sum + bytes, 0);
     const data = await catalogue
-      .write(context.run, 'dump.sql', withDumpProgress(source, context), expected)
+      .write(context.run, 'dump.sql', withDumpProgress(source, context), dataBytes(databases))
       .finally(() => clearTimeout(timer));
     // It fails if the lock was lost on the way.
     await guard.change('UNLOCK INSTANCE');

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
-import { readDatabaseNames, SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
+import { SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { count, formatTime } from '../../../adapters/units.js';
 import type { Check, Gate, Plan } from '../../../workflows/contract.js';
@@ -87,10 +87,7 @@ async function plan(given: z.output<typeof params>, readers: Readers): Promise<P
     landing.destination,
     readers,
   );
-  const known = [
-    ...(manifest?.databases.map(({ name }) => name) ?? []),
-    ...(await readDatabaseNames(await readers.of(primary.name))),
-  ];
+  const known = [...(manifest?.databases.map(({ name }) => name) ?? []), ...landing.taken];
   const checks = [...landing.checks, ...history.checks, ...(manifest ? [checkKnown(db, known, given.backup)] : [])];
   if (anyFailed(checks) || !manifest || !source) return refusal(title, checks);
 

@@ -1,6 +1,6 @@
 /** The one step that needs a host's disk. It leaves a dump in the backups' storage, so any worker can go on from there. */
 import { Catalogue } from '../../../adapters/backups/catalogue.js';
-import type { Manifest, StoredFile } from '../../../adapters/backups/manifest.js';
+import { dataBytes, type Manifest, type StoredFile } from '../../../adapters/backups/manifest.js';
 import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
 import { describeChanges, readLog, type Transaction } from '../../../adapters/mysql/binlog.js';
 import { type Connection, identifier } from '../../../adapters/mysql/connection.js';
@@ -115,11 +115,7 @@ async function survey(args: RebuildArgs, manifest: Manifest, pending: GtidSet, c
     throw new Refused(
       `No transaction in skip= changes ${db}${until ? ' before until=' : ''}. Look again with /dba find-transactions ${cluster.name}.`,
     );
-  const bytes = manifest.databases.reduce(
-    (sum, each) => sum + (chart.databases.includes(each.name) ? each.bytes : 0),
-    0,
-  );
-  const { status, expected, seen } = await checkScratchRoom(cluster, bytes);
+  const { status, expected, seen } = await checkScratchRoom(cluster, dataBytes(manifest.databases, chart.databases));
   if (status === 'fail')
     throw new Refused(
       `There is too little scratch space for ${some(chart.databases)}: ${seen}, where it takes ${expected}.`,

@@ -1,5 +1,5 @@
 /** Whether a backup and a member's binary logs together reach as far as was asked. */
-import type { Manifest } from '../../../adapters/backups/manifest.js';
+import { dataBytes, type Manifest } from '../../../adapters/backups/manifest.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { MAX_REPLICATION_PASSWORD_BYTES } from '../../../adapters/mysql/replication.js';
@@ -62,7 +62,6 @@ export async function surveyHistory(
   );
   const source = candidates.find(({ purged }) => position.contains(purged)) ?? candidates[0] ?? primary;
   const needed = closureOf(args.db, linksOf(manifest.databases));
-  const bytes = manifest.databases.reduce((sum, each) => sum + (needed.includes(each.name) ? each.bytes : 0), 0);
   checks.push(
     ...checkLogs(source, position, GtidSet.parse(args.skip)),
     ...(await checkTools(cluster, ['mysqld', 'mysqldump', 'mysqlbinlog'], toolSeries(source.version))),
@@ -77,7 +76,7 @@ export async function surveyHistory(
         remedy: 'Shorten it.',
       },
     ),
-    await checkScratchRoom(cluster, bytes),
+    await checkScratchRoom(cluster, dataBytes(manifest.databases, needed)),
   );
   return { checks, facts, manifest, source };
 }

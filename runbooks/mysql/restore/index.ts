@@ -35,12 +35,12 @@ export const actions = landingActions;
 export const probes = [surveyProbe, landingProbe, sameServers];
 
 export async function plan(request: RestoreRequest, cluster: MysqlCluster): Promise<Plan> {
-  const { title, manifest, databases } = request;
+  const { title, manifest, databases, chosen } = request;
   const landing = await Readers.use(cluster, (readers) => chooseLanding(databases, request, readers));
   if (!('destination' in landing)) return refusal(title, landing.checks);
 
   const backup = manifest.name;
-  const { checks, facts } = together(await chooseBackup(cluster, backup), landing);
+  const { checks, facts } = together(chosen, landing);
   const { primary } = landing.destination;
   const gate: Gate = {
     title,

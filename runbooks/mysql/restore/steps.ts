@@ -32,6 +32,8 @@ export interface Landing extends Findings {
   destination: Destination;
   targets: Target[];
   displaced?: string;
+  /** The databases that the primary has. */
+  taken: string[];
 }
 
 export async function surveyLanding(
@@ -87,7 +89,7 @@ export async function chooseLanding(
   const names = targets.map((target) => target.as);
   const displaced = replaces ? freeName(replaces, 'displaced', [...taken, ...names]) : undefined;
   const args = { free: displaced ? [...names, displaced] : names, replaces, keepsName, without };
-  return { checks, facts, args, destination, targets, displaced };
+  return { checks, facts, args, destination, targets, displaced, taken };
 }
 
 export function warnOfParents({ targets, displaced }: Landing, { databases }: Manifest): Check[] {
