@@ -21,6 +21,7 @@ import {
 import { ScriptedHooks } from '../support/hooks.js';
 import { failPoint, TEST_COMMANDS } from '../support/mongo.js';
 import { expectPrimary, holding } from '../support/mysql.js';
+import { callActivity } from '../support/raw-workflow.js';
 import { startBucket } from '../support/s3.js';
 import { CHANNELS, USERS, useWorld } from '../support/world.js';
 
@@ -301,8 +302,15 @@ test('a Temporal Schedule takes backups without an approval, and never removes t
   rmSync(dumpOf(world, next));
   expect(await world.ask('backups orders')).toContain('damaged');
 
+  // Whoever can reach Temporal can read the schedule, but cannot have it run something else, or outlive the config.
+  const [signed] = (await schedule.describe()).action.args;
+  const refusalOf = async (routine) => (await callActivity(world.client, 'startRoutine', routine)).failure;
+  const forged = { ...signed, payload: { ...signed.payload, runbook: 'switchover' } };
+  expect(await refusalOf(forged)).toContain('not signed');
+
   await world.reconfigure({ backups: { folder: backups.folder } });
   await expect.poll(() => schedule.describe().catch(({ name }) => name)).toBe('ScheduleNotFoundError');
+  expect(await refusalOf(signed)).toContain('has no schedule for backup on orders');
 });
 
 test("a cluster's own programs take, restore and delete backups in the same catalogue", async () => {
