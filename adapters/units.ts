@@ -47,5 +47,7 @@ export const formatTime = (time: number | string, { milliseconds = false } = {})
 export const formatAge = (time: string): string =>
   formatDuration(Math.max(1, Math.round((Date.now() - Date.parse(time)) / 1000)) * 1000);
 
+export const percent = (share: number): string => `${Number((share * 100).toFixed(1))}%`;
+
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;

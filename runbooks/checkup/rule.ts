@@ -77,5 +77,3 @@ export function abridge(checkup: Checkup, perRule: number): Checkup {
   const omitted = [...seen].filter(([, amount]) => amount > perRule).map(([rule, amount]) => [rule, amount - perRule]);
   return { ...checkup, findings, omitted: Object.fromEntries(omitted) };
 }
-
-export const percent = (share: number): string => `${Number((share * 100).toFixed(1))}%`;

@@ -86,6 +86,11 @@ describe('MySQL', () => {
       subject: 'db3',
       why: expect.stringContaining('Cannot reach'),
     });
+    expect(blind.notChecked).toContainEqual({
+      rule: 'flush-method',
+      subject: 'db1, db2',
+      why: expect.stringContaining('file system'),
+    });
     expect(blind.passed).toEqual(['engine', 'primary-key', 'random-key', 'large-values', 'reclaimable-space']);
   });
 

@@ -92,6 +92,31 @@ describe('set-variable', () => {
     expect(await refused('set-variable orders name=max_connections value=100000')).toContain('open-files limit');
   });
 
+  test('warns that a restart may clamp an I/O capacity, and mends for good one that the checkup finds clamped', async () => {
+    const member = world.db('db3');
+    const restart = () => member.stop().then(() => member.launch());
+    onTestFinished(() => member.sql('SET GLOBAL innodb_io_capacity = 10000, innodb_io_capacity_max = 20000'));
+    const set = async (name, value) => {
+      const run = await planned(`set-variable orders member=db3 name=${name} value=${value}`);
+      const warned = run.text.includes('a restart may clamp one');
+      await (await run.approve()).reaches('succeeded');
+      return warned;
+    };
+    const findings = async () =>
+      (await world.cli('checkup', 'orders', '--json')).json().findings.filter(({ rule }) => rule === 'io-capacity');
+    expect(await set('innodb_io_capacity_max', 50_000)).toBe(false);
+    expect(await set('innodb_io_capacity', 40_000)).toBe(false);
+    expect(await set('innodb_io_capacity_max', 60_000)).toBe(true);
+    expect(await findings()).toEqual([]);
+
+    await restart();
+    const [{ subject, evidence, fix }] = await findings();
+    expect([subject, evidence]).toEqual(['db3', 'innodb_io_capacity is 20000, but 40000 is persisted.']);
+    expect(await set(fix.params.name, fix.params.value)).toBe(false);
+    await restart();
+    expect(await member.value("CONCAT(@@innodb_io_capacity, ' ', @@innodb_io_capacity_max)")).toBe('40000 60000');
+  });
+
   test('can set and persist every variable of its allow-list', async () => {
     for (const [name, { parse }] of Object.entries(DYNAMIC)) {
       const [now] = await settingOf('db3', name);
@@ -147,7 +172,7 @@ describe('tune-flushing', () => {
     await expect.poll(() => isFinal(run.state), { timeout: 150_000 }).toBe(true);
     await run.reaches('succeeded');
     expect(run.text).toMatch(
-      /Checkpoint age before: [▁-█]{24} up to (8[5-9]|9\d|1\d\d)%[\s\S]*Checkpoint age after: [▁-█]{24}[\s\S]*Persisted: /,
+      /Checkpoint age before: [▁-█]{24} up to (8[5-9]|9\d|1\d\d)(\.\d)?%[\s\S]*Checkpoint age after: [▁-█]{24}[\s\S]*Persisted: /,
     );
     expect((await sample(reader(), 8000)).peak, run.text).toBeLessThan(TOO_HIGH);
     const [, [ioMax], [redo]] = await knobs();

@@ -1,8 +1,8 @@
-import { formatDuration, formatSize } from '../../../adapters/units.js';
+import { formatDuration, formatSize, percent } from '../../../adapters/units.js';
 import { isOlder } from '../../../adapters/version.js';
 import { list } from '../../checks.js';
 import { hostRules, hugePages } from '../../checkup/host.js';
-import { apply, given, type Problem, percent, type Result, type Rules, Unseen } from '../../checkup/rule.js';
+import { apply, given, type Problem, type Result, type Rules, Unseen } from '../../checkup/rule.js';
 import { findDrift } from '../../drift.js';
 import { ranked, sum } from '../compact/space.js';
 import type { Member, MongoSnapshot } from './snapshot.js';

@@ -7,6 +7,7 @@ import {
   setNow,
 } from '../../../adapters/mysql/settings.js';
 import { mysqlAction } from '../define.js';
+import { inSafeOrder } from '../io-capacity.js';
 
 export type Values = Record<string, string>;
 
@@ -15,13 +16,8 @@ export interface VariableArgs {
   values: Values;
   /** What a restart is to find. An undo puts back what was persisted before, or that nothing was. */
   persist: Settings;
-}
-
-/** The server keeps innodb_io_capacity at or below its maximum, also while it reads persisted values in their order. */
-function inSafeOrder<Value>(wanted: Record<string, Value>, now: Values): [string, Value][] {
-  const maximumFirst = Number(wanted.innodb_io_capacity_max) >= Number(now.innodb_io_capacity);
-  const rank = ([name]: [string, Value]): number => (name === 'innodb_io_capacity_max' ? (maximumFirst ? -1 : 1) : 0);
-  return Object.entries(wanted).sort((a, b) => rank(a) - rank(b));
+  /** Persist them even if they are, which makes them the last that a restart applies. */
+  afresh?: boolean;
 }
 
 /** Each is read back. */
@@ -45,6 +41,7 @@ export const setVariables = mysqlAction('set-variables', async (args: VariableAr
   const [member] = await context.lock(args.member);
   await applyNow(member, args.values);
   // Only now, so that a value that the server does not take is not one that it restarts with.
+  if (args.afresh) await persistForRestart(member, args.persist);
   await persist(member, args.persist);
   const text = Object.entries(args.values)
     .map(([name, value]) => `${name} = ${value}`)

@@ -49,19 +49,31 @@ export const settingRules: Rules<Member> = {
   'flush-method'(member) {
     const method = member.variables.innodb_flush_method ?? '';
     const wanted = isOnZfs(member) ? 'fsync' : 'O_DIRECT';
+    if (method.startsWith(wanted))
+      return isOnZfs(member) === undefined && new Unseen('no inspect hook has told its file system');
     const remedy =
       wanted === 'fsync'
         ? 'Use fsync on ZFS.'
         : 'Use O_DIRECT, so that pages are not cached twice, unless the data is on ZFS.';
-    return (
-      !method.startsWith(wanted) && {
-        severity: 'advice',
-        evidence: `innodb_flush_method is ${method}.`,
-        remedy,
-        fix: restartWith({ innodb_flush_method: wanted }),
-      }
-    );
+    return {
+      severity: 'advice',
+      evidence: `innodb_flush_method is ${method}.`,
+      remedy,
+      fix: restartWith({ innodb_flush_method: wanted }),
+    };
   },
+
+  'io-capacity': ({ name: member, variables, persistedIo }) =>
+    Object.entries(persistedIo).flatMap(([name, value]) =>
+      value === null || value === variables[name]
+        ? []
+        : {
+            severity: 'warning',
+            evidence: `${name} is ${variables[name]}, but ${value} is persisted.`,
+            remedy: 'A restart may have clamped it. Set it again, and the next restart will not.',
+            fix: { runbook: 'set-variable', params: { name, value, member } },
+          },
+    ),
 
   'pool-warm-up': (member) =>
     [

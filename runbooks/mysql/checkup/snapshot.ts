@@ -14,11 +14,12 @@ import {
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { type Redo, readRedo } from '../../../adapters/mysql/redo.js';
-import { readAllVariables, readStatus } from '../../../adapters/mysql/settings.js';
+import { readAllVariables, readPersisted, readStatus, type Settings } from '../../../adapters/mysql/settings.js';
 import { readSnapshot } from '../../../adapters/mysql/snapshot.js';
 import { readTables, type TableInfo } from '../../../adapters/mysql/tables.js';
 import { type Host, inspectHost } from '../../checkup/host.js';
 import { orUnseen, Unseen } from '../../checkup/rule.js';
+import { IO_CAPACITIES } from '../io-capacity.js';
 
 type Texts = Record<string, string>;
 
@@ -26,6 +27,7 @@ type Texts = Record<string, string>;
 export interface Member {
   name: string;
   variables: Texts;
+  persistedIo: Settings;
   status: [Texts, Texts];
   redo: [Redo, Redo];
   history: [number, number] | Unseen;
@@ -79,6 +81,7 @@ async function readMember(readers: Readers, name: string, configured?: number): 
   return {
     name,
     variables: await readAllVariables(reader),
+    persistedIo: await readPersisted(reader, IO_CAPACITIES),
     status: [first[0], last[0]],
     redo: [first[1], last[1]],
     history:

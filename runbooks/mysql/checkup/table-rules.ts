@@ -1,8 +1,8 @@
 /** Rules on tables. dbabot may not read their rows, so these go by their definitions and their files. */
 import type { TableInfo } from '../../../adapters/mysql/tables.js';
-import { formatSize } from '../../../adapters/units.js';
+import { formatSize, percent } from '../../../adapters/units.js';
 import { list } from '../../checks.js';
-import { type Problem, percent, type Rules } from '../../checkup/rule.js';
+import type { Problem, Rules } from '../../checkup/rule.js';
 import type { Tables } from './snapshot.js';
 
 const WORTH_RECLAIMING = 32 * 1024 ** 2;

@@ -1,6 +1,6 @@
 /** Rules on how a member copes with its workload. */
-import { count, formatDuration, formatSize } from '../../../adapters/units.js';
-import { given, percent, type Rules, Unseen } from '../../checkup/rule.js';
+import { count, formatDuration, formatSize, percent } from '../../../adapters/units.js';
+import { given, type Rules, Unseen } from '../../checkup/rule.js';
 import { estimatePeak, targetSize } from '../resize-buffer-pool/sizing.js';
 import { summarise, TOO_HIGH } from '../tune-flushing/judge.js';
 import { restartWith, set } from './fixes.js';

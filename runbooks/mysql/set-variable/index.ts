@@ -7,7 +7,7 @@ import { nearest } from '../../nearest.js';
 import { memberList, optionalMember, parameter } from '../../parameters.js';
 import { type Runbook, refusal } from '../../runbook.js';
 import { behind } from '../../steps.js';
-import { setVariables } from '../actions/variables.js';
+import { setVariables, type VariableArgs } from '../actions/variables.js';
 import { retryGate, sameServers } from '../identity.js';
 import { DYNAMIC, durabilityLoss, lookUp, STATIC } from '../variables.js';
 import { type Current, survey, surveyProbe } from './survey.js';
@@ -75,12 +75,18 @@ async function plan(given: z.output<typeof params>, cluster: MysqlCluster): Prom
     facts,
     onRefusal: 'undo',
   };
-  const step = ({ member: { name: on }, now, persisted }: Current): Step => {
-    const setting = (words: string, to: string, persist: string | null): ReturnType<typeof setVariables.call> =>
-      setVariables.call(words, [on], { member: on, values: { [name]: to }, persist: { [name]: persist } });
+  const step = ({ member: { name: on }, now, persisted, clamped }: Current): Step => {
+    const setting = (to: string, persist: string | null): VariableArgs => ({
+      member: on,
+      values: { [name]: to },
+      persist: { [name]: persist },
+    });
     return {
-      ...setting(`Set it on ${on}, read it back, and persist it`, value, value),
-      undo: setting(`Return ${on} to ${now}`, now, persisted),
+      ...setVariables.call(`Set it on ${on}, read it back, and persist it`, [on], {
+        ...setting(value, value),
+        afresh: clamped,
+      }),
+      undo: setVariables.call(`Return ${on} to ${now}`, [on], setting(now, persisted)),
     };
   };
   return {

@@ -1,10 +1,11 @@
 import type { Readers } from '../../../adapters/mysql/connection.js';
-import { readPersisted, readStatus, readVariables } from '../../../adapters/mysql/settings.js';
+import { readPersisted, readStatus, readUnpersisted, readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import type { Check } from '../../../workflows/contract.js';
 import { must, probed, should } from '../../checks.js';
 import type { Findings } from '../../runbook.js';
 import { mysqlProbe } from '../define.js';
+import { IO_CAPACITIES, warnOfClamping } from '../io-capacity.js';
 import { readTargets, type Targets } from '../targets.js';
 import { durabilityLoss } from '../variables.js';
 
@@ -17,9 +18,11 @@ export interface Current {
   member: Snapshot;
   now: string;
   persisted: string | null;
+  /** It has the wanted value persisted, and yet it booted with another. */
+  clamped: boolean;
 }
 
-const RELATED = ['innodb_io_capacity', 'innodb_io_capacity_max', 'open_files_limit', 'binlog_expire_logs_seconds'];
+const RELATED = [...IO_CAPACITIES, 'open_files_limit', 'binlog_expire_logs_seconds'];
 
 export async function survey(args: SurveyArgs, readers: Readers): Promise<Findings & { current: Current[] }> {
   const { members, checks, facts } = await readTargets(readers, args);
@@ -28,16 +31,24 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Findin
     const found = await probed('Its value can be read', member.name, async () => {
       const reader = await readers.of(member.name);
       const variables = await readVariables(reader, [args.name, ...RELATED]);
-      const [now, persisted = null] = [variables[args.name], (await readPersisted(reader, [args.name]))[args.name]];
+      const held = await readPersisted(reader, [args.name, ...IO_CAPACITIES]);
+      const [now, persisted = null] = [variables[args.name], held[args.name]];
       const known = must('The variable exists', member.name, now !== undefined, {
         expected: args.name,
         seen: `MySQL ${member.version} does not have it`,
         remedy: `Leave it out with without=${member.name}.`,
       });
       if (now === undefined) return [known];
-      current.push({ member, now, persisted });
+      const clamped =
+        persisted === args.value && now !== persisted && !(await readUnpersisted(reader)).includes(args.name);
+      current.push({ member, now, persisted, clamped });
       facts[`${member.name}: ${args.name}`] = `${now}, persisted: ${persisted ?? 'no'}`;
-      return [known, ...checkValue(args, member.name, variables, Number((await readStatus(reader)).Threads_connected))];
+      const reorders = IO_CAPACITIES.every((name) => held[name] !== null) && persisted !== args.value;
+      return [
+        known,
+        ...checkValue(args, member.name, variables, Number((await readStatus(reader)).Threads_connected)),
+        ...(IO_CAPACITIES.includes(args.name) ? [warnOfClamping(member.name, reorders)] : []),
+      ];
     });
     checks.push(...found);
   }

@@ -4,7 +4,7 @@ import { Readers } from '../../../adapters/mysql/connection.js';
 import { OLDEST_WITH_REDO_CAPACITY, readRedo } from '../../../adapters/mysql/redo.js';
 import { readPersisted, type Settings } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import { formatDuration, formatSize } from '../../../adapters/units.js';
+import { formatDuration, formatSize, percent } from '../../../adapters/units.js';
 import { isOlder } from '../../../adapters/version.js';
 import type { Gate, Plan } from '../../../workflows/contract.js';
 import { anyFailed, must, probed } from '../../checks.js';
@@ -13,11 +13,12 @@ import { type Findings, type Runbook, refusal } from '../../runbook.js';
 import { setVariables } from '../actions/variables.js';
 import { mysqlProbe } from '../define.js';
 import { retryGate, sameServers } from '../identity.js';
+import { IO_CAPACITIES, warnOfClamping } from '../io-capacity.js';
 import { readTargets } from '../targets.js';
 import { readMembers } from '../topology.js';
 import { IO_CAPACITY, REDO_CAPACITY, type Variable } from '../variables.js';
 import { type Bounds, isIdle, type Knobs } from './judge.js';
-import { asValues, describeKnobs, MOST_MOVES, MOST_SAMPLES, percent, readKnobs, sample, tune } from './tune.js';
+import { asValues, describeKnobs, MOST_MOVES, MOST_SAMPLES, readKnobs, sample, tune } from './tune.js';
 
 const GLANCE_MS = 2000;
 const DEFAULT_GROWTH = 4;
@@ -72,15 +73,20 @@ async function survey(
     if (supported.status !== 'pass') return [supported];
     const reader = await readers.of(name);
     const [knobs, { capacity }] = [await readKnobs(reader), await readRedo(reader)];
-    subject = { member, knobs, persisted: await readPersisted(reader, Object.keys(asValues(knobs))) };
+    const persisted = await readPersisted(reader, Object.keys(asValues(knobs)));
+    subject = { member, knobs, persisted };
     facts[`${name}: flushing settings`] = describeKnobs(knobs);
-    facts[`${name}: persisted flushing settings`] = JSON.stringify(subject.persisted);
+    facts[`${name}: persisted flushing settings`] = JSON.stringify(persisted);
     return [
       must('The redo log has the size that its variable says', name, capacity === knobs.redo, {
         expected: formatSize(knobs.redo),
         seen: formatSize(capacity),
         remedy: 'Wait for its resize to end, or set innodb_redo_log_capacity in place of innodb_log_file_size.',
       }),
+      warnOfClamping(
+        name,
+        IO_CAPACITIES.some((variable) => persisted[variable] !== null),
+      ),
     ];
   });
   return { checks: [...checks, ...found], facts, subject };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Changer, Reader } from '../../../adapters/mysql/connection.js';
 import { type Redo, readRedo } from '../../../adapters/mysql/redo.js';
 import { readVariables } from '../../../adapters/mysql/settings.js';
-import { formatSize } from '../../../adapters/units.js';
+import { formatSize, percent } from '../../../adapters/units.js';
 import type { Figure, Outcome } from '../../../workflows/contract.js';
 import { applyNow, persist, type Values } from '../actions/variables.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
@@ -50,8 +50,6 @@ export async function readKnobs(reader: Reader): Promise<Knobs> {
 
 export const describeKnobs = ({ io, ioMax, redo }: Knobs): string =>
   `I/O capacity ${io}, at most ${ioMax}, redo ${formatSize(redo)}`;
-
-export const percent = (share: number): string => `${Math.round(share * 100)}%`;
 
 export async function sample(
   reader: Reader,
@@ -140,7 +138,8 @@ export const tune = mysqlAction('tune-flushing', async (args: TuneArgs, context)
     return { summary: `The settings of ${args.member} suit this workload.${note}`, figures, endsAs: 'unchanged' };
   await persist(member, Object.fromEntries(changed), asValues(original));
   const text = `${describeKnobs(original)} → ${describeKnobs(knobs)}`;
-  return { summary: `${text}.${note}`, figures: [...figures, { label: 'Persisted', text }] };
+  const unsure = after.climbing ? ' The age was still climbing, so run the checkup again later.' : '';
+  return { summary: `${text}.${note}${unsure}`, figures: [...figures, { label: 'Persisted', text }] };
 });
 
 const charted = (moment: string, measured: Sample): Figure => ({
