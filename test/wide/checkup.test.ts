@@ -89,7 +89,7 @@ describe('MySQL', () => {
     expect(blind.notChecked).toContainEqual({
       rule: 'flush-method',
       subject: 'db1, db2',
-      why: expect.stringContaining('file system'),
+      why: 'the cluster has no inspect hook',
     });
     expect(blind.passed).toEqual(['engine', 'primary-key', 'random-key', 'large-values', 'reclaimable-space']);
   });

@@ -49,8 +49,8 @@ export const settingRules: Rules<Member> = {
   'flush-method'(member) {
     const method = member.variables.innodb_flush_method ?? '';
     const wanted = isOnZfs(member) ? 'fsync' : 'O_DIRECT';
-    if (method.startsWith(wanted))
-      return isOnZfs(member) === undefined && new Unseen('no inspect hook has told its file system');
+    // Which one is right depends on the file system.
+    if (method.startsWith(wanted)) return hostSetting(member.host, 'filesystem', () => false);
     const remedy =
       wanted === 'fsync'
         ? 'Use fsync on ZFS.'
