@@ -62,8 +62,12 @@ export const findTransactions: Lookup<typeof params, MysqlCluster> = {
 const isNamed = (wanted: string | undefined, ...names: (string | undefined)[]): boolean =>
   wanted === undefined || names.some((name) => name?.toLowerCase() === wanted.toLowerCase());
 
+/** Imports and restores keep their progress in such tables. Leaving out a change to one recovers nothing. */
+const isBookkeeping = (table?: string): boolean => table?.startsWith('_dbabot_') ?? false;
+
 const matches = (search: Search, { db, table, kind, rows = Number.POSITIVE_INFINITY }: Change): boolean =>
   isNamed(search.db, db) &&
+  (search.table !== undefined || !isBookkeeping(table)) &&
   // Dropping a database drops every table in it.
   (isNamed(search.table, table, `${db}.${table}`) || (table === undefined && kind === 'drop')) &&
   (search.kind?.includes(kind) ?? true) &&
@@ -131,7 +135,10 @@ async function look(search: Search, cluster: MysqlCluster): Promise<Listing> {
   return {
     title: `Transactions in ${cluster.name}`,
     items: shown.map(({ gtid, at, changes }) => {
-      const ordered = changes.toSorted((a, b) => Number(matches(search, b)) - Number(matches(search, a))).slice(0, 50);
+      const ordered = changes
+        .filter((change) => !isBookkeeping(change.table) || matches(search, change))
+        .toSorted((a, b) => Number(matches(search, b)) - Number(matches(search, a)))
+        .slice(0, 50);
       return {
         key: gtid,
         text: `${time(at)} · ${describeChanges(ordered)}`,

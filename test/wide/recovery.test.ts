@@ -1,4 +1,5 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
 import {
   backUp,
@@ -12,6 +13,7 @@ import {
   gtidsOf,
   mistakeIn,
   processesWith,
+  tablesIn,
   withFolders,
 } from '../support/data.js';
 import { expectPrimary, holding } from '../support/mysql.js';
@@ -249,6 +251,18 @@ describe('refused before anything changes', () => {
     expect(await refusal(`db=shop skip=${skip}`)).toMatch(/There is enough scratch space.*100 MB/s);
     expect(await db1().value('@@gtid_executed')).toBe(executed);
   });
+});
+
+test('the command that find-transactions offers after an import undoes that import', async () => {
+  await backUp(world);
+  writeFileSync(join(world.folders.imports, 'wrong.csv'), 'writer,n\nwrong,1\nwrong,2\n');
+  await (await world.approved('import-table orders table=shop.orders file=wrong.csv')).reaches('succeeded');
+  await db1().sql("INSERT INTO shop.orders VALUES ('later', 1)");
+  const found = await world.ask('find-transactions orders min-rows=2');
+  expect(found).not.toContain('_dbabot_');
+  await (await recover(/skip=\S+/.exec(found)[0])).reaches('succeeded');
+  expect(await tablesIn(db1(), 'shop_restored')).toEqual(['orders']);
+  expect(await db1().sql('SELECT writer FROM shop_restored.orders')).toEqual([{ writer: 'later' }]);
 });
 
 test('find-transactions filters by table, kind, size and time, over several files', async () => {
