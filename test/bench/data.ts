@@ -27,7 +27,7 @@ function* linesOf(rows) {
   }
 }
 
-async function begin(lab, size, files, stageOptions) {
+async function begin(lab, size, files, { settings: more, ...stageOptions } = {}) {
   const set = await MysqlSet.start(lab, { size, options: OPTIONS });
   const imports = lab.subfolder('imports');
   for (const rows of files) await writeFile(join(imports, `${rows}.csv`), linesOf(rows));
@@ -35,6 +35,7 @@ async function begin(lab, size, files, stageOptions) {
     imports: { folder: imports },
     backups: { folder: lab.subfolder('backups') },
     programs: await foldersOf(mysqld('8.4'), mysqldump('8.4')),
+    ...more,
   };
   const stage = await startStage(lab, { orders: set.config }, { settings, ...stageOptions });
   const [primary] = set.members;
@@ -92,9 +93,9 @@ export async function benchImport(lab, size = 1) {
 }
 
 /** Each run has a worker of its own, since a peak cannot be taken back. */
-export async function benchDataMemory(lab) {
+export async function benchDataMemory(lab, settings) {
   const sizes = [ROWS / 2, ROWS * 5];
-  const { set, stage, run, emptyTable } = await begin(lab, 1, sizes, { apart: true });
+  const { set, stage, run, emptyTable } = await begin(lab, 1, sizes, { apart: true, settings });
   let { worker } = stage;
   const peaks = { 'import-table': [], backup: [], restore: [] };
   for (const rows of sizes) {

@@ -1,5 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { Lab } from '../../infra/lab/lab.js';
+import { startBucket } from '../support/s3.js';
 import { benchAudit } from './audit.js';
 import { benchCheckup } from './checkup.js';
 import { benchCompact } from './compact.js';
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   import: benchImport,
   'import-replicated': (lab) => benchImport(lab, 2),
   'data-memory': benchDataMemory,
+  'data-memory-bucket': async (lab) => benchDataMemory(lab, { backups: { s3: (await startBucket(lab)).config } }),
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
