@@ -35,6 +35,9 @@ async function checkCardAndTrail(world, run, fault, sent) {
   expect(ENDINGS, run.text).toContain(run.state);
   expect(world.cards.filter((card) => card.metadata.event_payload.id === run.id)).toHaveLength(1);
   await expect.poll(() => run.records('finished')).toMatchObject([{ data: { state: run.state } }]);
+  // The card can be ahead of it, and until it has closed the same request counts as a duplicate.
+  const workflow = await world.handleOf(run);
+  await expect.poll(async () => (await workflow.describe()).status.name).toBe('COMPLETED');
   expect(await world.audit.verify()).toMatchObject({ intact: true });
   expect(await run.records('requested')).toHaveLength(1);
 
