@@ -10,6 +10,7 @@ import { slackLogger } from './log.js';
 import type { Watched } from './monitoring/server.js';
 import { WORKFLOW_BUNDLE } from './paths.js';
 import { Drain } from './worker/drain.js';
+import { LateRecords } from './worker/late-records.js';
 import { logRunId } from './worker/run-logs.js';
 
 export type Role = 'bot' | 'worker';
@@ -35,7 +36,11 @@ export async function startWorker(shared: Shared, parts: Part[]): Promise<void> 
   const { config, log, audit, temporal, watched } = shared;
   const { createActivities } = await import('./worker/activities.js');
   const drain = new Drain(temporal, log);
-  const services = { config, audit, signer: loadSigner(config), temporal, log, drain, metrics: watched.metrics };
+  const lateRecords = new LateRecords(config, audit, log);
+  // Parts stop in reverse, so this one outlasts the last step.
+  parts.push(lateRecords);
+  const { metrics } = watched;
+  const services = { config, audit, signer: loadSigner(config), temporal, log, drain, lateRecords, metrics };
   const worker = await poll(shared, {
     taskQueue: WORKER_QUEUE,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },

@@ -25,7 +25,7 @@ export async function serve(file: string, roles: Role[], options: { localTempora
   try {
     const audit = await openAudit(config, (err) => log.error({ err }, 'No run starts until the audit trail answers'));
     parts.push({ stop: () => audit.close() });
-    recordWaiting(config, audit).catch((err: unknown) => log.error({ err }, 'Records of a rescue are still waiting'));
+    recordWaiting(config, audit).catch((err: unknown) => log.error({ err }, 'Records are still waiting in dataDir'));
     parts.push(await keepPoliciesRecorded(config, audit, log));
     const watched: Watched = {
       metrics: new Metrics(audit),

@@ -73,7 +73,8 @@ class StepAttempt {
           outcome: { summary: sentenceOf(error) },
         } as const;
         // A write that was not answered may still land, and an intent alone would read as a worker that died.
-        return { ...result, unrecorded: [intent, this.outcomeEntry(result)] };
+        this.unrecorded.push(intent, this.outcomeEntry(result));
+        return this.end(result);
       }
     }
 
@@ -88,7 +89,19 @@ class StepAttempt {
       this.recordOrDefer(this.outcomeEntry({ status, outcome })),
       promotion && this.recordOrDefer(promotion),
     ]);
-    if (status === 'retrying') throw ApplicationFailure.retryable(outcome.summary);
+    return this.end({ status, outcome });
+  }
+
+  /** Records that the trail did not take go to the workflow, which hears only from the last attempt. */
+  private async end({ status, outcome }: Attempted): Promise<StepResult> {
+    // The next attempt says for itself who is the primary or a member, and a late word on that could be outdated.
+    const ofThisAttempt = this.unrecorded.filter(({ kind }) => kind === 'intent' || kind === 'outcome');
+    const keep = (): void => this.services.lateRecords.add(ofThisAttempt);
+    if (status === 'retrying') {
+      keep();
+      throw ApplicationFailure.retryable(outcome.summary);
+    }
+    if (ofThisAttempt.length > 0) await this.confirmCurrent().catch(keep);
     return { status, outcome, unrecorded: this.unrecorded };
   }
 

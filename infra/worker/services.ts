@@ -11,6 +11,7 @@ import { withMembership } from '../membership.js';
 import type { Metrics } from '../monitoring/metrics.js';
 import { Authority } from './authority.js';
 import type { Drain } from './drain.js';
+import type { LateRecords } from './late-records.js';
 
 export interface WorkerServices {
   config: Pick<Config, 'clusters' | 'policies'>;
@@ -20,6 +21,7 @@ export interface WorkerServices {
   log: Logger;
   metrics: Metrics;
   drain: Drain;
+  lateRecords: LateRecords;
 }
 
 export const currentExecution = (): string => Context.current().info.workflowExecution?.runId ?? '';

@@ -1,3 +1,5 @@
+import { expect } from 'vitest';
+
 /**
  * Each fault is given a statement that the proxy holds back. It may return what to do once the run has ended.
  * A killed worker's connections stay open on the server, as they do when its host loses power.
@@ -18,7 +20,8 @@ export const FAULTS = {
     return async () => {
       frozen.signal('SIGCONT');
       frozen.signal('SIGTERM');
-      await frozen.exited;
+      const [exitCode] = await frozen.exited;
+      expect(exitCode, `how the woken worker ended. Its log ends:\n${frozen.output.slice(-4000)}`).toBe(0);
     };
   },
 

@@ -210,9 +210,14 @@ describe('access to Temporal without the signing key', () => {
 });
 
 describe.each([
-  ['is killed', () => trail.server.process.kill(), () => trail.server.process.isRunning || trail.server.launch()],
-  ['hangs', () => trail.server.process.signal('SIGSTOP'), () => trail.server.process.signal('SIGCONT')],
-])('when the audit database %s', (_, takeDown, bringBack) => {
+  [
+    'is killed',
+    () => trail.server.process.kill(),
+    () => trail.server.process.isRunning || trail.server.launch(),
+    'goes on',
+  ],
+  ['hangs', () => trail.server.process.signal('SIGSTOP'), () => trail.server.process.signal('SIGCONT'), 'is restarted'],
+])('when the audit database %s', (_, takeDown, bringBack, workerFate) => {
   async function downAt(member, pattern, work) {
     const stopped = await world.switchoverStoppedAt(member, pattern);
     await takeDown();
@@ -253,6 +258,28 @@ describe.each([
       expect(await writableMembers(world.set)).toEqual(['db2']);
     });
     expect(await run.records('outcome')).toHaveLength(5);
+  });
+
+  test(`an attempt that is repeated is recorded too, by a worker that ${workerFate}`, async () => {
+    await second.worker.stop();
+    const run = await downAt('db2', PROMOTION, async ({ run, statement }) => {
+      const repointing = world.proxies.db3.catch(/CHANGE REPLICATION SOURCE/);
+      statement.send();
+      (await repointing).cut();
+      await run.reaches('succeeded');
+      if (workerFate !== 'is restarted') return;
+      world.worker.signal('SIGTERM');
+      await world.worker.exited;
+      expect(world.worker.output).toContain('A record waits for the next start');
+      await bringBack();
+      await world.startWorker();
+    });
+    const cutOff = async () => (await run.records('outcome')).filter(({ data }) => data.status === 'retrying');
+    await expect.poll(cutOff).toHaveLength(1);
+    const [outcome] = await cutOff();
+    expect(outcome.data.statements.at(-1).sql).toContain('CHANGE REPLICATION SOURCE');
+    const intent = (await run.records('intent')).find(({ key }) => key === outcome.key.replace(/outcome$/, 'intent'));
+    expect(intent.seq).toBeLessThan(outcome.seq);
   });
 });
 
