@@ -4,6 +4,7 @@ import { createPool, type Pool, type PoolConnection } from 'mysql2';
 import { type Address, formatAddress } from '../address.js';
 import type { Account } from '../cluster.js';
 import { ConnectionLost, messageOf } from '../errors.js';
+import { NO_READ_LIMITS } from '../mysql/limits.js';
 import { isDisconnection, openSocket, type Transport, transportOptions } from '../mysql/transport.js';
 import { type AuditDatabase, applyMigrations, type Backend, PATIENCE_MS } from './backend.js';
 import { mysqlMigrations } from './migrations.js';
@@ -38,7 +39,7 @@ export function mysqlBackend(server: AuditServer): Backend {
   });
   // Text that the server cut short would no longer match its hash.
   pool.on('connection', (connection) => {
-    connection.query("SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1", (error) => {
+    connection.query(`SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, ${NO_READ_LIMITS}`, (error) => {
       if (error) connection.destroy();
     });
   });

@@ -1,22 +1,10 @@
 /** What InnoDB is busy with, for a checkup. */
-import type { OpenTransaction } from './buffer-pool.js';
 import { queryOne, type Reader } from './connection.js';
 
 export async function readHistoryLength(reader: Reader): Promise<number> {
   const sql =
     "SELECT count AS length FROM information_schema.innodb_metrics WHERE name = 'trx_rseg_history_len' AND status = 'enabled'";
   return Number((await queryOne<{ length: number }>(reader, sql)).length);
-}
-
-/** Whether or not it holds locks: a snapshot alone keeps purge from going on. */
-export async function readOldestTransaction(reader: Reader): Promise<OpenTransaction | undefined> {
-  const [oldest] = await reader.query<OpenTransaction>(
-    `SELECT trx_mysql_thread_id AS id, COALESCE(processlist_user, 'system') AS user,
-            COALESCE(processlist_host, '') AS host, TIMESTAMPDIFF(SECOND, trx_started, NOW()) AS seconds
-     FROM information_schema.innodb_trx LEFT JOIN performance_schema.threads ON processlist_id = trx_mysql_thread_id
-     ORDER BY trx_started LIMIT 1`,
-  );
-  return oldest;
 }
 
 export interface Latches {

@@ -101,21 +101,3 @@ export const persistPoolSize = (member: Changer, bytes: number): Promise<void> =
 
 export const forgetPoolSize = (member: Changer): Promise<void> =>
   member.change('RESET PERSIST IF EXISTS innodb_buffer_pool_size');
-
-export interface OpenTransaction {
-  id: number;
-  user: string;
-  host: string;
-  seconds: number;
-}
-
-/** Oldest first. A transaction's locks pin the pages that a shrinking pool has to give up. */
-export function readOpenTransactions(reader: Reader, olderThanSeconds: number): Promise<OpenTransaction[]> {
-  return reader.query(
-    `SELECT trx_mysql_thread_id AS id, COALESCE(processlist_user, 'system') AS user,
-            COALESCE(processlist_host, '') AS host, TIMESTAMPDIFF(SECOND, trx_started, NOW()) AS seconds
-     FROM information_schema.innodb_trx LEFT JOIN performance_schema.threads ON processlist_id = trx_mysql_thread_id
-     WHERE trx_lock_structs > 0 HAVING seconds >= ? ORDER BY seconds DESC LIMIT 3`,
-    [olderThanSeconds],
-  );
-}

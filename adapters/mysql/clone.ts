@@ -1,7 +1,7 @@
 import { type Address, formatAddress } from '../address.js';
 import type { Account } from '../cluster.js';
 import { isOlder, seriesOf } from '../version.js';
-import { type Changer, ERRNO, hasErrno, queryOne, type Reader } from './connection.js';
+import { type Changer, ERRNO, hasErrno, type Reader } from './connection.js';
 import { readVariables } from './settings.js';
 import { readWriteMode } from './write-mode.js';
 
@@ -145,10 +145,6 @@ export interface CloneStatus {
   wiped: boolean;
   stages: CloneStage[];
 }
-
-/** The server's time, to compare with `began`. */
-export const readCloneClock = async (reader: Reader): Promise<number> =>
-  Number((await queryOne<{ now: string }>(reader, 'SELECT UNIX_TIMESTAMP(NOW(3)) AS now')).now);
 
 export async function readCloneStatus(reader: Reader): Promise<CloneStatus | 'never' | 'no-plugin'> {
   try {

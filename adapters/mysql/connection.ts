@@ -8,6 +8,7 @@ import { ConnectionLost, messageOf } from '../errors.js';
 import { MASK, Secret } from '../secret.js';
 import { within } from '../timeout.js';
 import type { MysqlCluster } from './cluster.js';
+import { NO_READ_LIMITS } from './limits.js';
 import { type DriverError, isDisconnection, openSocket, transportOptions } from './transport.js';
 
 export type Value = string | number | Secret | string[] | { toSqlString(): string };
@@ -102,7 +103,7 @@ export class Connection implements Changer {
       });
       const connection = new Connection(name, driver, socket, options.log ?? (() => undefined));
       // Values are escaped with backslashes, and reads must not hold a transaction open, whatever the server's defaults.
-      await connection.query("SET SESSION sql_mode = '', autocommit = 1");
+      await connection.query(`SET SESSION sql_mode = '', autocommit = 1, ${NO_READ_LIMITS}`);
       return connection;
     } catch (error) {
       socket.destroy();

@@ -4,11 +4,22 @@ import { feed, outputOf } from '../tools.js';
 import { client, type Server } from './clients.js';
 import type { Changer } from './connection.js';
 import { GtidSet } from './gtid-set.js';
+import { NO_READ_LIMITS } from './limits.js';
 import { kill } from './sessions.js';
 
 const LARGEST_ROW = '--max-allowed-packet=1G';
 const UTF8 = '--default-character-set=utf8mb4';
-const OPTIONS = ['--single-transaction', '--hex-blob', '--no-tablespaces', '--column-statistics=0', UTF8, LARGEST_ROW];
+/** An older mysqldump passes over the option that lifts the server's limits on reads. */
+export const OLDEST_TO_LIFT_LIMITS = '8.4.0';
+const OPTIONS = [
+  `--loose-init-command=SET SESSION ${NO_READ_LIMITS}`,
+  '--single-transaction',
+  '--hex-blob',
+  '--no-tablespaces',
+  '--column-statistics=0',
+  UTF8,
+  LARGEST_ROW,
+];
 /** `--source-data` makes every version read the GTID set under the lock with which it opens its snapshot. */
 const AS_BACKUP = ['--source-data=2', '--set-gtid-purged=ON', '--routines', '--events', '--triggers'];
 const ONLY_TABLES = ['--set-gtid-purged=OFF', '--skip-triggers'];

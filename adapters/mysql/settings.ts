@@ -1,5 +1,5 @@
 /** A server's variables and status, as they are now and as they will be after a restart. */
-import { type Changer, identifier, type Reader, type Value } from './connection.js';
+import { type Changer, identifier, queryOne, type Reader, type Value } from './connection.js';
 
 /** `null` stands for a variable that is not persisted. */
 export type Settings = Record<string, string | null>;
@@ -74,9 +74,13 @@ export async function readUnpersisted(reader: Reader): Promise<string[]> {
     .filter((name) => persisted[name] !== null || !SET_BY_CLIENTS.test(name));
 }
 
+/** In epoch seconds. By way of NOW() it would be an hour early in the hour that repeats when summer time ends. */
+export const readClock = async (reader: Reader): Promise<number> =>
+  Number((await queryOne<{ now: number }>(reader, 'SELECT @@timestamp AS now')).now);
+
 /** By the server's own clock, in epoch seconds. */
 export async function readBoot(reader: Reader): Promise<{ now: number; bootedAt: number }> {
   const uptime = await readUptimeSeconds(reader);
-  const [row] = await reader.query<{ now: number }>('SELECT UNIX_TIMESTAMP() AS now');
-  return { now: Number(row?.now), bootedAt: Number(row?.now) - uptime };
+  const now = Math.floor(await readClock(reader));
+  return { now, bootedAt: now - uptime };
 }

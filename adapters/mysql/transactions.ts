@@ -65,3 +65,26 @@ export async function readWriteBlockers(reader: Reader): Promise<WriteBlocker[]>
   // The two tables are not read at one instant, so a short write that has just ended can look like an idle holder.
   return rows.filter((row) => !row.idle || row.tables !== '').map((row) => ({ ...row, idle: row.idle === 1 }));
 }
+
+export interface OpenTransaction {
+  id: number;
+  user: string;
+  host: string;
+  seconds: number;
+}
+
+/** InnoDB gives a transaction's start in the host's time zone, whatever the session's is. */
+const OPEN_TRANSACTIONS = `
+  SELECT trx_mysql_thread_id AS id, COALESCE(processlist_user, 'system') AS user, COALESCE(processlist_host, '') AS host,
+         TIMESTAMPDIFF(SECOND, trx_started, CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM')) AS seconds
+  FROM information_schema.innodb_trx LEFT JOIN performance_schema.threads ON processlist_id = trx_mysql_thread_id`;
+
+/** Whether or not it holds locks: a snapshot alone keeps purge from going on. */
+export const readOldestTransaction = async (reader: Reader): Promise<OpenTransaction | undefined> =>
+  (await reader.query<OpenTransaction>(`${OPEN_TRANSACTIONS} ORDER BY trx_started LIMIT 1`))[0];
+
+/** Oldest first. A transaction's locks pin the pages that a shrinking pool has to give up. */
+export function readLockingTransactions(reader: Reader, olderThanSeconds: number): Promise<OpenTransaction[]> {
+  const sql = `${OPEN_TRANSACTIONS} WHERE trx_lock_structs > 0 HAVING seconds >= ? ORDER BY seconds DESC LIMIT 3`;
+  return reader.query(sql, [olderThanSeconds]);
+}

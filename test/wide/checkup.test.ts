@@ -212,8 +212,9 @@ describe('MySQL', () => {
     await expect.poll(async () => (await readFromMonitor(reader)).lsn - (await readRedo(reader)).lsn).toBe(0);
   });
 
-  test('a growing history list names the transaction that holds it up', async () => {
-    const { server, findingsOf } = await alone(['innodb-flush-log-at-trx-commit=0', 'sync-binlog=0']);
+  test('a growing history list names the transaction that holds it up, in any time zone', async () => {
+    const options = ['innodb-flush-log-at-trx-commit=0', 'sync-binlog=0', 'default-time-zone=-12:59'];
+    const { server, findingsOf } = await alone(options);
     await server.sql(`CREATE TABLE shop.counter (id INT PRIMARY KEY, n INT); INSERT INTO shop.counter VALUES (1, 0);
       CREATE PROCEDURE shop.churn() REPEAT UPDATE shop.counter SET n = n + 1; SET @n = IFNULL(@n, 0) + 1; UNTIL @n > 10500 END REPEAT`);
     const reader = await holding(server, undefined, 'START TRANSACTION WITH CONSISTENT SNAPSHOT');

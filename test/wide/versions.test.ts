@@ -1,10 +1,12 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { gunzipSync } from 'node:zlib';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { readClock } from '../../adapters/mysql/settings.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { MYSQL_SERIES } from '../../infra/lab/programs.js';
-import { backUp, expectEverywhere, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
-import { awaitReplicating, enableSemiSync, expectPrimary, statusOf } from '../support/mysql.js';
+import { backUp, dumpOf, expectEverywhere, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
+import { awaitReplicating, enableSemiSync, expectPrimary, holding, statusOf } from '../support/mysql.js';
 import { expectNoLoss, useWorld } from '../support/world.js';
 
 const sets = {};
@@ -42,6 +44,55 @@ test.each(['8.0', '9'])('MySQL %s backs up, recovers a database in place, and im
   const { recovered } = mistake;
   await expectEverywhere(sets[cluster], 'books', { ...recovered, baz: [...recovered.baz, [6, 'imported']] });
   expect(await primary.sql('SHOW TRIGGERS FROM books')).toHaveLength(1);
+});
+
+describe("a server's limits on reads", () => {
+  async function limited(series) {
+    const set = sets[`v${series}`];
+    const [primary, replica] = set.members;
+    await primary.sql(`CREATE DATABASE long_read; CREATE TABLE long_read.t (id INT PRIMARY KEY, filler LONGTEXT);
+      INSERT INTO long_read.t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50)
+        SELECT i, CONCAT(REPEAT('x', 200000), ' row ', i) FROM n`);
+    await set.awaitInStep(primary);
+    onTestFinished(async () => {
+      await replica.sql('SET GLOBAL sql_select_limit = DEFAULT, max_execution_time = DEFAULT');
+      await primary.sql('DROP DATABASE long_read');
+      await set.awaitInStep(primary);
+    });
+    await replica.sql('SET GLOBAL sql_select_limit = 2, max_execution_time = 1');
+    return `backup v${series} member=${replica.name}`;
+  }
+
+  test.each(['8.4', '9'])('do not cut a backup short on %s', async (series) => {
+    const run = await backUp(world, await limited(series));
+    const dump = gunzipSync(readFileSync(dumpOf(world, run))).toString();
+    expect(dump.match(/ row \d+/g)).toHaveLength(50);
+  });
+
+  test('refuse a backup on 8.0, whose mysqldump would obey them', async () => {
+    const command = `plan ${await limited('8.0')}`;
+    expect(await world.ask(command)).toMatch(/would be refused.*mysqldump gets every row.*a limit of 2\b/s);
+    await sets['v8.0'].member('db2').sql('SET GLOBAL sql_select_limit = DEFAULT');
+    const plan = await world.ask(command);
+    expect(plan).toMatch(/a limit of 1 ms.*max_execution_time/);
+    expect(plan).not.toContain('would be refused');
+  });
+});
+
+test.each(MYSQL_SERIES)("MySQL %s's clock is read rightly in the hour that repeats in autumn", async (series) => {
+  const winterBegins = 1_792_890_000;
+  const connection = await holding(
+    sets[`v${series}`].member('db1'),
+    undefined,
+    'SET sql_log_bin = 0',
+    "INSERT INTO mysql.time_zone VALUES (1, 'N')",
+    "INSERT INTO mysql.time_zone_name VALUES ('Changing', 1)",
+    "INSERT INTO mysql.time_zone_transition_type VALUES (1, 0, 7200, 1, 'summer'), (1, 1, 3600, 0, 'winter')",
+    `INSERT INTO mysql.time_zone_transition VALUES (1, ${winterBegins - 86_400}, 0), (1, ${winterBegins}, 1)`,
+    `SET time_zone = 'Changing', timestamp = ${winterBegins + 600.25}`,
+  );
+  onTestFinished(() => connection.destroy());
+  expect(await readClock({ query: async (sql) => (await connection.query(sql))[0] })).toBe(winterBegins + 600.25);
 });
 
 async function switchUnderWrites(cluster, to) {

@@ -3,6 +3,7 @@ import { ConnectionLost } from '../../../adapters/errors.js';
 import { queryOne } from '../../../adapters/mysql/connection.js';
 import { readDatabases, readOddities } from '../../../adapters/mysql/databases.js';
 import { dump, endDumps } from '../../../adapters/mysql/dump.js';
+import { readClock } from '../../../adapters/mysql/settings.js';
 import { listPrograms, readPrograms } from '../../../adapters/mysql/stored-programs.js';
 import { bytesOf } from '../../../adapters/streams.js';
 import { formatDuration } from '../../../adapters/units.js';
@@ -35,9 +36,9 @@ export const takeDump = mysqlAction('dump', ({ member }: { member: string }, con
     async function onPosition(gtids: object): Promise<void> {
       clearTimeout(timer);
       // By the server's clock, which is the one that the binary logs go by.
-      const sql = 'SELECT CEIL(UNIX_TIMESTAMP(NOW(6)) * 1000) AS now, @@version AS version';
-      const { now, version } = await queryOne<{ now: string; version: string }>(guard, sql);
-      moment = { position: String(gtids), at: new Date(Number(now)).toISOString(), version };
+      const at = new Date(Math.ceil((await readClock(guard)) * 1000)).toISOString();
+      const { version } = await queryOne<{ version: string }>(guard, 'SELECT @@version AS version');
+      moment = { position: String(gtids), at, version };
     }
     logProgram(context, member, `mysqldump of ${names.length} databases, in one snapshot`);
     const signal = AbortSignal.any([context.signal, blocked.signal]);

@@ -1,7 +1,12 @@
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { readOddities } from '../../../adapters/mysql/databases.js';
+import { OLDEST_TO_LIFT_LIMITS } from '../../../adapters/mysql/dump.js';
+import { ALL_ROWS } from '../../../adapters/mysql/limits.js';
+import { readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { formatDuration } from '../../../adapters/units.js';
+import { isOlder } from '../../../adapters/version.js';
 import type { Check } from '../../../workflows/contract.js';
 import { checkTools } from '../../backup/survey.js';
 import { type Source, type SourceArgs, warnOfLag } from '../../backup/take.js';
@@ -70,6 +75,7 @@ export async function survey({ member: asked, method }: SourceArgs, cluster: Mys
       ...(await checkDataAccount(cluster, name, TO_DUMP)),
     );
     if (!anyFailed(checks)) checks.push(...(await checkEngines(name, cluster)));
+    if (isOlder(version, OLDEST_TO_LIFT_LIMITS)) checks.push(...(await checkReadLimits(name, cluster)));
   }
   return {
     checks,
@@ -87,6 +93,25 @@ const checkEngines = (member: string, cluster: MysqlCluster): Promise<Check[]> =
         expected: 'only tables that a snapshot covers',
         seen: some(otherEngines),
         remedy: 'They are dumped too, but one that is written to meanwhile will not match the rest.',
+      }),
+    ];
+  });
+
+const checkReadLimits = (member: string, cluster: MysqlCluster): Promise<Check[]> =>
+  probed('mysqldump gets every row', member, async () => {
+    const { sql_select_limit: rows, max_execution_time: ms } = await Readers.use(cluster, async (readers) =>
+      readVariables(await readers.of(member), ['sql_select_limit', 'max_execution_time']),
+    );
+    return [
+      must('mysqldump gets every row', member, rows === ALL_ROWS, {
+        expected: 'no sql_select_limit',
+        seen: `a limit of ${rows}`,
+        remedy: `It would cut tables short and report success. Run SET PERSIST sql_select_limit = DEFAULT on ${member}, or name another member.`,
+      }),
+      should('mysqldump has the time that it needs', member, ms === '0', {
+        expected: 'no max_execution_time',
+        seen: `a limit of ${formatDuration(Number(ms))}`,
+        remedy: `The backup fails if one table takes longer. Run SET PERSIST max_execution_time = 0 on ${member}.`,
       }),
     ];
   });

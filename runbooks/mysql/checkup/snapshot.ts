@@ -1,22 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  type Latches,
-  readHistoryLength,
-  readLatches,
-  readOldestTransaction,
-} from '../../../adapters/mysql/activity.js';
-import {
-  type BufferPool,
-  type OpenTransaction,
-  readBufferPool,
-  readHostMemory,
-} from '../../../adapters/mysql/buffer-pool.js';
+import { type Latches, readHistoryLength, readLatches } from '../../../adapters/mysql/activity.js';
+import { type BufferPool, readBufferPool, readHostMemory } from '../../../adapters/mysql/buffer-pool.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { type Redo, readRedo } from '../../../adapters/mysql/redo.js';
 import { readAllVariables, readPersisted, readStatus, type Settings } from '../../../adapters/mysql/settings.js';
 import { readSnapshot } from '../../../adapters/mysql/snapshot.js';
 import { readTables, type TableInfo } from '../../../adapters/mysql/tables.js';
+import { type OpenTransaction, readOldestTransaction } from '../../../adapters/mysql/transactions.js';
 import { type Host, inspectHost } from '../../checkup/host.js';
 import { orUnseen, Unseen } from '../../checkup/rule.js';
 import { IO_CAPACITIES } from '../io-capacity.js';

@@ -1,10 +1,6 @@
-import {
-  readCloneClock,
-  readCloneStatus,
-  readCloneTraits,
-  readUncloneableTables,
-} from '../../../adapters/mysql/clone.js';
+import { readCloneStatus, readCloneTraits, readUncloneableTables } from '../../../adapters/mysql/clone.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
+import { readClock } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import type { Check } from '../../../workflows/contract.js';
 import { must, probed, should } from '../../checks.js';
@@ -69,7 +65,7 @@ export async function surveyPair(
       donor,
       primary: roles.primary,
       previousClone: typeof lastClone === 'string' ? '' : lastClone.began,
-      lookedAt: lastClone === 'no-plugin' ? await readCloneClock(onMember) : undefined,
+      lookedAt: lastClone === 'no-plugin' ? await readClock(onMember) : undefined,
     };
     return [
       ...checkPair(donor, member),

@@ -4,11 +4,11 @@ import {
   forgetPoolSize,
   persistPoolSize,
   readBufferPool,
-  readOpenTransactions,
   readPoolCounters,
   startResize,
 } from '../../../adapters/mysql/buffer-pool.js';
 import type { Reader } from '../../../adapters/mysql/connection.js';
+import { readLockingTransactions } from '../../../adapters/mysql/transactions.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
 import type { Figure, Progress } from '../../../workflows/contract.js';
 import { pollUntil } from '../../wait.js';
@@ -67,7 +67,7 @@ async function awaitResize(member: Reader, context: MysqlContext): Promise<Buffe
 }
 
 async function describeResize(member: Reader, { resize: status }: BufferPool): Promise<Progress> {
-  const blockers = status.state === 'withdrawing' ? await readOpenTransactions(member, BLOCKER_AGE_SECONDS) : [];
+  const blockers = status.state === 'withdrawing' ? await readLockingTransactions(member, BLOCKER_AGE_SECONDS) : [];
   if (blockers.length === 0) return { text: `${member.member}: ${status.text}`, fraction: status.fraction };
   const named = blockers.map(
     ({ id, user, host, seconds }) => `connection ${id} (${user}@${host}), open for ${formatDuration(seconds * 1000)}`,
