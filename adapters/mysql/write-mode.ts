@@ -38,11 +38,11 @@ export async function readPersistedMode(reader: Reader): Promise<PersistedMode> 
 
 /** By the member's own clock, how long ago its write mode was last set. Unknown after a restart. */
 export async function readModeAgeMs(reader: Reader): Promise<number | undefined> {
-  const [row] = await reader.query<{ micros: number | null }>(
-    `SELECT TIMESTAMPDIFF(MICROSECOND, set_time, NOW(6)) AS micros FROM performance_schema.variables_info
+  const [row] = await reader.query<{ seconds: number | null }>(
+    `SELECT @@timestamp - UNIX_TIMESTAMP(set_time) AS seconds FROM performance_schema.variables_info
      WHERE variable_name = 'super_read_only' AND variable_source = 'DYNAMIC'`,
   );
-  return row?.micros == null ? undefined : Number(row.micros) / 1000;
+  return row?.seconds == null ? undefined : Number(row.seconds) * 1000;
 }
 
 /** Bounds how long this connection's fence can wait, even if the worker dies. MySQL takes whole seconds only. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { readClock } from '../../adapters/mysql/settings.js';
+import { FENCE, readModeAgeMs } from '../../adapters/mysql/write-mode.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { MYSQL_SERIES } from '../../infra/lab/programs.js';
 import { backUp, dumpOf, expectEverywhere, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
@@ -79,20 +80,28 @@ describe("a server's limits on reads", () => {
   });
 });
 
-test.each(MYSQL_SERIES)("MySQL %s's clock is read rightly in the hour that repeats in autumn", async (series) => {
-  const winterBegins = 1_792_890_000;
+test.each(MYSQL_SERIES)("MySQL %s's clock and the age of a fence are right when summer time ends", async (series) => {
+  const began = Date.now();
+  const winterBegins = Math.floor(began / 1000) + 600;
+  const later = winterBegins + 600.25;
   const connection = await holding(
-    sets[`v${series}`].member('db1'),
+    sets[`v${series}`].member('db2'),
     undefined,
     'SET sql_log_bin = 0',
+    'SET GLOBAL super_read_only = OFF',
     "INSERT INTO mysql.time_zone VALUES (1, 'N')",
     "INSERT INTO mysql.time_zone_name VALUES ('Changing', 1)",
     "INSERT INTO mysql.time_zone_transition_type VALUES (1, 0, 7200, 1, 'summer'), (1, 1, 3600, 0, 'winter')",
     `INSERT INTO mysql.time_zone_transition VALUES (1, ${winterBegins - 86_400}, 0), (1, ${winterBegins}, 1)`,
-    `SET time_zone = 'Changing', timestamp = ${winterBegins + 600.25}`,
+    FENCE,
+    `SET time_zone = 'Changing', timestamp = ${later}`,
   );
   onTestFinished(() => connection.destroy());
-  expect(await readClock({ query: async (sql) => (await connection.query(sql))[0] })).toBe(winterBegins + 600.25);
+  const reader = { query: async (sql) => (await connection.query(sql))[0] };
+  expect(await readClock(reader)).toBe(later);
+  const fencedAt = later * 1000 - (await readModeAgeMs(reader));
+  expect(fencedAt).toBeGreaterThanOrEqual(began);
+  expect(fencedAt).toBeLessThanOrEqual(Date.now());
 });
 
 async function switchUnderWrites(cluster, to) {
