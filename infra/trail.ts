@@ -97,11 +97,15 @@ export async function lastOpenStep(audit: AuditStore, cluster: string): Promise<
   return step && (await audit.find({ run: step.run, kinds: ['finished'] })).length === 0 ? step : undefined;
 }
 
+let keptSoFar = 0;
+
 /** Keeps a record that the trail could not take, and that has no workflow to wait in. Returns where. */
 export function keepForLater(config: Config, entry: AuditEntry): string {
   const folder = dataFile(config, WAITING_FOLDER);
   mkdirSync(folder, { recursive: true });
-  const file = join(folder, `${Date.parse(entry.at)}-${randomUUID()}.json`);
+  // Names sort in the order of appending, also when an intent and its outcome share a millisecond.
+  const turn = String(keptSoFar++).padStart(9, '0');
+  const file = join(folder, `${Date.parse(entry.at)}-${turn}-${randomUUID()}.json`);
   writeFileSync(`${file}.draft`, JSON.stringify(entry), { flush: true });
   renameSync(`${file}.draft`, file);
   return folder;

@@ -9,6 +9,7 @@ import { hashRow } from '../../adapters/audit/record.js';
 import { AuditStore } from '../../adapters/audit/store.js';
 import { RunReader } from '../../bot/run-reader.js';
 import { CLI } from '../../infra/paths.js';
+import { keepForLater, recordWaiting } from '../../infra/trail.js';
 import { fc } from '../support/properties.js';
 
 let folder;
@@ -32,6 +33,14 @@ const entry = (key, more = {}) => ({
   summary: key,
   data: { key },
   ...more,
+});
+
+test('records of one millisecond that waited on disk are appended in the order in which they were kept', async () => {
+  const keys = Array.from({ length: 12 }, (_, index) => `record ${index}`);
+  for (const key of keys) keepForLater({ dataDir: folder }, entry(key));
+  await recordWaiting({ dataDir: folder }, audit);
+  const records = await audit.find({});
+  expect(records.toSorted((a, b) => a.seq - b.seq).map(({ key }) => key)).toEqual(keys);
 });
 
 test('a key that is appended again adds nothing', async () => {

@@ -11,6 +11,7 @@ import { startProduct } from '../../infra/lab/product.js';
 import { freePort } from '../../infra/lab/supervised.js';
 import { startAuditServer } from '../support/audit-server.js';
 import { makeCertificates } from '../support/certificates.js';
+import { ScriptedHooks } from '../support/hooks.js';
 import { expectPrimary, writableMembers } from '../support/mysql.js';
 import { fc } from '../support/properties.js';
 import { activitiesIn, answerWith, callActivity, endingsOf } from '../support/raw-workflow.js';
@@ -209,31 +210,32 @@ describe('access to Temporal without the signing key', () => {
   });
 });
 
-describe.each([
-  [
-    'is killed',
-    () => trail.server.process.kill(),
-    () => trail.server.process.isRunning || trail.server.launch(),
-    'goes on',
-  ],
-  ['hangs', () => trail.server.process.signal('SIGSTOP'), () => trail.server.process.signal('SIGCONT'), 'is restarted'],
-])('when the audit database %s', (_, takeDown, bringBack, workerFate) => {
-  async function downAt(member, pattern, work) {
-    const stopped = await world.switchoverStoppedAt(member, pattern);
-    await takeDown();
-    try {
-      await work(stopped);
-    } finally {
-      await bringBack();
-    }
-    const { run } = stopped;
-    await expect.poll(() => run.records('finished')).toHaveLength(1);
-    expect(cardsOf(run)).toHaveLength(1);
-    return run;
-  }
+const OUTAGES = {
+  'is killed': [() => trail.server.process.kill(), () => trail.server.process.isRunning || trail.server.launch()],
+  hangs: [() => trail.server.process.signal('SIGSTOP'), () => trail.server.process.signal('SIGCONT')],
+};
 
+async function trailDownAt(outage, member, pattern, work) {
+  const [takeDown, bringBack] = OUTAGES[outage];
+  const stopped = await world.switchoverStoppedAt(member, pattern);
+  await takeDown();
+  try {
+    await work({ ...stopped, bringBack });
+  } finally {
+    await bringBack();
+  }
+  const { run } = stopped;
+  await expect.poll(() => run.records('finished')).toHaveLength(1);
+  expect(cardsOf(run)).toHaveLength(1);
+  return run;
+}
+
+describe.each([
+  ['is killed', 'goes on'],
+  ['hangs', 'is restarted'],
+])('when the audit database %s', (outage, workerFate) => {
   test('before the fence, there is none, the undo runs, and it is all recorded later', async () => {
-    const run = await downAt('db1', /START REPLICA IO_THREAD/, async ({ run, statement }) => {
+    const run = await trailDownAt(outage, 'db1', /START REPLICA IO_THREAD/, async ({ run, statement }) => {
       statement.send();
       await run.reaches('rolled-back');
       await expectPrimary(world.set, 'db1');
@@ -249,7 +251,7 @@ describe.each([
   });
 
   test('inside the pause and every worker dies too, a new worker starts, settles it and brings traffic back', async () => {
-    const run = await downAt('db2', PROMOTION, async ({ run, writer, statement }) => {
+    const run = await trailDownAt(outage, 'db2', PROMOTION, async ({ run, writer, statement }) => {
       await statement.swallow();
       await Promise.all(bothOf('worker').map((worker) => worker.kill()));
       await world.startWorker();
@@ -262,7 +264,7 @@ describe.each([
 
   test(`an attempt that is repeated is recorded too, by a worker that ${workerFate}`, async () => {
     await second.worker.stop();
-    const run = await downAt('db2', PROMOTION, async ({ run, statement }) => {
+    const run = await trailDownAt(outage, 'db2', PROMOTION, async ({ run, statement, bringBack }) => {
       const repointing = world.proxies.db3.catch(/CHANGE REPLICATION SOURCE/);
       statement.send();
       (await repointing).cut();
@@ -281,6 +283,30 @@ describe.each([
     const intent = (await run.records('intent')).find(({ key }) => key === outcome.key.replace(/outcome$/, 'intent'));
     expect(intent.seq).toBeLessThan(outcome.seq);
   });
+});
+
+test('an attempt that succeeds after another has replaced it is recorded, though the trail was down', async () => {
+  const hooks = new ScriptedHooks(world.lab, 'route');
+  await second.worker.stop();
+  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, hooks: hooks.config } } });
+  const frozen = world.worker;
+  onTestFinished(() => frozen.kill());
+  hooks.script('route', `if mkdir froze; then kill -STOP ${frozen.pid}; fi`);
+  const run = await trailDownAt('is killed', 'db2', PROMOTION, async ({ run, statement }) => {
+    statement.send();
+    await expect.poll(() => hooks.calls).toEqual(['route db2']);
+    await world.startWorker();
+    await run.reaches('succeeded');
+    frozen.signal('SIGCONT');
+    frozen.signal('SIGTERM');
+    await frozen.exited;
+  });
+  await world.worker.stop();
+  await world.startWorker();
+  const routed = async () =>
+    (await run.records('outcome')).filter(({ summary }) => summary.startsWith('done: The route hook'));
+  await expect.poll(routed).toHaveLength(2);
+  expect((await routed()).map(({ data }) => data.attempt)).toContain(1);
 });
 
 test('health and metrics tell of runs, steps, the pause and what is down', async () => {
