@@ -236,7 +236,9 @@ describe('rolling-restart of MySQL', () => {
     const writer = await world.writer();
     const settings =
       'innodb_purge_threads=3,innodb_doublewrite_pages:64,innodb_doublewrite_files:2,innodb_flush_method:fsync,innodb_autoinc_lock_mode:2,innodb_page_cleaners:1,innodb_buffer_pool_instances:1,innodb_read_io_threads:2,innodb_write_io_threads:2,table_open_cache_instances:4';
-    const run = await world.approved(`rolling-restart orders to=db3 settings=${settings}`);
+    const run = await planned(`rolling-restart orders to=db3 settings=${settings}`);
+    expect(run.text).toContain('its settings are put back');
+    await run.approve();
     await run.shows(/Next: Switch over to db3, and restart db1/);
     expect(since(earlier)).toEqual([0, 1, 1]);
     await (await run.approve()).reaches('succeeded');
@@ -250,6 +252,7 @@ describe('rolling-restart of MySQL', () => {
   test('does not restart twice when its worker dies, waits for an unhealthy member, and ends partial if the switchover is rejected', async () => {
     const earlier = starts();
     const run = await planned('rolling-restart orders to=db2');
+    expect(run.text).not.toContain('its settings are put back');
     const caught = world.proxies.db2.catch(/^.{0,8}RESTART/s);
     await run.approve();
     const restart = await caught;
@@ -330,6 +333,7 @@ describe('MongoDB', () => {
     await (await world.request('resize-cache events size=400M')).reaches('unchanged');
 
     const failing = await planned('resize-cache events size=300M');
+    expect(failing.text).toContain('A smaller cache evicts at once');
     await failCommand(mongo.member('m1'), 'setParameter', 1, { errorCode: 2 });
     await (await failing.approve()).reaches('rolled-back');
     expect(await caches()).toEqual([400, 400, 400]);
@@ -340,6 +344,8 @@ describe('MongoDB', () => {
     expect(await refused('resize-cache events size=40%')).toContain('with the others on its host');
     const run = await planned('resize-cache events size=60% member=m2 override=yes');
     expect(run.text).toContain('Warning, not met on m2: At most half of memory');
+    expect(run.text).toContain('A larger cache takes memory');
+    expect(run.text).not.toContain('A smaller cache');
     await (await run.approve()).reaches('succeeded');
   });
 

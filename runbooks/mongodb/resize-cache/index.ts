@@ -78,11 +78,20 @@ async function plan(given: Given, cluster: MongoCluster): Promise<Plan> {
   return {
     title,
     effects: [...effects, lasts],
-    risk: 'A smaller cache evicts at once, and operations on that member can stall until it has.',
+    risk: riskOf(changing),
     reversal: 'On a failure or Cancel, the earlier sizes are restored.',
     checks,
     steps: behind(gate, changing.map(step)),
     always: [],
     retryGate,
   };
+}
+
+function riskOf(changing: Sized[]): string {
+  const risks = changing.map(({ from, to }) =>
+    to < from
+      ? 'A smaller cache evicts at once, and operations on that member can stall until it has.'
+      : 'A larger cache takes memory from the file cache, and from whatever else runs on its host.',
+  );
+  return [...new Set(risks)].join(' ');
 }

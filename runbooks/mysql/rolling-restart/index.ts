@@ -43,6 +43,7 @@ export async function plan(given: SurveyArgs & { maxPauseMs: number }, cluster: 
   const [from, to] = [cast.primary.name, cast.candidate.name];
   const replicas = turns.filter(({ name }) => name !== from);
   const pause = `Writes to ${cluster.name} pause for up to ${formatDuration(maxPauseMs)}.`;
+  const putBack = Object.keys(settings).length > 0 ? 'Until a member restarts, its settings are put back. ' : '';
   const first: Gate = {
     title,
     confirm: `${list(replicas.map(({ name }) => name))} restart one after the other, which cuts their clients off.`,
@@ -71,7 +72,7 @@ export async function plan(given: SurveyArgs & { maxPauseMs: number }, cluster: 
       'Each dumps its buffer pool first, and has reloaded it and caught up before the next begins.',
     ],
     risk: `The set has one replica fewer at a time. ${pause} A member that nothing restarts by itself waits for a person.`,
-    reversal: 'Until a member restarts, its settings are put back. Restarts and the switchover are not undone.',
+    reversal: `${putBack}Restarts and the switchover are not undone.`,
     checks,
     steps: [
       ...behind(first, replicas.flatMap(restart(from))),
