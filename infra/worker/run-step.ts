@@ -118,8 +118,15 @@ class StepAttempt {
       };
     } catch (error) {
       const ending = error instanceof Refused && ({ endsAs: 'refused' } as const);
-      return { status: this.classify(error), outcome: { summary: sentenceOf(error), ...ending } };
+      return { status: this.classify(error), outcome: { summary: sentenceOf(this.causeOf(error)), ...ending } };
     }
+  }
+
+  /** An attempt that Temporal gave up may learn so from an aborted wait, whose error does not say why. */
+  private causeOf(error: unknown): unknown {
+    const { cancellationSignal, cancellationDetails } = this.activity;
+    const aborted = error === cancellationSignal.reason || (error instanceof Error && error.name === 'AbortError');
+    return aborted && (cancellationDetails?.notFound || cancellationDetails?.timedOut) ? new Superseded() : error;
   }
 
   private classify(error: unknown): Attempted['status'] {

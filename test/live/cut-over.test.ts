@@ -268,7 +268,10 @@ describe('the worker is lost inside the write pause', () => {
     await expectEnding(run, writer, 'succeeded', 'db2');
   });
 
-  test('frozen until its successor has finished: when it wakes it can do nothing', async () => {
+  test.each([
+    ['it can do nothing', false],
+    ['and reaches no server, it still says why it gave up', true],
+  ])('frozen until its successor has finished: when it wakes %s', async (_, down) => {
     const { run, writer, statement } = await stoppedAt('db1', /XA RECOVER/, { after: FENCE });
     const frozen = world.worker;
     frozen.signal('SIGSTOP');
@@ -276,8 +279,12 @@ describe('the worker is lost inside the write pause', () => {
     await world.startWorker();
     await run.reaches('rolled-back');
 
+    if (down) proxies.db1.reset({ down });
     frozen.signal('SIGCONT');
-    await expect.poll(() => frozen.output).toContain('Another attempt has taken over this step');
+    const firstOutcome = async () =>
+      (await run.records('outcome')).find(({ data }) => data.status === 'retrying' && data.attempt === 1)?.summary;
+    await expect.poll(firstOutcome).toBeDefined();
+    expect(await firstOutcome()).toBe('retrying: Another attempt has taken over this step.');
     await frozen.stop();
     await expectEnding(run, writer, 'rolled-back', 'db1');
     expect(await replicaStatus(world.db('db2'))).toMatchObject({ Source_Port: world.db('db1').port });
