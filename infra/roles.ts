@@ -1,6 +1,6 @@
 /** Puts the bot and the worker together from the config. */
 import type { Client } from '@temporalio/client';
-import { type NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { type CompiledWorkerOptions, type NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../adapters/audit/store.js';
 import { SLACK_QUEUE, WORKER_QUEUE } from '../workflows/contract.js';
@@ -32,6 +32,9 @@ interface Shared {
   watched: Watched;
 }
 
+/** The SDK honours this option but does not publish it. See "A worker that stands still" in docs/architecture.md. */
+const OUTLAST_STALLS: Pick<CompiledWorkerOptions, 'isolateExecutionTimeout'> = { isolateExecutionTimeout: '5m' };
+
 export async function startWorker(shared: Shared, parts: Part[]): Promise<void> {
   const { config, log, audit, temporal, watched } = shared;
   const { createActivities } = await import('./worker/activities.js');
@@ -56,6 +59,7 @@ export async function startWorker(shared: Shared, parts: Part[]): Promise<void> 
     stickyQueueScheduleToStartTimeout: '1s',
     maxHeartbeatThrottleInterval: '500ms',
     shutdownGraceTime: '5s',
+    ...OUTLAST_STALLS,
   });
   parts.push({ ...worker, drain: () => drain.untilSafe() });
   const { keepRoutines } = await import('./worker/routines.js');

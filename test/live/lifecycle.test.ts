@@ -1,7 +1,10 @@
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { startProduct } from '../../infra/lab/product.js';
 import { RateLimits } from '../../infra/lab/slack/limits.js';
+import { packagePath } from '../../infra/paths.js';
 import { expectPrimary, holding, replicaStatus, writableMembers } from '../support/mysql.js';
 import { FENCE, PROMOTION } from '../support/sql-proxy.js';
 import { expectNoLoss, Run, textOf, USERS, useWorld } from '../support/world.js';
@@ -236,6 +239,23 @@ test('a failed undo needs attention too, and Retry completes the rollback', asyn
   await run.press('retry');
   await run.reaches('rolled-back');
   await expectPrimary(world.set, 'db1');
+});
+
+test('a worker that stands still inside workflow code lives on, and finishes the run', async () => {
+  const trigger = join(world.lab.folder, 'stall');
+  await world.worker.stop();
+  world.worker = await startProduct(world.lab, 'worker', world.configFile, {
+    ...process.env,
+    NODE_OPTIONS: `--require ${JSON.stringify(packagePath('test', 'support', 'stall-workflow-code.cjs'))}`,
+    STALL_TRIGGER: trigger,
+  });
+  const run = await awaitingApproval();
+  writeFileSync(trigger, '');
+  await run.approve();
+  await expect.poll(() => run.state === 'succeeded' || !world.worker.isRunning).toBe(true);
+  expect(existsSync(trigger), 'the stall is still to come').toBe(false);
+  expect(world.worker.isRunning, world.worker.output.slice(-2000)).toBe(true);
+  await world.worker.stop();
 });
 
 describe('while the audit trail cannot be written', () => {
