@@ -15,6 +15,7 @@ export interface Redo {
   capacity: number;
   maxAge: number;
   pagesFlushed: number;
+  rowsChanged: number;
 }
 
 export async function readRedo(reader: Reader): Promise<Redo> {
@@ -34,6 +35,8 @@ export async function readRedo(reader: Reader): Promise<Redo> {
     capacity,
     maxAge: capacity * MAX_AGE_SHARE,
     pagesFlushed,
+    rowsChanged:
+      Number(status.Innodb_rows_inserted) + Number(status.Innodb_rows_updated) + Number(status.Innodb_rows_deleted),
   };
 }
 

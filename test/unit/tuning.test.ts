@@ -10,6 +10,7 @@ import { judge as judgeMongo } from '../../runbooks/mongodb/checkup/index.js';
 import { settingRules } from '../../runbooks/mysql/checkup/setting-rules.js';
 import { workloadRules } from '../../runbooks/mysql/checkup/workload-rules.js';
 import { chart, nextMove, whyWorse } from '../../runbooks/mysql/tune-flushing/judge.js';
+import { findLevel, mostSamples } from '../../runbooks/mysql/tune-flushing/sampling.js';
 import { DYNAMIC, STATIC } from '../../runbooks/mysql/variables.js';
 import { pickRunbook, resolveProcedure } from '../../runbooks/registry.js';
 import { fc } from '../support/properties.js';
@@ -94,11 +95,42 @@ describe('tuning flushing', () => {
   });
 
   test('a move is worse if writes fell, or the age reached its maximum', () => {
-    const before = { peak: 0.4, redoPerSecond: 100 };
-    expect(whyWorse(before, { peak: 0.7, redoPerSecond: 90 })).toBeUndefined();
-    expect(whyWorse(before, { peak: 0.9, redoPerSecond: 100 })).toContain('reached its maximum');
-    expect(whyWorse(before, { peak: 0.1, redoPerSecond: 50 })).toContain('fell to 50%');
+    const before = { peak: 0.4, rowsPerSecond: 100 };
+    expect(whyWorse(before, { peak: 0.7, rowsPerSecond: 90 })).toBeUndefined();
+    expect(whyWorse(before, { peak: 0.9, rowsPerSecond: 100 })).toContain('reached its maximum');
+    expect(whyWorse(before, { peak: 0.1, rowsPerSecond: 50 })).toContain('fell to 50%');
     expect(chart({ shares: [0, 0.5, 1, 1.3] })).toBe('▁▄██');
+  });
+
+  /** Plays one sample of a second for each entry, and counts how many were asked for. */
+  function playing(samples) {
+    let now = { at: 0, lsn: 0, pagesFlushed: 0, rowsChanged: 0, maxAge: 1 };
+    const take = async () => {
+      const { peak, redo = 1e6, rows = 1200 } = samples[take.count++];
+      const first = { ...now, age: peak };
+      now = { ...first, at: now.at + 1000, lsn: now.lsn + redo, rowsChanged: now.rowsChanged + rows };
+      return [first, now];
+    };
+    return Object.assign(take, { count: 0 });
+  }
+  const usual = { peak: 0.9, redoPerSecond: 1e6, rowsPerSecond: 1200 };
+
+  test('less redo for the same rows is no fall in writes, and fewer rows for the same redo is one', async () => {
+    const after = (sample) => findLevel(playing(Array(6).fill({ peak: 0.5, ...sample })), usual);
+    expect(whyWorse(usual, await after({ redo: 4e5 }))).toBeUndefined();
+    expect(whyWorse(usual, await after({ rows: 600 }))).toContain('fell to 50%');
+  });
+
+  test('two samples that agree between two peaks do not pass a move, and the watch ends at the maximum', async () => {
+    const take = playing([0.49, 0.67, 0.69, 0.6, 0.94, 0.5].map((peak) => ({ peak })));
+    expect((await findLevel(take, usual)).peak).toBe(0.94);
+    expect(take.count).toBe(5);
+  });
+
+  test('an age that never settles takes as many samples as the plan allows for', async () => {
+    const take = playing(Array.from({ length: 30 }, (_, index) => ({ peak: index % 2 ? 0.6 : 0.3 })));
+    expect([(await findLevel(take)).settled, (await findLevel(take, usual)).settled]).toEqual([false, false]);
+    expect(take.count).toBe(mostSamples(1));
   });
 });
 
@@ -175,7 +207,7 @@ test('findings on 10,000 tables are counted, and fit into what Slack takes', () 
   expect(paginate(blocks).map((page) => refuseMessage({ blocks: page }))).toEqual([undefined]);
 });
 
-test('a log that was full gets more room while its age still climbs, and never less flushing', () => {
+test('a log that was full gets more room while its age climbs or nears the maximum, and never less flushing', () => {
   const [knobs, bounds] = [
     { io: 400, ioMax: 800, redo: 32 },
     { minIo: 100, maxIo: 800, maxRedo: 128 },
@@ -183,5 +215,6 @@ test('a log that was full gets more room while its age still climbs, and never l
   const low = { peak: 0.3, pagesPerSecond: 10 };
   expect(nextMove(knobs, { ...low, climbing: true }, bounds, true)).toMatchObject({ redo: 64 });
   expect(nextMove(knobs, { ...low, climbing: false }, bounds, true)).toBeUndefined();
+  expect(nextMove(knobs, { ...low, peak: 0.83, climbing: false }, bounds, true)).toMatchObject({ redo: 64 });
   expect(nextMove(knobs, { ...low, climbing: false }, bounds)).toMatchObject({ ioMax: 600 });
 });

@@ -4,7 +4,7 @@ import { readRedo } from '../../adapters/mysql/redo.js';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { MongoWriter } from '../../infra/lab/mongo-workload.js';
 import { TOO_HIGH } from '../../runbooks/mysql/tune-flushing/judge.js';
-import { sample } from '../../runbooks/mysql/tune-flushing/tune.js';
+import { sample } from '../../runbooks/mysql/tune-flushing/sampling.js';
 import { DYNAMIC } from '../../runbooks/mysql/variables.js';
 import { isFinal } from '../../workflows/contract.js';
 import { ScriptedHooks } from '../support/hooks.js';
@@ -149,7 +149,7 @@ describe('tune-flushing', () => {
       await expect.poll(async () => (await readRedo(reader())).capacity).toBe(bytes);
     };
     await settle(redo, io, ioMax);
-    const writing = sysbench(primary, '--threads=4', `--rate=${rate}`, '--time=170', 'run').run();
+    const writing = sysbench(primary, '--threads=4', `--rate=${rate}`, '--time=300', 'run').run();
     let stopping;
     const stop = () => (stopping ??= writing.kill());
     onTestFinished(() => stop().then(() => settle(32 * MB, 10_000, 20_000)));
@@ -164,12 +164,14 @@ describe('tune-flushing', () => {
     expect(run.text).toContain('db1 is idle');
   });
 
-  test('under sysbench with too little redo, ends with checkpoint age below its maximum', async () => {
+  test('under sysbench with too little redo, ends with checkpoint age below its maximum', {
+    timeout: 300_000,
+  }, async () => {
     await underWrites({ redo: 8 * MB, io: 100, ioMax: 100, rate: 300 });
     await untilAtMaximum();
     const run = await world.approved('tune-flushing orders sample=3s max-redo=128M max-io=800');
-    // Six moves of six samples each take longer than a run is usually waited for.
-    await expect.poll(() => isFinal(run.state), { timeout: 150_000 }).toBe(true);
+    // Six moves of up to ten samples each take longer than a run is usually waited for.
+    await expect.poll(() => isFinal(run.state), { timeout: 240_000 }).toBe(true);
     await run.reaches('succeeded');
     expect(run.text).toMatch(
       /Checkpoint age before: [▁-█]{24} up to (8[5-9]|9\d|1\d\d)(\.\d)?%[\s\S]*Checkpoint age after: [▁-█]{24}[\s\S]*Persisted: /,

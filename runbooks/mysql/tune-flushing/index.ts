@@ -18,7 +18,8 @@ import { readTargets } from '../targets.js';
 import { readMembers } from '../topology.js';
 import { IO_CAPACITY, REDO_CAPACITY, type Variable } from '../variables.js';
 import { type Bounds, isIdle, type Knobs } from './judge.js';
-import { asValues, describeKnobs, MOST_MOVES, MOST_SAMPLES, readKnobs, sample, tune } from './tune.js';
+import { mostSamples, sample } from './sampling.js';
+import { asValues, describeKnobs, MOST_MOVES, readKnobs, tune } from './tune.js';
 
 const GLANCE_MS = 2000;
 const DEFAULT_GROWTH = 4;
@@ -158,7 +159,7 @@ async function plan(given: z.output<typeof params>, readers: Readers): Promise<P
     facts,
     onRefusal: 'undo',
   };
-  const longest = formatDuration((MOST_MOVES + 1) * MOST_SAMPLES * given.sample);
+  const longest = formatDuration(mostSamples(MOST_MOVES) * given.sample);
   return {
     title,
     effects: [

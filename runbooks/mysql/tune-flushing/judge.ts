@@ -18,6 +18,8 @@ export interface Sample {
   shares: number[];
   peak: number;
   redoPerSecond: number;
+  /** The write rate. Redo is no measure of it: the same transactions write two or three times as much while pages split. */
+  rowsPerSecond: number;
   pagesPerSecond: number;
   /** The checkpoint did not keep up with half of what was written, so the age has not found its level. */
   climbing: boolean;
@@ -25,6 +27,8 @@ export interface Sample {
 
 /** InnoDB keeps a margin, so emergency flushing holds the age at about 89% of its maximum rather than at all of it. */
 export const TOO_HIGH = 0.85;
+/** The age rises and falls in teeth of uneven height, so a peak from here on may be followed by one at the maximum. */
+const TOO_CLOSE = 0.75;
 /** Below this it flushes more than it has to. */
 const NEEDLESSLY_LOW = 0.5;
 /** Less than this is background noise, such as a heartbeat table. */
@@ -40,6 +44,7 @@ export function summarise(readings: Redo[]): Sample {
     shares,
     peak: Math.max(...shares),
     redoPerSecond: (last.lsn - first.lsn) / seconds,
+    rowsPerSecond: (last.rowsChanged - first.rowsChanged) / seconds,
     pagesPerSecond: (last.pagesFlushed - first.pagesFlushed) / seconds,
     climbing: last.age - first.age > (last.lsn - first.lsn) / 2,
   };
@@ -60,7 +65,7 @@ export function nextMove(knobs: Knobs, sample: Sample, bounds: Bounds, strained 
     ioMax,
     io: Math.max(100, Math.min(ioMax, Math.round((knobs.io * ioMax) / knobs.ioMax))),
   });
-  if (peak >= TOO_HIGH || (strained && climbing)) {
+  if (peak >= TOO_HIGH || (strained && (climbing || peak >= TOO_CLOSE))) {
     const moreIo = knobs.ioMax < bounds.maxIo ? withIo(Math.min(bounds.maxIo, knobs.ioMax * 2)) : undefined;
     const moreRedo =
       knobs.redo < bounds.maxRedo ? { ...knobs, redo: Math.min(bounds.maxRedo, knobs.redo * 2) } : undefined;
@@ -73,12 +78,12 @@ export function nextMove(knobs: Knobs, sample: Sample, bounds: Bounds, strained 
 }
 
 export const writesFell = (before: Sample, after: Sample): boolean =>
-  after.redoPerSecond < before.redoPerSecond * LOST_THROUGHPUT;
+  after.rowsPerSecond < before.rowsPerSecond * LOST_THROUGHPUT;
 
 /** Why a move has to be taken back, if it has. */
 export function whyWorse(before: Sample, after: Sample): string | undefined {
   if (writesFell(before, after))
-    return `writes fell to ${Math.round((100 * after.redoPerSecond) / before.redoPerSecond)}% of their rate`;
+    return `writes fell to ${Math.round((100 * after.rowsPerSecond) / before.rowsPerSecond)}% of their rate`;
   return before.peak < TOO_HIGH && after.peak >= TOO_HIGH ? 'checkpoint age reached its maximum' : undefined;
 }
 

@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Changer, Reader } from '../../../adapters/mysql/connection.js';
-import { type Redo, readRedo } from '../../../adapters/mysql/redo.js';
+import type { Redo } from '../../../adapters/mysql/redo.js';
 import { readVariables } from '../../../adapters/mysql/settings.js';
 import { formatSize, percent } from '../../../adapters/units.js';
 import type { Figure, Outcome } from '../../../workflows/contract.js';
@@ -10,15 +9,14 @@ import {
   type Bounds,
   chart,
   isIdle,
-  isSettled,
   type Knobs,
   nextMove,
   type Sample,
   summarise,
   TOO_HIGH,
   whyWorse,
-  writesFell,
 } from './judge.js';
+import { findLevel, type Level, READINGS, takeReadings } from './sampling.js';
 
 export interface TuneArgs {
   member: string;
@@ -28,8 +26,6 @@ export interface TuneArgs {
 }
 
 export const MOST_MOVES = 6;
-export const MOST_SAMPLES = 6;
-const READINGS = 24;
 const VARIABLES = {
   io: 'innodb_io_capacity',
   ioMax: 'innodb_io_capacity_max',
@@ -51,48 +47,14 @@ export async function readKnobs(reader: Reader): Promise<Knobs> {
 export const describeKnobs = ({ io, ioMax, redo }: Knobs): string =>
   `I/O capacity ${io}, at most ${ioMax}, redo ${formatSize(redo)}`;
 
-export async function sample(
-  reader: Reader,
-  ms: number,
-  watch?: { signal: AbortSignal; onReading(readings: Redo[]): void },
-): Promise<Sample> {
-  const readings = [await readRedo(reader)];
-  while (readings.length < READINGS) {
-    await sleep(ms / (READINGS - 1), undefined, { signal: watch?.signal });
-    readings.push(await readRedo(reader));
-    watch?.onReading(readings);
-  }
-  return summarise(readings);
-}
-
-/**
- * Samples until two in a row agree. `settled` is false if they never do. A write rate that is well below `usual` may be a
- * passing dip, so it is believed only once the samples have run out.
- */
-async function measure(
-  member: Changer,
-  knobs: Knobs,
-  ms: number,
-  context: MysqlContext,
-  usual?: Sample,
-): Promise<Sample & { settled: boolean }> {
-  const watch = {
-    signal: context.signal,
-    onReading(readings: Redo[]): void {
-      const { peak } = summarise(readings);
-      context.progress({
-        text: `${describeKnobs(knobs)}: age up to ${percent(peak)} of its maximum`,
-        fraction: readings.length / READINGS,
-      });
-    },
-  };
-  let last = await sample(member, ms, watch);
-  for (let taken = 1; taken < MOST_SAMPLES && !isIdle(last); taken++) {
-    const [earlier, later] = [last, await sample(member, ms, watch)];
-    if (isSettled(earlier, later) && !(usual && writesFell(usual, later))) return { ...later, settled: true };
-    last = later;
-  }
-  return { ...last, settled: false };
+/** Samples until the age has found its level. `usual` is given after a move, and is what the server wrote before it. */
+function measure(member: Changer, knobs: Knobs, ms: number, context: MysqlContext, usual?: Sample): Promise<Level> {
+  const onReading = (readings: Redo[]): void =>
+    context.progress({
+      text: `${describeKnobs(knobs)}: age up to ${percent(summarise(readings).peak)} of its maximum`,
+      fraction: readings.length / READINGS,
+    });
+  return findLevel(() => takeReadings(member, ms, { signal: context.signal, onReading }), usual);
 }
 
 /** A repeat goes on from the settings that it finds. The step's undo puts the original ones back. */
@@ -109,7 +71,7 @@ export const tune = mysqlAction('tune-flushing', async (args: TuneArgs, context)
     if (!move || (move.ioMax < knobs.ioMax && !after.settled)) break;
     await applyNow(member, asValues(move));
     // A workload that catches up after a stall writes more for a while, which no later move has to match.
-    const usual = { ...after, redoPerSecond: Math.min(before.redoPerSecond, after.redoPerSecond) };
+    const usual = { ...after, rowsPerSecond: Math.min(before.rowsPerSecond, after.rowsPerSecond) };
     const result = await measure(member, move, sampleMs, context, usual);
     const unsteady = move.ioMax < knobs.ioMax && !result.settled ? 'checkpoint age did not settle' : undefined;
     const worse = whyWorse(usual, result) ?? unsteady;
