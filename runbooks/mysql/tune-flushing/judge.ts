@@ -18,7 +18,7 @@ export interface Sample {
   shares: number[];
   peak: number;
   redoPerSecond: number;
-  /** The write rate. Redo is no measure of it: the same transactions write two or three times as much while pages split. */
+  /** The write rate. Redo is no measure of it: under a steady load its volume varies up to threefold. */
   rowsPerSecond: number;
   pagesPerSecond: number;
   /** The checkpoint did not keep up with half of what was written, so the age has not found its level. */
