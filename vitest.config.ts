@@ -1,33 +1,35 @@
 import { defineConfig } from 'vitest/config';
 
-const onServers = (name: string, more = {}) => ({
+const onServers = (name: string, folder = name, more = {}) => ({
   test: {
     name,
-    include: [`test/${name}/**/*.test.ts`],
+    include: [`test/${folder}/**/*.test.ts`],
     globalSetup: 'test/support/install.ts',
-    // Each file starts its own servers and mostly waits for them, so two files suit even two cores.
-    maxWorkers: 2,
+    // A process then keeps its servers from one file to the next.
+    isolate: false,
+    // Files mostly wait for their servers, so three suit even two cores.
+    maxWorkers: 3,
     sequence: { groupOrder: 1 },
-    testTimeout: 180_000,
+    testTimeout: 240_000,
     hookTimeout: 180_000,
-    expect: { poll: { timeout: 60_000, interval: 100 } },
+    expect: { poll: { timeout: 25_000, interval: 50 } },
     ...more,
   },
 });
-
-const TUNING = 'test/wide/tuning.test.ts';
 
 export default defineConfig({
   test: {
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
-      onServers('live'),
-      onServers('wide', { exclude: [TUNING] }),
-      // It tunes a server to a steady workload, which a second file on the same cores would make unsteady.
-      onServers('tuning', { include: [TUNING], sequence: { groupOrder: 3 } }),
-      onServers('install', { testTimeout: 600_000 }),
+      onServers('engine'),
+      onServers('mysql', 'runbooks/mysql'),
+      onServers('mongodb', 'runbooks/mongodb'),
+      onServers('stack'),
+      onServers('wide', 'wide', { isolate: true }),
+      onServers('install', 'install', { testTimeout: 900_000 }),
       // One test here is dozens of runs, which mostly wait for timeouts.
-      onServers('drill', { maxWorkers: 3, testTimeout: 3_600_000, sequence: { groupOrder: 2 } }),
+      onServers('drill', 'drill', { testTimeout: 3_600_000 }),
+      onServers('workloads', 'bench'),
     ],
   },
 });

@@ -1,9 +1,11 @@
 /** Runs the bot, the worker or both until told to stop, and then stops them in a safe order. */
+
 import { setFlagsFromString } from 'node:v8';
 import { NativeConnection } from '@temporalio/worker';
+import type { Logger } from 'pino';
 import { messageOf } from '../adapters/errors.js';
 import { RunReader } from '../bot/run-reader.js';
-import { loadConfig, type Need } from './config/load.js';
+import { type Config, loadConfig, type Need } from './config/load.js';
 import { createLogger, routeTemporalLogs } from './log.js';
 import { Metrics } from './monitoring/metrics.js';
 import { startMonitoring, type Watched } from './monitoring/server.js';
@@ -21,6 +23,15 @@ export async function serve(file: string, roles: Role[], options: { localTempora
   setFlagsFromString('--max-semi-space-size=2');
   const log = createLogger(config.logLevel);
   routeTemporalLogs(log);
+  await runRoles(config, log, roles, { ...options, untilStopped: untilSignalled });
+}
+
+export async function runRoles(
+  config: Config,
+  log: Logger,
+  roles: Role[],
+  options: { localTemporal: boolean; untilStopped(): Promise<unknown> },
+): Promise<void> {
   const parts: Part[] = [];
   try {
     const audit = await openAudit(config, (err) => log.error({ err }, 'No run starts until the audit trail answers'));
@@ -46,7 +57,7 @@ export async function serve(file: string, roles: Role[], options: { localTempora
     watched.openRuns = () => new RunReader(audit, temporal).open();
 
     // From here on a step may be running, so a signal must not simply end the process.
-    const signalled = untilSignalled();
+    const signalled = options.untilStopped();
     const shared = { config, log, audit, temporal, connection, watched };
     if (roles.includes('worker')) await startWorker(shared, parts);
     if (roles.includes('bot')) await startBot(shared, parts);

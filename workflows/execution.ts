@@ -7,17 +7,11 @@ import {
   type StepInput,
   type StepResult,
 } from './activities.js';
-import type { Check, Decision, Gate, RunView, Signed, Step, StepView } from './contract.js';
+import type { Check, Decision, Gate, RunView, Signed, StepView } from './contract.js';
+import { Course, describeFailure, isUndone, showBegun, showEnded, type Task } from './course.js';
 import { Gates } from './gates.js';
 import { FIRST_GATE, type Part, type PlanParts, partsOf, pausePoints } from './plan-parts.js';
 import { cancelled, causeOf, type Ending, type RunParts, ticketFor } from './run-parts.js';
-
-interface Task {
-  part: Part<Step>;
-  phase: StepInput['phase'];
-  view: StepView;
-  round: number;
-}
 
 type Attended = { result: StepResult } | { ending: Ending };
 
@@ -25,9 +19,7 @@ type Attended = { result: StepResult } | { ending: Ending };
 export class Execution {
   private readonly parts: PlanParts;
   private readonly gates: Gates;
-  private undoStack: Task[] = [];
-  private irreversible = false;
-  private pastCheckpoint = false;
+  private readonly course = new Course();
 
   constructor(
     private readonly run: RunParts,
@@ -44,9 +36,8 @@ export class Execution {
   async carryOut(): Promise<Ending> {
     let ending = await this.takeSteps();
     this.view.cancellable = false;
-    if (!['succeeded', 'unchanged', 'partial', 'abandoned'].includes(ending.state))
-      ending = (await this.undo(ending)) ?? ending;
-    if (ending.state === 'rolled-back' && this.pastCheckpoint) ending = { ...ending, state: 'partial' };
+    if (isUndone(ending)) ending = (await this.undo(ending)) ?? ending;
+    ending = this.course.afterUndo(ending);
     return (await this.cleanUp(ending)) ?? ending;
   }
 
@@ -63,42 +54,32 @@ export class Execution {
       const ending = await this.takeStep({ part: step, phase: 'do', view: this.viewOf('steps', index), round: 0 });
       if (ending) return ending;
     }
-    const last = this.view.steps.at(-1)?.outcome;
-    if (last?.endsAs) return { state: last.endsAs, message: last.summary };
     const late = this.run.decisions.cancelledBy;
-    return { state: 'succeeded', message: late && `${late.name} cancelled too late to stop it.` };
+    const message = late && `${late.name} cancelled too late to stop it.`;
+    return this.course.reservation(this.view) ?? { state: 'succeeded', message };
   }
 
   private async takeStep(task: Task): Promise<Ending | undefined> {
     const { decisions } = this.run;
     const step = task.part.content;
-    if (decisions.cancelledBy && !this.irreversible) return cancelled(this.run);
+    if (decisions.cancelledBy && !this.course.irreversible) return cancelled(this.run);
 
-    const crossing = step.undo === 'point-of-no-return';
-    const interruptible = !(this.irreversible || crossing) || step.cancelLeaves !== undefined;
+    const interruptible = this.course.begin(task);
     this.view.cancellable = interruptible;
-    // Registered first: a step that fails halfway needs its undo as much as one that finished.
-    if (typeof step.undo === 'object') this.undoStack.push({ ...task, phase: 'undo' });
-
     let result = await this.attempt(task, { stopWhen: () => interruptible && Boolean(decisions.cancelledBy) });
-    const canRollBack = (): boolean => !this.irreversible && (!crossing || result.status === 'reverted');
     while (result.status !== 'done') {
-      if (canRollBack()) {
-        if (result.status === 'interrupted') return cancelled(this.run);
-        return { state: result.outcome.endsAs ?? 'rolled-back', message: result.outcome.summary };
-      }
+      const ending = this.course.endingAfter(step, result, cancelled(this.run));
+      if (ending) return ending;
       const attended = await this.needAttention(task, result);
       if ('ending' in attended) return attended.ending;
       result = attended.result;
     }
-    if (crossing) this.irreversible = true;
-    if (step.checkpoint) this.pastCheckpoint = true;
-    if (crossing || step.checkpoint) this.undoStack = [];
+    this.course.pass(step);
     return undefined;
   }
 
   private async undo(ending: Ending): Promise<Ending | undefined> {
-    for (const task of this.undoStack.toReversed()) {
+    for (const task of this.course.undos) {
       this.run.status.enter('running', { message: ending.message });
       const abandoned = await this.insistOn(task);
       if (abandoned) return abandoned;
@@ -133,10 +114,7 @@ export class Execution {
   /** Keeps the lock and waits for Retry or Abandon. An unsettled step goes on settling meanwhile. */
   private async needAttention(task: Task, failure: StepResult): Promise<Attended> {
     const { status, decisions, journal, request } = this.run;
-    const message =
-      task.phase === 'undo'
-        ? `The undo of "${task.part.content.title}" failed. ${failure.outcome.summary}`
-        : failure.outcome.summary;
+    const message = describeFailure(task, failure);
     let problems: Check[] = [];
     for (;;) {
       const gate = this.gates.nextRetryId(task.part.gate);
@@ -178,7 +156,7 @@ export class Execution {
     task: Task,
     options: { stopWhen?: () => boolean; patient?: boolean; clearance?: Signed<Clearance> } = {},
   ): Promise<StepResult> {
-    const { part, phase, view } = task;
+    const { part, phase } = task;
     const undoing = phase === 'undo';
     const input: StepInput = {
       request: this.run.request,
@@ -188,7 +166,7 @@ export class Execution {
       round: task.round++,
       patient: options.patient ?? false,
     };
-    view.status = undoing ? 'undoing' : 'running';
+    showBegun(task);
 
     let result: StepResult | undefined;
     const scope = new CancellationScope();
@@ -202,13 +180,11 @@ export class Execution {
       .then((value) => (result = value));
     await condition(() => result !== undefined || Boolean(options.stopWhen?.()));
     if (!result) scope.cancel();
-    const { status, outcome, unrecorded } = await finished;
+    const ended = await finished;
 
-    this.run.journal.writeLater(unrecorded);
-    if (status === 'done') view.status = undoing ? 'undone' : 'done';
-    else view.status = status === 'interrupted' ? 'interrupted' : 'failed';
-    if (!undoing) view.outcome = outcome;
-    return { status, outcome, unrecorded };
+    this.run.journal.writeLater(ended.unrecorded);
+    showEnded(task, ended);
+    return ended;
   }
 
   private viewOf(list: 'steps' | 'cleanUps', index: number): StepView {

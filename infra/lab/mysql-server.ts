@@ -45,6 +45,8 @@ function templateFor(series: MysqlSeries): Promise<string> {
 /** One real mysqld on loopback. Its root account has no password. */
 export class MysqlServer {
   process!: Supervised;
+  /** As it was last launched. */
+  unsupervised = false;
   private root?: mysql.Pool;
 
   private constructor(
@@ -97,6 +99,7 @@ export class MysqlServer {
   }
 
   async launch({ unsupervised = false } = {}): Promise<void> {
+    this.unsupervised = unsupervised;
     // With --no-defaults instead, the server would ignore its persisted variables.
     const args = [`--defaults-file=${join(this.folder, 'my.cnf')}`];
     this.process = new Supervised({

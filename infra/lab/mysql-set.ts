@@ -22,7 +22,8 @@ export class MysqlSet {
 
   private constructor(
     readonly members: MysqlServer[],
-    private readonly tls: boolean,
+    /** Whether dbabot connects, and a replica is attached, over TLS. */
+    public tls: boolean,
   ) {}
 
   static async start(lab: Lab, { series = '8.4', size = 3, options, tls = true }: SetOptions = {}): Promise<MysqlSet> {

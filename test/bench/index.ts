@@ -1,4 +1,5 @@
 import { cpus, totalmem } from 'node:os';
+import { $ } from 'zx/core';
 import { Lab } from '../../infra/lab/lab.js';
 import { startBucket } from '../support/s3.js';
 import { benchAudit } from './audit.js';
@@ -22,6 +23,9 @@ const BENCHMARKS = {
   checkup: benchCheckup,
   rebuild: benchRebuild,
   compact: benchCompact,
+  workloads: async () => {
+    if (!(await $({ stdio: 'inherit', nothrow: true })`vitest run --project workloads`).ok) process.exitCode = 1;
+  },
   import: benchImport,
   'import-replicated': (lab) => benchImport(lab, 2),
   'data-memory': benchDataMemory,

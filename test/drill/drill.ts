@@ -1,8 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import { withFolders } from '../support/data.js';
-import { TEST_COMMANDS } from '../support/mongo.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
 import { FAULTS } from './faults.js';
@@ -12,13 +10,13 @@ import { runOnce } from './run-once.js';
 export const useDrillWorld = ({ mysql = true, mongo = false, data = false }) =>
   useWorld({
     proxied: true,
-    mysql: mysql && {},
+    mysql,
+    mongo,
     async setUp(world) {
       const { lab, clusters, proxies } = world;
       if (mysql) clusters.orders.memory = '4G';
       if (data) await withFolders(world);
       if (!mongo) return;
-      world.mongo = await MongoSet.start(lab, { args: TEST_COMMANDS });
       for (const { name, port } of world.mongo.members) proxies[name] = lab.own(await SqlProxy.start(port));
       const members = Object.fromEntries(world.mongo.members.map(({ name }) => [name, proxies[name].address]));
       clusters.events = {

@@ -1,9 +1,10 @@
 /** One run of a scenario, with one fault or none, and all that must be true afterwards. */
 import { expect } from 'vitest';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
+import { USERS } from '../../infra/lab/slack/workspace.js';
 import { pollUntil } from '../../runbooks/wait.js';
 import { isFinal } from '../../workflows/contract.js';
-import { Run, USERS } from '../support/world.js';
+import { SlackRun } from '../support/world.js';
 import { FAULTS } from './faults.js';
 import { Wiretap } from './wiretap.js';
 
@@ -17,7 +18,7 @@ async function seeThrough(world, earlierCards) {
   let run;
   const ended = async () => {
     const card = world.cards[earlierCards];
-    run = card && new Run(world, card);
+    run = card && new SlackRun(world, card);
     if (!run || isFinal(run.state)) return Boolean(run);
     const button = buttonsOf(card.blocks).find(({ action_id }) => ['approve', 'retry'].includes(action_id));
     if (button && (button.value !== pressed.value || Date.now() > pressed.at + PRESS_AGAIN_MS)) {

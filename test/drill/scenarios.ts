@@ -9,8 +9,7 @@ import { expect } from 'vitest';
 import { bloat, MongoWriter } from '../../infra/lab/mongo-workload.js';
 import { Writer } from '../../infra/lab/writer.js';
 import { compactsOn, fileSizes, primaryName, resetMongoSet, termOf } from '../support/mongo.js';
-import { enableSemiSync, expectPrimary, resetSet, statusOf } from '../support/mysql.js';
-import { expectNoLoss } from '../support/world.js';
+import { enableSemiSync, expectNoLoss, expectPrimary, resetSet, statusOf } from '../support/mysql.js';
 
 const MB = 1024 ** 2;
 const WRITE_EVERY_MS = 25;

@@ -13,11 +13,18 @@ import { findBrowser } from './browser.js';
 import { findHaproxy } from './haproxy.js';
 import { findSysbench } from './sysbench.js';
 
-// Ahead of the tests, so that a download shows its progress and counts against no test's time.
-export default async function install() {
-  const servers = [...MYSQL_SERIES.map(mysqld), ...MONGO_SERIES.map(mongod), TEMPORAL, SEAWEEDFS];
-  for (const program of [...servers, ...MYSQL_SERIES.map(mysqldump), MONGODUMP]) await locate(program);
+const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MONGODUMP];
+
+/** Ahead of the tests, so that a download shows its progress and counts against no test's time. */
+export default async function install({ name }) {
+  for (const program of EVERYWHERE) await locate(program);
+  if (name === 'mysql' || name === 'wide') await findHaproxy();
+  if (name === 'workloads') await findSysbench();
+  if (name !== 'wide') return;
+  const others = [
+    ...MYSQL_SERIES.flatMap((series) => [mysqld(series), mysqldump(series)]),
+    ...MONGO_SERIES.map(mongod),
+  ];
+  for (const program of [...others, SEAWEEDFS]) await locate(program);
   await findBrowser();
-  await findHaproxy();
-  await findSysbench();
 }

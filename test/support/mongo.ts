@@ -69,5 +69,7 @@ export async function resetMongoSet(set) {
     })
     .toBe(first.name);
   await set.awaitHealthy();
-  await first.client.db('app').dropDatabase({ writeConcern: { w: set.members.length } });
+  const { databases } = await first.admin({ listDatabases: 1, nameOnly: true });
+  for (const { name } of databases.filter(({ name }) => !['admin', 'config', 'local'].includes(name)))
+    await first.client.db(name).dropDatabase({ writeConcern: { w: set.members.length } });
 }

@@ -1,7 +1,36 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { escapeId } from 'mysql2';
-import { expect } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
+
+/** For what also runs outside a test, where `expect.poll` does not. */
+const PATIENCE = { timeout: 60_000, interval: 20 };
 
 const resetLogs = (member) => (member.series === '8.0' ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS');
+
+const SETTINGS = `SELECT variable_name AS name, variable_value AS value FROM performance_schema.global_variables
+  WHERE variable_name NOT RLIKE '^(gtid_(executed|owned|purged)|(super_)?read_only|clone_.*|rpl_semi_sync.*)$'`;
+
+/** `resetSet` puts them back from now on. */
+export async function rememberSettings(member) {
+  member.settings = new Map((await member.sql(SETTINGS)).map(({ name, value }) => [name, value]));
+  member.optionFile = readFileSync(join(member.folder, 'my.cnf'));
+}
+
+/** Some take effect slowly, in a certain order, or only with a restart, and a restart is right for them all. */
+async function restoreSettings(member) {
+  const changed = async () =>
+    (await member.sql(SETTINGS)).filter(({ name, value }) => member.settings.get(name) !== value);
+  for (const { name } of (await changed()).filter(({ name }) => !/^innodb_(buffer_pool_size|redo_log)/.test(name))) {
+    const value = member.settings.get(name);
+    await member.sql('SET GLOBAL ?? = ?', [name, /^[\d.]+$/.test(value) ? Number(value) : value]).catch(() => {});
+  }
+  const file = join(member.folder, 'my.cnf');
+  if ((await changed()).length === 0 && !member.unsupervised && member.optionFile.equals(readFileSync(file))) return;
+  writeFileSync(file, member.optionFile);
+  await member.stop();
+  await member.launch();
+}
 
 /** Makes the set as good as new, whatever a test did to it, with db1 as a primary that has never replicated. */
 export async function resetSet(set) {
@@ -10,7 +39,7 @@ export async function resetSet(set) {
       if (member.process.isRunning) member.process.signal('SIGCONT');
       else await member.launch();
       // A test that failed may have left it in the middle of a restart.
-      await expect.poll(() => member.value('1')).toBe(1);
+      await vi.waitFor(() => member.value('1'), PATIENCE);
       // Every member stops first, or one would apply another's scrubbing on top of its own.
       await member.sql('SET GLOBAL rpl_semi_sync_source_enabled = OFF; STOP REPLICA');
     }),
@@ -21,9 +50,11 @@ export async function resetSet(set) {
   await Promise.all(replicas.map(awaitReplicating));
 }
 
+const hasClonePlugin = (member) => member.value("EXISTS (SELECT 1 FROM mysql.plugin WHERE name = 'clone')");
+
 async function scrub(member) {
   const clients = await member.sql(
-    "SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot', 'dbabot_data')",
+    "SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot', 'dbabot_data', 'dbabot_shell')",
   );
   for (const { id, ID } of clients) await member.sql('KILL ?', [id ?? ID]).catch(() => {});
   const databases = await member.sql(
@@ -40,15 +71,16 @@ async function scrub(member) {
     SET foreign_key_checks = 1;
     CREATE DATABASE shop;
     CREATE TABLE shop.orders (writer CHAR(36) NOT NULL, n INT NOT NULL, PRIMARY KEY (writer, n));
+    ${(await hasClonePlugin(member)) ? 'UNINSTALL PLUGIN clone;' : ''}
     ${resetLogs(member)}`);
+  if (member.settings) await restoreSettings(member);
 }
 
 export const replicaStatus = async (member) => (await member.sql('SHOW REPLICA STATUS'))[0];
 
 export async function awaitReplicating(member) {
-  await expect
-    .poll(() => replicaStatus(member))
-    .toMatchObject({ Replica_IO_Running: 'Yes', Replica_SQL_Running: 'Yes' });
+  const running = { Replica_IO_Running: 'Yes', Replica_SQL_Running: 'Yes' };
+  await vi.waitFor(async () => expect(await replicaStatus(member)).toMatchObject(running), PATIENCE);
 }
 
 export async function writableMembers(set) {
@@ -113,6 +145,34 @@ export async function plantErrant(member, gtid) {
 /** Holds a connection that has run these statements until the test ends or `end` is called. */
 export async function holding(member, login, ...statements) {
   const connection = await member.connect(login);
+  onTestFinished(() => connection.destroy());
   for (const statement of statements) await connection.query(statement);
   return connection;
 }
+
+/** Waits until the application writes to this member, stops it, and checks that nothing it was promised is lost. */
+export async function expectNoLoss(writer, member) {
+  const seen = writer.acknowledged.length;
+  await expect.poll(() => writer.acknowledged.slice(seen).at(-1)?.member).toBe(member.name);
+  await writer.stop();
+  expect(await writer.missingOn(member)).toEqual([]);
+}
+
+/** The run ends in this state, with this primary, which has every write.  */
+export async function expectSwitched(world, run, writer, state, primary) {
+  await run.reaches(state);
+  await expectNoLoss(writer, world.db(primary));
+  await expectPrimary(world.set, primary);
+}
+
+/** The value now, and the persisted one. */
+export async function settingOf(member, variable) {
+  const read = (table) =>
+    member.sql(`SELECT variable_value AS value FROM performance_schema.${table}_variables WHERE variable_name = ?`, [
+      variable,
+    ]);
+  const [[now], [persisted]] = await Promise.all(['global', 'persisted'].map(read));
+  return [now.value, persisted?.value ?? null];
+}
+
+export const settingOnAll = (set, variable) => Promise.all(set.members.map((member) => settingOf(member, variable)));

@@ -9,7 +9,7 @@ import { AuditStore } from '../../adapters/audit/store.js';
 import { prepareExport } from '../../bot/audit/export.js';
 import { verifyExport } from '../../infra/cli/verify-export.js';
 import { fc } from '../support/properties.js';
-import { cli } from '../support/world.js';
+import { cli } from '../support/site.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'dbabot-export-'));
 const config = join(folder, 'dbabot.yaml');

@@ -49,9 +49,9 @@ test('a lone MySQL server with a verified certificate and an odd password is bac
   const run = await world.approved(`recover-database orders db=books skip=${skip}`);
   await (await run.approveAt('Load the rebuilt')).reaches('succeeded');
   await expectEverywhere(sets.orders, 'books_restored', mistake.recovered);
-  expect((await world.cli('doctor', 'orders', '--role', 'worker')).stdout).not.toMatch(
-    /dbabot_data lacks|There is no my/,
-  );
+  const { checks } = (await world.cli('doctor', 'orders', '--role', 'worker', '--json')).json();
+  console.log(checks);
+  expect(checks.filter(({ status }) => status === 'fail')).toEqual([]);
 
   const what = { databases: ['books'], except: [] };
   const dump = mysqlDump({ cluster: distrustful('orders'), member: 'db1' }, what, AbortSignal.timeout(60_000));

@@ -7,13 +7,14 @@ import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat } from '../../infra/lab/mongo-workload.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
+import { USERS } from '../../infra/lab/slack/workspace.js';
 import { parseHost } from '../../runbooks/checkup/host.js';
 import { checkUp } from '../../runbooks/checkup/index.js';
 import { clusterFrom } from '../support/config.js';
 import { ScriptedHooks } from '../support/hooks.js';
 import { holding } from '../support/mysql.js';
-import { fillSysbench } from '../support/sysbench.js';
-import { textOf, USERS, World } from '../support/world.js';
+import { textOf } from '../support/run.js';
+import { World } from '../support/world.js';
 
 const MB = 1024 ** 2;
 const GOOD_HOST =
@@ -252,39 +253,6 @@ describe('MySQL', () => {
     expect(full['reclaimable-space']).toBeUndefined();
     await server.sql('DELETE FROM shop.`big-one` WHERE id > 100');
     await expect.poll(async () => (await findingsOf())['reclaimable-space']?.subject).toBe('shop.big-one');
-  });
-
-  test('under heavy writes with too little redo, flushing, latches and the adaptive hash index are found', async () => {
-    const { set, server, findingsOf } = await alone([
-      ...[
-        'innodb-redo-log-capacity=8M',
-        'innodb-buffer-pool-size=1G',
-        'innodb-buffer-pool-instances=2',
-        'innodb-page-cleaners=1',
-      ],
-      ...[
-        'innodb-doublewrite-pages=4',
-        'innodb-io-capacity-max=200000',
-        'innodb-adaptive-flushing=OFF',
-        'innodb-adaptive-hash-index=ON',
-      ],
-      "performance-schema-instrument='wait/synch/%/innodb/%=ON'",
-    ]);
-    const sysbench = await fillSysbench(set);
-    const writing = sysbench(server, '--threads=32', '--time=170', 'run').run();
-    onTestFinished(() => writing.kill());
-    const seen = new Set();
-    await expect
-      .poll(async () => [...Object.keys(await findingsOf()).reduce((all, rule) => all.add(rule), seen)])
-      .toEqual(
-        expect.arrayContaining([
-          'checkpoint-age',
-          'doublewrite-pages',
-          'page-cleaners',
-          'contention',
-          'adaptive-hash-index',
-        ]),
-      );
   });
 });
 

@@ -1,15 +1,14 @@
 import { parse } from 'csv-parse/sync';
 import { DateTime } from 'luxon';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { READINESS_SCHEDULE } from '../../bot/readiness.js';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat } from '../../infra/lab/mongo-workload.js';
-import { ROLES } from '../../infra/lab/slack/workspace.js';
+import { CHANNELS, USERS } from '../../infra/lab/slack/workspace.js';
 import { fileSizes, reconfigureSet } from '../support/mongo.js';
-import { holding, plantErrant } from '../support/mysql.js';
+import { textOf } from '../support/run.js';
 import { FENCE, PROMOTION } from '../support/sql-proxy.js';
 import { useTeam } from '../support/team.js';
-import { CHANNELS, Run, textOf, USERS } from '../support/world.js';
 
 const NAMES = ['a', 'b', 'c', 'd'];
 let mongo;
@@ -30,7 +29,6 @@ const { world, sets, proxies, primaryOf } = useTeam(
 
 const primaries = async () => (await Promise.all(NAMES.map(primaryOf))).join(' ');
 const planned = async (command) => (await world.request(`fleet ${command}`)).reaches('awaiting-approval');
-const errant = (name) => plantErrant(sets[name].member('db2'), 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1');
 
 /** A fleet that is held in the write pause of one cluster. */
 async function heldAt(name, command, member = 'db1', statement = FENCE) {
@@ -68,46 +66,6 @@ describe('a fleet', () => {
     expect(await world.ask('runs')).toContain(`${run.id} succeeded · fleet switchover env:prod`);
   });
 
-  test('stops at the first failure, and says where and why', async () => {
-    const run = await planned('switchover env:prod wave=1');
-    await errant('c');
-    await (await run.approve()).reaches('partial');
-    expect(run.text).toMatch(new RegExp(`On c, run ${run.id}-3 ended stale.*aaaaaaaa`));
-    expect(await primaries()).toBe('db2 db2 db1 db1');
-  });
-
-  test('goes no further than a canary that fails', async () => {
-    const run = await planned('switchover env:prod');
-    await errant('a');
-    await (await run.approve()).reaches('stale');
-    expect(await primaries()).toBe('db1 db1 db1 db1');
-  });
-
-  test('is refused whole for one bad or frozen cluster, unless that is left out', async () => {
-    await errant('c');
-    await world.ask('freeze d');
-    expect(await world.ask('fleet switchover env:prod')).toContain('froze d');
-    const refused = await (await world.request('fleet switchover env:prod except=d')).reaches('refused');
-    expect(refused.text).toMatch(/Failed check on db2 of c[\s\S]*except=c/);
-    await (await (await planned('switchover env:prod except=c,d')).approve()).reaches('succeeded');
-    expect(await primaries()).toBe('db2 db2 db1 db1');
-    await world.ask('unfreeze env:prod');
-  });
-
-  test('needs the roles and the approvals of its strictest cluster', async () => {
-    const roles = { approver: [USERS.approver.id, USERS.guest.id] };
-    await world.reconfigure({
-      clusters: { ...world.clusters, b: { ...world.clusters.b, approvals: 2, roles } },
-      roles: { ...ROLES, approver: [...ROLES.approver, USERS.guest.id] },
-    });
-    const run = await (await planned('switchover tier:one')).approve();
-    expect(await world.replyTo(run.press('approve', USERS.onCall))).toContain('needs the approver role on b');
-    await run.shows(/1 of 2/);
-    await run.press('approve', USERS.guest);
-    await run.reaches('succeeded');
-    expect(await primaries()).toBe('db2 db2 db1 db1');
-  });
-
   test('survives its worker, and can be paused and cancelled between waves', async () => {
     const { run, held } = await heldAt('a', 'env:prod', 'db2', PROMOTION);
     await world.ask(`pause ${run.id}`);
@@ -122,52 +80,13 @@ describe('a fleet', () => {
     expect(await world.audit.find({ run: `${run.id}-1`, kinds: ['requested', 'denied'] })).toHaveLength(1);
   });
 
-  test('passes Cancel on to the run under way', async () => {
-    const run = await planned('switchover env:prod');
-    const caught = proxies.a.db1.catch(/CHANGE REPLICATION SOURCE/);
-    await run.approve();
-    const statement = await caught;
-    const lock = await holding(sets.a.member('db2'), undefined, 'LOCK TABLES shop.orders READ');
-    onTestFinished(() => lock.destroy());
-    await sets.a.member('db1').sql("INSERT INTO shop.orders VALUES ('x', 1)");
-    statement.send();
-    await run.shows(/a: Let db2 catch up/);
-    await run.press('cancel', USERS.operator);
-    await run.reaches('cancelled');
-    expect(await world.ask(`show ${run.id}-1`)).toMatch(/Demo Operator cancelled it[\s\S]*undone/);
-    expect(await primaries()).toBe('db1 db1 db1 db1');
-  });
-
-  test('stops when a run needs attention, which then gets a card of its own', async () => {
-    const { run, held } = await heldAt('a', 'env:prod', 'db2', PROMOTION);
-    proxies.a.db1.reset({ down: true });
-    held.send();
-    await run.reaches('partial');
-    expect(run.text).toContain('needs attention, on a card of its own');
-    await expect.poll(() => world.cards.at(-1).metadata.event_payload.id).toBe(`${run.id}-1`);
-    const own = await new Run(world, world.cards.at(-1)).reaches('needs-attention');
-    proxies.a.db1.reset();
-    await own.press('retry');
-    await own.reaches('succeeded');
-    expect(await primaries()).toBe('db2 db1 db1 db1');
-  });
-
   test('with soak= stops when a cluster that is done turns unhealthy', async () => {
-    const run = await (await planned('switchover tier:one soak=6s')).approve();
-    await run.shows(/▶️ Wait 6 s/);
-    await sets.a.member('db1').sql('STOP REPLICA');
-    await run.reaches('partial');
+    const run = await planned('set-variable tier:one name=wait_timeout value=600 soak=1s');
+    await sets.a.member('db2').sql('STOP REPLICA');
+    await (await run.approve()).reaches('partial');
     expect(run.text).toContain('a is not healthy after its run');
-    expect(await primaryOf('b')).toBe('db1');
-  });
-
-  test('starts no cluster after its approval has run out', async () => {
-    const { run, held } = await heldAt('a', 'env:prod within=8s', 'db2', PROMOTION);
-    const [{ data }] = await run.records('decision');
-    await expect.poll(() => new Date().toISOString() > data.expiresAt).toBe(true);
-    held.send();
-    await run.reaches('partial');
-    expect(await primaries()).toBe('db2 db1 db1 db1');
+    const timeouts = ['a', 'b'].map((name) => sets[name].member('db1').value('@@global.wait_timeout'));
+    expect(await Promise.all(timeouts)).toEqual([600, 28_800]);
   });
 
   test("covers its runs' later gates, and says so", async () => {

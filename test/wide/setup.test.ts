@@ -9,10 +9,12 @@ import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { LocalSlack } from '../../infra/lab/slack/local-slack.js';
+import { CHANNELS } from '../../infra/lab/slack/workspace.js';
 import { freePort } from '../../infra/lab/supervised.js';
 import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { expectPrimary } from '../support/mysql.js';
-import { CHANNELS, cli, World } from '../support/world.js';
+import { cli } from '../support/site.js';
+import { World } from '../support/world.js';
 
 const lab = new Lab();
 const folder = join(lab.folder, 'a new folder');

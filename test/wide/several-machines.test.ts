@@ -8,16 +8,18 @@ import { stringify } from 'yaml';
 import { AuditStore } from '../../adapters/audit/store.js';
 import { loadConfig } from '../../infra/config/load.js';
 import { startProduct } from '../../infra/lab/product.js';
+import { USERS } from '../../infra/lab/slack/workspace.js';
 import { freePort } from '../../infra/lab/supervised.js';
 import { startAuditServer } from '../support/audit-server.js';
 import { makeCertificates } from '../support/certificates.js';
 import { ScriptedHooks } from '../support/hooks.js';
-import { expectPrimary, writableMembers } from '../support/mysql.js';
+import { expectNoLoss, expectPrimary, writableMembers } from '../support/mysql.js';
 import { fc } from '../support/properties.js';
 import { activitiesIn, answerWith, callActivity, endingsOf } from '../support/raw-workflow.js';
+import { cli } from '../support/site.js';
 import { FENCE, PROMOTION } from '../support/sql-proxy.js';
 import { startTemporalGate } from '../support/temporal-gate.js';
-import { cli, expectNoLoss, Run, USERS, useWorld } from '../support/world.js';
+import { SlackRun, useWorld } from '../support/world.js';
 
 let trail;
 const world = useWorld({
@@ -121,7 +123,7 @@ test('a bot that hangs with the task of posting a card posts no second one when 
   await expect.poll(() => world.cards.length).toBe(earlier + 1);
   frozen.signal('SIGCONT');
   await expect.poll(() => frozen.output).toMatch(/"activityType":"postCard".*"msg":"Activity (completed|failed)/);
-  await new Run(world, world.cards[earlier]).reaches('awaiting-approval');
+  await new SlackRun(world, world.cards[earlier]).reaches('awaiting-approval');
   expect(world.cards).toHaveLength(earlier + 1);
 });
 

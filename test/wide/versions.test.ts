@@ -7,11 +7,11 @@ import { FENCE, readModeAgeMs } from '../../adapters/mysql/write-mode.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { MYSQL_SERIES } from '../../infra/lab/programs.js';
 import { backUp, dumpOf, expectEverywhere, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
-import { awaitReplicating, enableSemiSync, expectPrimary, holding, statusOf } from '../support/mysql.js';
-import { expectNoLoss, useWorld } from '../support/world.js';
+import { useDirect } from '../support/direct.js';
+import { awaitReplicating, enableSemiSync, expectNoLoss, expectPrimary, holding, statusOf } from '../support/mysql.js';
 
 const sets = {};
-const world = useWorld({
+const world = useDirect({
   mysql: false,
   async setUp(world) {
     const { lab, clusters } = world;

@@ -1,0 +1,71 @@
+import { DateTime } from 'luxon';
+import { describe, expect, test } from 'vitest';
+import { USERS } from '../../infra/lab/slack/workspace.js';
+import { describeParameters } from '../../runbooks/parameters.js';
+import { runbooks } from '../../runbooks/registry.js';
+import { useEngine } from '../support/engine.js';
+import { fieldsOf, openForm } from '../support/form.js';
+
+const { operator, guest } = USERS;
+const world = useEngine({ orders: {}, events: { engine: 'mongodb', roles: { approver: [operator.id] } } });
+
+const views = () => world.slack.views;
+
+describe('the form', () => {
+  test('asks for a run with the values that were chosen', async () => {
+    await openForm(world, 'toy', 'orders');
+    expect(world.formText()).toContain('Runbook Cluster To? Max-pause? Reason? At?');
+    await views().fill(operator, 'To', ['db3']);
+    await views().fill(operator, 'Max-pause', ['5']);
+    await views().fill(operator, 'Reason', ['<!channel> & co']);
+    await views().submit(operator);
+    expect(views().modalOf(operator).errors).toEqual({
+      'max-pause toy orders': expect.stringContaining('expected a duration'),
+    });
+
+    await views().fill(operator, 'Max-pause', [' 8 s ']);
+    const run = await world.cardAfter(() => views().submit(operator));
+    await expect.poll(() => world.formText()).toContain('card is in #dba');
+    await (await run.approve()).reaches('succeeded');
+    expect(run.text).toMatch(/Reason: <!channel> & co[\s\S]*toy orders to=db3 max-pause=8 s/);
+  });
+
+  test.each(runbooks)('has a field for each parameter of $name', async ({ name, engine, params }) => {
+    await openForm(world, name, engine === 'mongodb' ? 'events' : 'orders');
+    const fields = fieldsOf(world)
+      .slice(2)
+      .map(({ label, optional }) => [label.text.toLowerCase(), !optional]);
+    expect(fields.filter(([label]) => !['reason', 'at'].includes(label))).toEqual(
+      describeParameters(params).map((it) => [it.name, it.required]),
+    );
+  });
+
+  test('keeps what was filled in when the request is refused, and schedules in the own zone', async () => {
+    await openForm(world, 'switchover', 'orders');
+    const time = DateTime.now().plus({ days: 1 }).startOf('minute').setZone(operator.tz);
+    await views().fill(operator, 'Without', ['db2', 'db3']);
+    await views().fill(operator, 'At', [String(time.minus({ days: 2 }).toSeconds())]);
+    await views().submit(operator);
+    await expect.poll(() => world.formText()).toContain('has passed');
+    views().close(operator, { back: true });
+    await views().fill(operator, 'Without', []);
+    await views().fill(operator, 'At', [String(time.toSeconds())]);
+    const run = await (await world.cardAfter(() => views().submit(operator))).reaches('refused');
+    const [{ data }] = await run.records('requested');
+    expect(data.request).toMatchObject({ params: {}, start: { zone: 'Europe/Berlin' } });
+    expect(Date.parse(data.request.start.at)).toBe(time.toMillis());
+  });
+
+  test('offers only the clusters that the person may operate, and drops nothing that was drawn for another runbook', async () => {
+    await openForm(world, 'switchover', undefined, guest);
+    expect(world.formText(guest)).toContain('You are an operator of no mysql cluster');
+    await views().submit(guest);
+    expect(world.formText(guest)).toContain('Choose a runbook and a cluster');
+
+    await openForm(world, 'switchover', 'orders');
+    world.slack.fault = (method) => (method === 'views.update' ? 'rate-limit' : undefined);
+    await views().fill(operator, 'Runbook', ['failover']);
+    await views().submit(operator);
+    expect(world.formText()).toContain('wait for their fields');
+  });
+});

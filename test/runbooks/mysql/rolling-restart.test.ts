@@ -1,0 +1,117 @@
+import { beforeEach, expect, test } from 'vitest';
+import { useDirect } from '../../support/direct.js';
+import { ScriptedHooks } from '../../support/hooks.js';
+import {
+  enableSemiSync,
+  expectNoLoss,
+  expectPrimary,
+  settingOnAll,
+  statusOf,
+  stopAcknowledging,
+} from '../../support/mysql.js';
+
+const world = useDirect({
+  proxied: true,
+  // A server remembers which of its variables were ever set while it ran, by other files too.
+  async setUp(site) {
+    await site.resetServers();
+    await Promise.all(site.set.members.map((member) => member.stop()));
+  },
+});
+
+const uptimes = () => Promise.all(world.set.members.map(async (member) => Number(await statusOf(member, 'Uptime'))));
+const starts = () => world.set.members.map(({ process }) => process.output.split('ready for connections').length);
+const since = (earlier) => starts().map((now, index) => now - earlier[index]);
+// What the tests set while the servers ran is not what they would start with.
+beforeEach(async () => {
+  const names = ['source_enabled', 'replica_enabled', 'source_timeout', 'source_wait_for_replica_count'];
+  for (const member of world.set.members)
+    await member.sql(`SET PERSIST ${names.map((name) => `rpl_semi_sync_${name} = DEFAULT`)}`);
+  await expect.poll(async () => Math.min(...(await uptimes()))).toBeGreaterThan(3);
+});
+
+test('warns of a setting that a restart would forget, and not of what sessions set for themselves', async () => {
+  await world
+    .db('db2')
+    .sql("SET GLOBAL max_connect_errors = 777; SET SESSION time_zone = '+01:00', time_zone = DEFAULT");
+  const plan = await world.ask('plan rolling-restart orders');
+  await world.db('db2').sql('SET GLOBAL max_connect_errors = DEFAULT');
+  expect(plan).toContain('max_connect_errors');
+  expect(plan).not.toMatch(/autocommit|sql_mode|time_zone|foreign_key_checks/);
+});
+
+test('restarts each member once with its new settings and a warm pool, the primary after a switchover, and loses no write', async () => {
+  const earlier = starts();
+  const writer = await world.writer();
+  const settings =
+    'innodb_purge_threads=3,innodb_doublewrite_pages:64,innodb_doublewrite_files:2,innodb_flush_method:fsync,innodb_autoinc_lock_mode:2,innodb_page_cleaners:1,innodb_buffer_pool_instances:1,innodb_read_io_threads:2,innodb_write_io_threads:2,table_open_cache_instances:4';
+  const run = await world.planned(`rolling-restart orders to=db3 settings=${settings}`);
+  expect(run.text).toContain('its settings are put back');
+  await run.approve();
+  await run.shows(/Next: Switch over to db3, and restart db1/);
+  expect(since(earlier)).toEqual([0, 1, 1]);
+  await (await run.approve()).reaches('succeeded');
+  expect(since(earlier)).toEqual([1, 1, 1]);
+  await expectNoLoss(writer, world.db('db3'));
+  await expectPrimary(world.set, 'db3');
+  expect(await settingOnAll(world.set, 'innodb_purge_threads')).toEqual(Array(3).fill(['3', '3']));
+  expect(run.text.match(/with its buffer pool reloaded/g)).toHaveLength(3);
+});
+
+test('does not restart twice when its attempt is replaced, waits for an unhealthy member, and ends partial if the switchover is rejected', async () => {
+  const earlier = starts();
+  const run = await world.planned('rolling-restart orders to=db2');
+  expect(run.text).not.toContain('its settings are put back');
+  const caught = world.proxies.db2.catch(/^.{0,8}RESTART/s);
+  await run.approve();
+  const restart = await caught;
+  await world.db('db3').sql('STOP REPLICA');
+  await restart.send();
+  await run.replaceAttempt();
+  await run.shows(/waiting: db3: Replication is running/);
+  expect(since(earlier)).toEqual([0, 1, 0]);
+  await world.db('db3').sql('START REPLICA');
+  await run.shows(/Next: Switch over/);
+  await run.press('reject');
+  await run.reaches('partial');
+  expect(since(earlier)).toEqual([0, 1, 1]);
+  await expectPrimary(world.set, 'db1');
+});
+
+test('keeps semi-sync writes flowing, mends a receiver that came back silent, asks again when its RESTART is lost, and drains each member', async () => {
+  const hooks = new ScriptedHooks(world.lab, 'drain', 'restore');
+  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, hooks: hooks.config } } });
+  await enableSemiSync(world.set);
+  await world.db('db1').sql('SET PERSIST rpl_semi_sync_source_enabled = ON, rpl_semi_sync_source_timeout = 4000000000');
+  for (const name of ['db2', 'db3']) await world.db(name).sql('SET PERSIST rpl_semi_sync_replica_enabled = ON');
+  const [earlier, writer] = [starts(), await world.writer()];
+  const run = await world.planned('rolling-restart orders to=db2');
+  const caught = world.proxies.db3.catch(/^.{0,8}RESTART/s);
+  const back = world.proxies.db2.catch(/super_read_only/, { after: /^.{0,8}RESTART/s });
+  await run.approve();
+  const firstLook = await back;
+  await stopAcknowledging(world.db('db2'));
+  firstLook.send();
+  const restart = await caught;
+  expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_replica_status')).toBe('ON');
+  restart.cut();
+  await run.shows(/Next: Switch over/);
+  await (await run.approve()).reaches('succeeded');
+  await expectNoLoss(writer, world.db('db2'));
+  expect(since(earlier)).toEqual([1, 1, 1]);
+  expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_source_clients')).toBe('2');
+  expect(hooks.calls).toEqual(['db2', 'db3', 'db1', 'db1'].flatMap((name) => [`drain ${name}`, `restore ${name}`]));
+});
+
+test('is refused where writes would wait for a restarting replica, or the server would not start as asked', async () => {
+  expect(await world.refused('rolling-restart orders settings=innodb_buffer_pool_instances:8')).toContain(
+    'The pool divides into its instances',
+  );
+  await enableSemiSync(world.set);
+  await stopAcknowledging(world.db('db3'));
+  expect(await world.refused('rolling-restart orders')).toContain('1 that acknowledge');
+  await enableSemiSync(world.set, { acknowledgements: 2 });
+  expect(await world.refused('rolling-restart orders')).toMatch(
+    /Semi-sync survives a restart[\s\S]*Semi-sync can spare a replica/,
+  );
+});
