@@ -15,3 +15,9 @@ export class Superseded extends Error {
     super('Another attempt has taken over this step.');
   }
 }
+
+/** A server answered, but TLS could not be agreed with it. */
+export class TlsFailure extends ConnectionLost {}
+
+/** A program failed and gave no error code, so only running it again can tell whether the cause has passed. */
+export class ToolFailed extends Error {}

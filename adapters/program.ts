@@ -25,6 +25,7 @@ export interface Ended {
   ok: boolean;
   /** Completes the sentence "The program ...". */
   how: string;
+  signal: NodeJS.Signals | null;
   output: string;
 }
 
@@ -99,7 +100,12 @@ export class Program {
       const output = await readEnd(file, secrets).finally(() =>
         Promise.all([file, ...given].map((each) => each.close())),
       );
-      return { ok: exitCode === 0, how: signal ? `was ended by ${signal}` : `exited with code ${exitCode}`, output };
+      return {
+        ok: exitCode === 0,
+        how: signal ? `was ended by ${signal}` : `exited with code ${exitCode}`,
+        signal,
+        output,
+      };
     });
     return new Program(file, secrets, running.pid, ended, stream);
   }

@@ -2,12 +2,14 @@
 import { basename, delimiter } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { which } from 'zx/core';
-import { ConnectionLost } from './errors.js';
+import { ToolFailed } from './errors.js';
 import { type Ended, type Invocation, lastLine, Program } from './program.js';
 import type { Bytes } from './streams.js';
 
-const LOST =
-  /Lost connection|Can't connect|has gone away|server selection|connection\b.* (closed|reset|refused)|socket was unexpectedly closed|broken pipe|incomplete read/i;
+export interface Tool extends Invocation {
+  /** The kind of error that the code in this line of its output stands for, if the line has one. */
+  errorFor?(line: string): (new (message: string) => Error) | undefined;
+}
 
 export async function findTool({ programs }: { programs: string[] }, name: string): Promise<string> {
   const path = await which(name, { nothrow: true, path: [...programs, process.env.PATH].join(delimiter) });
@@ -26,15 +28,15 @@ export async function versionOfTool(path: string): Promise<string> {
 export const withoutValues = (message: string): string =>
   message.replace(/(?<=\b(?:entry|value:?|near) )(?:'.*'(?= for )|'.*'(?= at ))|(?<=dup key: )\{.*/gs, '…');
 
-function failureOf({ command: [program = ''] }: Invocation, { how, output }: Ended): Error {
+function failureOf({ command: [program = ''], errorFor }: Tool, { how, output }: Ended): Error {
   const lines = withoutValues(output).split('\n');
   const cause = lines.findLast((line) => /error|failed|couldn't/i.test(line)) ?? lines.join('\n');
   const message = `${basename(program)} ${how}: ${lastLine(cause.replace(/^\d{4}-\S+\t/, ''))}`;
-  return LOST.test(cause) ? new ConnectionLost(message) : new Error(message);
+  return new (errorFor?.(cause) ?? ToolFailed)(message);
 }
 
 /** What the program writes. It throws at the end if the program failed, so that a part never passes for the whole. */
-export async function* outputOf(invocation: Invocation, signal: AbortSignal): AsyncGenerator<Buffer> {
+export async function* outputOf(invocation: Tool, signal: AbortSignal): AsyncGenerator<Buffer> {
   signal.throwIfAborted();
   const program = await Program.start({ ...invocation, streams: 'output' });
   const kill = (): void => program.kill();
@@ -54,7 +56,7 @@ export async function* outputOf(invocation: Invocation, signal: AbortSignal): As
 }
 
 /** Gives the program all of `source`, and waits for it to finish. */
-export async function feed(invocation: Invocation, source: Bytes, signal: AbortSignal): Promise<void> {
+export async function feed(invocation: Tool, source: Bytes, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
   const program = await Program.start({ ...invocation, streams: 'input' });
   const kill = (): void => program.kill();
@@ -77,7 +79,7 @@ export async function feed(invocation: Invocation, source: Bytes, signal: AbortS
     );
     const ended = await program.ended;
     signal.throwIfAborted();
-    if (fault && (ended.ok || ended.how.includes('SIGKILL'))) throw fault;
+    if (fault && (ended.ok || ended.signal === 'SIGKILL')) throw fault;
     if (!ended.ok || cutOff) throw failureOf(invocation, ended);
   } finally {
     signal.removeEventListener('abort', kill);

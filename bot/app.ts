@@ -11,6 +11,7 @@ import { listenToForm, openForm } from './form.js';
 import { listenToHome } from './home.js';
 import { groupRecorder } from './policy/changes.js';
 import { keepReadinessSchedule, postReadiness } from './readiness.js';
+import { keepReconnecting } from './reconnect.js';
 import { REVIEW, readButtonValue } from './render/buttons.js';
 import { FIX } from './render/checkup.js';
 import { fallbackText } from './render/plain-text.js';
@@ -67,6 +68,7 @@ export function createBot(settings: BotSettings): RunningBot {
     convoStore: false,
     deferInitialization: true,
   });
+  const stopped = new AbortController();
   const underWay = new Set<Promise<void>>();
   app.use(({ next }) => {
     const handling = next().finally(() => underWay.delete(handling));
@@ -81,14 +83,17 @@ export function createBot(settings: BotSettings): RunningBot {
     activities: { ...createCardActivities(bot), postReadiness: (report) => postReadiness(bot, report) },
     isConnected: () => receiver?.client.websocket?.isActive() ?? false,
     async stop() {
+      stopped.abort();
       await app.stop();
       // Slack will not send again what has been acknowledged.
       await Promise.race([Promise.allSettled(underWay), sleep(STOP_LIMIT_MS, undefined, { ref: false })]);
     },
     async start() {
       await app.init().catch(blame('slack.botToken'));
-      if (slack.mode === 'socket') await app.start().catch(blame('slack.appToken'));
-      else await app.start({ host: slack.host, port: slack.port });
+      if (receiver) {
+        await app.start().catch(blame('slack.appToken'));
+        keepReconnecting(receiver.client, log, stopped.signal);
+      } else await app.start({ host: slack.host, port: slack.port });
       await temporal
         .withDeadline(Date.now() + SCHEDULE_LIMIT_MS, () => keepReadinessSchedule(bot))
         .catch((err: unknown) => log.error({ err }, 'The readiness schedule could not be brought up to date'));

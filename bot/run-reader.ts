@@ -17,6 +17,7 @@ import {
   type Table,
   viewQuery,
 } from '../workflows/contract.js';
+import { describeLeftOver } from './left-over.js';
 import { REVIEW_KINDS, reviewIn } from './policy/reviews.js';
 
 export interface RunRef {
@@ -175,7 +176,13 @@ export class RunReader {
       return {
         ...view,
         state: 'abandoned',
-        message: `${cause}, so nothing was undone. Check the cluster.`,
+        message: [
+          `${cause}, so nothing was undone. Check the cluster.`,
+          ...describeLeftOver(view),
+          ...(records[0] && view.cleanUps.length > 0
+            ? ['That run tries the clean-up, and its card says what came of it.']
+            : []),
+        ].join(' '),
         steps: view.steps.map((step) => (step.status === 'running' ? { status: 'interrupted' } : step)),
         gate: undefined,
         cancellable: false,

@@ -10,5 +10,7 @@ export async function withMembership(cluster: Cluster, audit: AuditStore): Promi
   const latest = new Map(
     records.map(({ data }) => data as RunRecords['membership']).map((it) => [it.member, it.inSet]),
   );
-  return { ...cluster, departed: [...latest].flatMap(([member, inSet]) => (inSet ? [] : [member])) };
+  const having = (wanted: boolean): string[] =>
+    [...latest].flatMap(([member, inSet]) => (inSet === wanted ? member : []));
+  return { ...cluster, departed: having(false), joined: having(true) };
 }

@@ -7,6 +7,8 @@ export interface ParameterInfo {
   description: string;
   /** For a form's menu. */
   choices?: string[];
+  /** A wrong value costs data or service, so none is ever suggested. */
+  destructive?: boolean;
 }
 
 const descriptions = z.registry<ParameterInfo>();
@@ -24,11 +26,14 @@ export function describeParameters(params: z.ZodObject): (ParameterInfo & { name
   });
 }
 
+/** The member that a runbook is done to. */
 export const requiredMember = (description: string): z.ZodString =>
-  parameter(z.string(), { kind: 'member', description });
+  parameter(z.string(), { kind: 'member', description, destructive: true });
 
-export const optionalMember = (description: string): z.ZodOptional<z.ZodString> =>
-  parameter(z.string().optional(), { kind: 'member', description });
+export const optionalMember = (
+  description: string,
+  more?: Pick<ParameterInfo, 'destructive'>,
+): z.ZodOptional<z.ZodString> => parameter(z.string().optional(), { kind: 'member', description, ...more });
 
 export const memberList = (description: string): z.ZodType<string[], string | undefined> =>
   parameter(
@@ -36,7 +41,7 @@ export const memberList = (description: string): z.ZodType<string[], string | un
       .string()
       .optional()
       .transform((text) => text?.split(',') ?? []),
-    { kind: 'members', description },
+    { kind: 'members', description, destructive: true },
   );
 
 /** Text that `parse` can read. `what` completes the sentence "expected ...". */

@@ -9,12 +9,14 @@ import { resync } from './mongodb/resync/index.js';
 import { addReplica } from './mysql/add-replica/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
 import { failover } from './mysql/failover/index.js';
+import { fence } from './mysql/fence/index.js';
 import { findTransactions } from './mysql/find-transactions.js';
 import { importTable } from './mysql/import-table/index.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { recoverDatabase } from './mysql/recover-database/index.js';
 import { rejoinReplica } from './mysql/rejoin-replica/index.js';
 import { removeReplica } from './mysql/remove-replica/index.js';
+import { reopen } from './mysql/reopen/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
 import { setVariable } from './mysql/set-variable/index.js';
 import { switchover } from './mysql/switchover/index.js';
@@ -37,6 +39,8 @@ export type { Lookup, Runbook };
 export const runbooks: Runbook[] = [
   switchover,
   failover,
+  fence,
+  reopen,
   resizeBufferPool,
   rebuildReplica,
   createReplicaset,

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { Fleet, Procedure } from '../workflows/contract.js';
-import { nearest } from './nearest.js';
+import { some } from './checks.js';
+import { didYouMean } from './nearest.js';
 import { describeParameters, type ParameterInfo } from './parameters.js';
 import { type Engine, type Lookup, type Runbook, suits } from './runbook.js';
 
@@ -24,13 +25,14 @@ export class UsageError extends Error {
   }
 }
 
-/** Finds a name whatever its letter case, or says which one is nearest. */
-export function pick(what: string, typed: string, names: readonly string[], usage?: string): string {
+const MOST_LISTED = 30;
+
+/** Finds a name whatever its letter case. Unless `guesses` is false, a misspelling is told what was meant. */
+export function pick(what: string, typed: string, names: readonly string[], usage?: string, guesses = true): string {
   const name = names.find((candidate) => candidate.toLowerCase() === typed.toLowerCase());
   if (name !== undefined) return name;
-  const suggestion = nearest(typed, names);
-  const hint = suggestion === undefined ? 'There are none.' : `Did you mean ${suggestion}?`;
-  throw new UsageError(`There is no ${what} "${typed}". ${hint}`, usage);
+  const choices = names.length > 0 ? ` Choose from ${some([...names], MOST_LISTED)}.` : ' There are none.';
+  throw new UsageError(`There is no ${what} "${typed}".${(guesses && didYouMean(typed, names)) || choices}`, usage);
 }
 
 export function pickCluster<Info extends { name: string }>(
@@ -75,22 +77,29 @@ export function resolveProcedure(
   if (!suits(runbook, cluster)) {
     throw new UsageError(`${runbook.name} is for ${runbook.engine} clusters, and ${cluster.name} is not one.`, usage);
   }
-  if (words[1] !== undefined) {
-    const value = words.slice(1).at(-1);
-    const name = known.find((info) => info.name === words[1]?.toLowerCase())?.name ?? known[0]?.name ?? 'reason';
-    throw new UsageError(`"${words.slice(1).join(' ')}" is not name=value. Did you mean ${name}=${value}?`, usage);
-  }
+  if (words.length > 1) throw new UsageError(explainStrayWords(words.slice(1), known), usage);
 
   const params: Record<string, string> = {};
   for (const [name, value] of typed) {
     const names = [...known.map((info) => info.name), ...('plan' in runbook ? ['reason', 'at'] : [])];
     pick(`parameter of ${runbook.name} named`, name, names, usage);
     const info = known.find((candidate) => candidate.name === name);
-    if (info) params[name] = normalise(info.kind, value, cluster, usage);
+    if (info) params[name] = normalise(info, value, cluster, usage);
   }
   const procedure = { runbook: runbook.name, cluster: cluster.name, params };
   const meaning = parseParameters(runbook.params, params, usage);
   return { procedure, reason: typed.get('reason'), at: typed.get('at'), meaning };
+}
+
+/** A lone word may be the first parameter's value, and two may be a name and its value. More than that is a guess. */
+function explainStrayWords(words: string[], known: ReturnType<typeof describeParameters>): string {
+  const [first = '', second] = words;
+  const meant = second === undefined ? known[0] : known.find(({ name }) => name === first.toLowerCase());
+  const hint =
+    meant && words.length <= 2 && !meant.destructive
+      ? `Did you mean ${meant.name}=${second ?? first}?`
+      : 'Give each value with its name.';
+  return `"${words.join(' ')}" is not name=value. ${hint}`;
 }
 
 /** For `plan`, which shows the cluster as it is now. */
@@ -114,8 +123,9 @@ export function parseParameters<Schema extends z.ZodObject>(
   throw new UsageError(problems.join(' '), usage, String(parsed.error.issues[0]?.path[0]));
 }
 
-function normalise(kind: ParameterInfo['kind'], value: string, cluster: ClusterInfo, usage: string): string {
-  const member = (name: string): string => pick(`member of ${cluster.name} named`, name, cluster.members, usage);
+function normalise({ kind, destructive }: ParameterInfo, value: string, cluster: ClusterInfo, usage: string): string {
+  const member = (name: string): string =>
+    pick(`member of ${cluster.name} named`, name, cluster.members, usage, !destructive);
   if (kind === 'member') return member(value);
   if (kind !== 'members') return value;
   const names = value.split(/[\s,]+/).filter(Boolean);

@@ -16,6 +16,7 @@ import type {
   Step,
   TrailEntry,
 } from './contract.js';
+import { PATIENT_HEARTBEAT_MS } from './contract.js';
 
 export interface PreparedPlan {
   plan: Plan;
@@ -97,6 +98,8 @@ export interface WorkerActivities {
   lockHolder(cluster: string): Promise<string | undefined>;
   /** Ends the run that holds the lock, if the gate allows that and would be passed now. */
   preemptHolder(input: GateInput): Promise<GateResult>;
+  /** Runs the clean-ups of the runs that this one has stopped, where that is safe. Says what came of them. */
+  cleanUpPreempted(request: Signed<RunRequest>): Promise<string>;
   awaitLockRelease(cluster: string): Promise<void>;
   describeMembers(request: Signed<RunRequest>): Promise<Report['members']>;
   answer(inquiry: Signed<Inquiry>): Promise<Answer>;
@@ -120,6 +123,7 @@ export const {
   passGate,
   checkResume,
   preemptHolder,
+  cleanUpPreempted,
   describeMembers,
   answer,
   signedReadiness,
@@ -151,10 +155,13 @@ export const { awaitLockRelease } = proxyActivities<WorkerActivities>({
 });
 
 export function runStep(summary: string, input: StepInput): Promise<StepResult> {
+  const { restoresService } = input.ticket.content;
+  const lengthy = input.phase === 'do' && input.ticket.content.lengthy;
   return proxyActivities<WorkerActivities>({
     summary: summary.slice(0, 100),
     startToCloseTimeout: UNBOUNDED,
-    ...(input.ticket.content.restoresService ? urgently : { heartbeatTimeout: HEARTBEAT_TIMEOUT }),
+    heartbeatTimeout: lengthy === 'restarts' ? PATIENT_HEARTBEAT_MS : HEARTBEAT_TIMEOUT,
+    ...(restoresService && urgently),
     // Undo may start only once the step has stopped.
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     retry: promptly,

@@ -3,6 +3,7 @@ import {
   type ChildWorkflowHandle,
   condition,
   ParentClosePolicy,
+  patched,
   setHandler,
   startChild,
 } from '@temporalio/workflow';
@@ -28,14 +29,26 @@ interface Claim {
 
 export class ClusterLock {
   private held?: ChildWorkflowHandle<typeof clusterLock>;
+  private ended = false;
+  private preempts = false;
 
   constructor(private readonly request: RunRequest) {}
 
+  /** Someone has ended the lock's workflow, so another run may have had the cluster since. */
+  get isLost(): boolean {
+    return this.ended && patched('notices-a-lost-lock');
+  }
+
+  get isHeld(): boolean {
+    return this.held !== undefined && !this.ended;
+  }
+
   /** Returns without the lock at the deadline, or once `giveUp` is true. */
   async acquire({ deadline, giveUp, onWait, preempt }: Claim): Promise<boolean> {
-    while (!this.held) {
+    this.preempts ||= preempt !== undefined;
+    while (!this.held || this.isLost) {
       if (giveUp() || Date.now() >= deadline) return false;
-      if (await this.tryToAcquire(preempt !== undefined)) break;
+      if (await this.tryToAcquire()) break;
       onWait(await lockHolder(this.request.cluster));
       // Awaiting nothing would still reorder this run's commands, and older histories would not replay.
       if (preempt) await preempt();
@@ -59,7 +72,8 @@ export class ClusterLock {
     this.held = undefined;
   }
 
-  private async tryToAcquire(preempts: boolean): Promise<boolean> {
+  async tryToAcquire(): Promise<boolean> {
+    const { preempts } = this;
     try {
       this.held = await startChild(clusterLock, {
         workflowId: lockWorkflowId(this.request.cluster),
@@ -68,6 +82,11 @@ export class ClusterLock {
         memo: { holder: this.request.id, ...(preempts && { preempts }) },
         staticSummary: `Held by run ${this.request.id}`,
       });
+      this.ended = false;
+      const end = (): void => {
+        this.ended = true;
+      };
+      this.held.result().then(end, end);
       return true;
     } catch (error) {
       if (error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError') return false;

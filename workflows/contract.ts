@@ -7,6 +7,8 @@ import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
 export const WORKER_QUEUE = 'dbabot';
 export const SLACK_QUEUE = 'dbabot-slack';
 export const MAX_PLAN_BYTES = 256 * 1024;
+/** In a step whose work would be lost with its attempt, a worker that stalls is given this long to come back. */
+export const PATIENT_HEARTBEAT_MS = 30_000;
 
 // Plans
 
@@ -48,8 +50,13 @@ export interface Step extends Call {
   gate?: Gate;
   /** Brings traffic back, so it runs even when the audit trail cannot be written. */
   restoresService?: boolean;
-  /** From the point of no return on, Cancel interrupts only steps that say what state it leaves. */
+  /**
+   * From the point of no return on, Cancel interrupts only steps that say what state it leaves. It then ends the run,
+   * unless the step is that point itself.
+   */
   cancelLeaves?: string;
+  /** It can take hours, so it outlasts an outage of minutes. This says what an attempt does with its predecessor's work. */
+  lengthy?: 'resumes' | 'restarts';
   /** Once it is done, nothing up to here is undone any more, and a later failure ends the run `partial`. */
   checkpoint?: boolean;
   /** What the card says after the undo, where "undone" would claim too much. */
@@ -59,6 +66,10 @@ export interface Step extends Call {
   /** The primaries once it is done. Empty when an election decides. */
   promotes?: string[];
 }
+
+/** Writes are paused inside such a step, and stay so until it has been settled. */
+export const isCutOver = ({ undo, restoresService }: Step): boolean =>
+  undo === 'point-of-no-return' && Boolean(restoresService);
 
 export interface Table {
   columns: string[];
@@ -85,6 +96,7 @@ export interface Plan {
   /** Empty when a check failed, or when there is nothing to do. */
   steps: Step[];
   always: Step[];
+  /** The checks for Retry and Resume. Without it, they are those of the first gate. */
   retryGate?: Gate;
   attachments?: Attachment[];
 }
@@ -103,7 +115,7 @@ export interface Outcome {
   summary: string;
   /** Shown on later gates and on the receipt. */
   figures?: Figure[];
-  /** How the run ends, where a failed step's `rolled-back`, or a last step's `succeeded`, would not be true. */
+  /** How the run ends, where a failed step's `rolled-back`, or the run's `succeeded`, would not be true. */
   endsAs?: FinalState;
 }
 
@@ -347,6 +359,8 @@ export interface RunView {
   members?: Report['members'];
   /** The run that holds the cluster lock while this one is queued. */
   lockHolder?: string;
+  /** It needs attention, and no longer holds the cluster lock. */
+  unlocked?: boolean;
   /** Not part of the workflow's state: readers add it from the running step's heartbeat. */
   progress?: Progress;
   finishedAt?: string;

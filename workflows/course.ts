@@ -1,5 +1,6 @@
 import type { StepInput, StepResult } from './activities.js';
 import type { RunView, Step, StepView } from './contract.js';
+import { isCutOver } from './contract.js';
 import type { Part } from './plan-parts.js';
 import type { Ending } from './run-parts.js';
 
@@ -13,12 +14,15 @@ export interface Task {
 /** How far a run has come, and what follows from that: what Cancel may stop, what is undone, and how it ends. */
 export class Course {
   irreversible = false;
+  /** A point of no return has been begun, whatever came of it. */
+  mayBeIrreversible = false;
   private pastCheckpoint = false;
   private undoStack: Task[] = [];
 
   /** Returns whether Cancel may interrupt the step. */
   begin(task: Task): boolean {
     const { undo, cancelLeaves } = task.part.content;
+    this.mayBeIrreversible ||= undo === 'point-of-no-return';
     // Registered first: a step that fails halfway needs its undo as much as one that finished.
     if (typeof undo === 'object') this.undoStack.push({ ...task, phase: 'undo' });
     return !(this.irreversible || undo === 'point-of-no-return') || cancelLeaves !== undefined;
@@ -33,14 +37,18 @@ export class Course {
 
   /** How the run ends after a step that is not done. Nothing, where only a person can say. */
   endingAfter(step: Step, { status, outcome }: StepResult, cancelled: Ending): Ending | undefined {
-    if (this.irreversible || (step.undo === 'point-of-no-return' && status !== 'reverted')) return undefined;
+    const crossing = step.undo === 'point-of-no-return';
+    if (status === 'interrupted' && !crossing && step.cancelLeaves)
+      return { ...cancelled, message: `${cancelled.message} ${step.cancelLeaves}` };
+    if (this.irreversible || (crossing && status !== 'reverted')) return undefined;
     return status === 'interrupted' ? cancelled : { state: outcome.endsAs ?? 'rolled-back', message: outcome.summary };
   }
 
   /** Once every step is done. Nothing means that the run has succeeded. */
   reservation({ steps }: Pick<RunView, 'steps'>): Ending | undefined {
-    const last = steps.at(-1)?.outcome;
-    return last?.endsAs && { state: last.endsAs, message: last.summary };
+    const outcomes = steps.flatMap(({ outcome }) => (outcome?.endsAs ? outcome : []));
+    const state = outcomes.at(-1)?.endsAs;
+    return state && { state, message: outcomes.map(({ summary }) => summary).join(' ') };
   }
 
   get undos(): Task[] {
@@ -65,5 +73,13 @@ export function showEnded({ view, phase }: Task, { status, outcome }: StepResult
   if (phase !== 'undo') view.outcome = outcome;
 }
 
-export const describeFailure = ({ part, phase }: Task, { outcome }: StepResult): string =>
-  phase === 'undo' ? `The undo of "${part.content.title}" failed. ${outcome.summary}` : outcome.summary;
+export function describeFailure({ part, phase }: Task, { status, outcome }: StepResult): string {
+  const { title } = part.content;
+  if (phase === 'undo') return `The undo of "${title}" failed. ${outcome.summary}`;
+  // One that is unsettled says this itself, and goes on trying.
+  if (status !== 'failed' || !isCutOver(part.content)) return outcome.summary;
+  return (
+    "Writes may be stopped. To bring them back, repair the cause and press Retry, or run dbabot rescue on a worker's host. " +
+    `"${title}" did not finish: ${outcome.summary}`
+  );
+}

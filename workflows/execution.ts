@@ -1,19 +1,28 @@
-import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, patched } from '@temporalio/workflow';
 import {
   type Clearance,
+  cleanUpPreempted,
   describeMembers,
   type PreparedPlan,
   runStep,
   type StepInput,
   type StepResult,
 } from './activities.js';
-import type { Check, Decision, Gate, RunView, Signed, StepView } from './contract.js';
+import type { Check, Decision, Gate, RunView, Signed, StepView, TrailEvent } from './contract.js';
+import { isCutOver } from './contract.js';
 import { Course, describeFailure, isUndone, showBegun, showEnded, type Task } from './course.js';
 import { Gates } from './gates.js';
 import { FIRST_GATE, type Part, type PlanParts, partsOf, pausePoints } from './plan-parts.js';
-import { cancelled, causeOf, type Ending, type RunParts, ticketFor } from './run-parts.js';
+import { cancelled, causeOf, describeBug, type Ending, type RunParts, ticketFor } from './run-parts.js';
 
 type Attended = { result: StepResult } | { ending: Ending };
+
+const attentionEvent = (gate: string, summary: string, data: object): TrailEvent => ({
+  key: `attention/${gate}`,
+  kind: 'needs-attention',
+  summary,
+  data,
+});
 
 /** Carries out one plan: its steps, their undo and its clean-ups. */
 export class Execution {
@@ -34,11 +43,34 @@ export class Execution {
   }
 
   async carryOut(): Promise<Ending> {
-    let ending = await this.takeSteps();
+    let ending: Ending;
+    try {
+      ending = await this.takeSteps();
+    } catch (error) {
+      ending = await this.outlastBug(error);
+    }
     this.view.cancellable = false;
     if (isUndone(ending)) ending = (await this.undo(ending)) ?? ending;
     ending = this.course.afterUndo(ending);
-    return (await this.cleanUp(ending)) ?? ending;
+    ending = (await this.cleanUp(ending)) ?? ending;
+    if (!this.gates.hasPreempted || !this.run.lock.isHeld || !patched('cleans-up-after-preempting')) return ending;
+    const cleaned = await cleanUpPreempted(this.run.request).catch(
+      (error: unknown) => `The run that this one stopped was not cleaned up after: ${causeOf(error)}`,
+    );
+    return { ...ending, message: [ending.message, cleaned].filter(Boolean).join(' ') || undefined };
+  }
+
+  /** Thrown on, it would fail the workflow task for ever, with the lock held and no button working. */
+  private async outlastBug(error: unknown): Promise<Ending> {
+    const message = describeBug(error);
+    if (!this.course.mayBeIrreversible) return { state: 'rolled-back', message };
+    for (;;) {
+      const gate = this.gates.nextRetryId(FIRST_GATE);
+      await this.run.journal.write(attentionEvent(gate, message, {}));
+      this.enterAttention(gate, { message: `${message} Only Abandon can end it.` });
+      await condition(() => this.run.decisions.on(gate) !== undefined);
+      if (this.run.decisions.on(gate)?.payload.verdict === 'abandon') return { state: 'abandoned', message };
+    }
   }
 
   private async takeSteps(): Promise<Ending> {
@@ -69,7 +101,10 @@ export class Execution {
     let result = await this.attempt(task, { stopWhen: () => interruptible && Boolean(decisions.cancelledBy) });
     while (result.status !== 'done') {
       const ending = this.course.endingAfter(step, result, cancelled(this.run));
-      if (ending) return ending;
+      if (ending && !this.course.irreversible) return ending;
+      if (ending && patched('cancel-ends-the-run')) {
+        return { ...ending, members: await describeMembers(this.run.request).catch(() => undefined) };
+      }
       const attended = await this.needAttention(task, result);
       if ('ending' in attended) return attended.ending;
       result = attended.result;
@@ -119,14 +154,8 @@ export class Execution {
     for (;;) {
       const gate = this.gates.nextRetryId(task.part.gate);
       const members = await describeMembers(request).catch(() => undefined);
-      const data = { members, problems };
-      await journal.write({ key: `attention/${gate}`, kind: 'needs-attention', summary: message, data });
-      status.enter('needs-attention', {
-        gate: { id: gate, kind: 'attention', needed: decisions.quorum },
-        message,
-        ...data,
-      });
-
+      await journal.write(attentionEvent(gate, message, { members, problems }));
+      this.enterAttention(gate, { message, members, problems });
       const decided = (): boolean => decisions.on(gate) !== undefined;
       if (failure.status === 'unsettled') {
         const result = await this.attempt(task, { patient: true, stopWhen: decided });
@@ -146,16 +175,31 @@ export class Execution {
 
       status.enter('running');
       const result = await this.gates.recheck(this.parts.retry as Part<Gate>, gate);
-      if (result.status === 'cleared') return { result: await this.attempt(task, { clearance: result.clearance }) };
+      if (result.status === 'cleared') {
+        const interruptible = task.phase === 'do' && this.view.cancellable && patched('cancel-after-retry');
+        const stopWhen = (): boolean => interruptible && Boolean(decisions.cancelledBy);
+        return { result: await this.attempt(task, { clearance: result.clearance, stopWhen }) };
+      }
       const late: Check = { title: 'Retry', status: 'fail', expected: 'a current approval', seen: 'one that ran out' };
       problems = result.status === 'changed' ? result.problems : [late];
     }
+  }
+
+  private enterAttention(id: string, details: Partial<RunView>): void {
+    const { status, decisions, lock } = this.run;
+    const gate = { id, kind: 'attention', needed: decisions.quorum } as const;
+    status.enter('needs-attention', { gate, unlocked: !lock.isHeld, ...details });
   }
 
   private async attempt(
     task: Task,
     options: { stopWhen?: () => boolean; patient?: boolean; clearance?: Signed<Clearance> } = {},
   ): Promise<StepResult> {
+    const refusal = this.run.lock.isLost && (await this.regainLock(task, options.clearance !== undefined));
+    if (refusal) {
+      showEnded(task, refusal);
+      return refusal;
+    }
     const { part, phase } = task;
     const undoing = phase === 'undo';
     const input: StepInput = {
@@ -185,6 +229,17 @@ export class Execution {
     this.run.journal.writeLater(ended.unrecorded);
     showEnded(task, ended);
     return ended;
+  }
+
+  /** With the lock back, whatever puts things right goes on. A new change rests on checks that may no longer hold. */
+  private async regainLock({ part, phase, round }: Task, retried: boolean): Promise<StepResult | undefined> {
+    const regained = await this.run.lock.tryToAcquire();
+    const repairs =
+      retried || round > 0 || phase !== 'do' || (part.content.restoresService && !isCutOver(part.content));
+    if (regained && repairs) return undefined;
+    const since = regained ? 'so another run may have changed the cluster' : 'and another run holds it now';
+    const summary = `Someone ended this run's lock in Temporal, ${since}.`;
+    return { status: round === 0 ? 'reverted' : 'failed', outcome: { summary }, unrecorded: [] };
   }
 
   private viewOf(list: 'steps' | 'cleanUps', index: number): StepView {

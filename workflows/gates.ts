@@ -24,6 +24,8 @@ function unanswered(error: unknown): GateResult {
 export class Gates {
   private readonly clearances = new Map<string, Signed<Clearance>>();
   private retries = 0;
+  /** Whether this run may have stopped another. */
+  hasPreempted = false;
 
   constructor(
     private readonly run: RunParts,
@@ -69,7 +71,8 @@ export class Gates {
     let failed: GateResult | undefined;
     const preempt = async (): Promise<void> => {
       const early = await this.recheck(gate, gate.ref, preemptHolder);
-      if (early.status !== 'cleared') failed = early;
+      if (early.status === 'cleared') this.hasPreempted = true;
+      else failed = early;
     };
     const locked = await lock.acquire({
       deadline,

@@ -9,6 +9,7 @@ export interface Part<Content> {
 export interface PlanParts {
   steps: { step: Part<Step>; gate?: Part<Gate> }[];
   cleanUps: Part<Step>[];
+  /** Whose checks Retry and Resume have to pass. */
   retry?: Part<Gate>;
 }
 
@@ -17,17 +18,18 @@ export const FIRST_GATE = 'gate-1';
 /** Names each part of a plan and the gate that it stands behind. The worker seals parts under these names. */
 export function partsOf(plan: Plan): PlanParts {
   let gates = 0;
+  const steps = plan.steps.map((step, index) => {
+    if (step.gate) gates += 1;
+    const gate = `gate-${gates}`;
+    return {
+      step: { ref: `step-${index + 1}`, gate, content: step },
+      gate: step.gate && { ref: gate, gate, content: step.gate },
+    };
+  });
   return {
-    steps: plan.steps.map((step, index) => {
-      if (step.gate) gates += 1;
-      const gate = `gate-${gates}`;
-      return {
-        step: { ref: `step-${index + 1}`, gate, content: step },
-        gate: step.gate && { ref: gate, gate, content: step.gate },
-      };
-    }),
+    steps,
     cleanUps: plan.always.map((step, index) => ({ ref: `clean-up-${index + 1}`, gate: FIRST_GATE, content: step })),
-    retry: plan.retryGate && { ref: 'retry', gate: '', content: plan.retryGate },
+    retry: plan.retryGate ? { ref: 'retry', gate: '', content: plan.retryGate } : steps[0]?.gate,
   };
 }
 

@@ -34,3 +34,5 @@ export const ticketFor = <Content>({ planHash, seals }: PreparedPlan, part: Part
   planHash,
   seal: seals[part.ref] ?? '',
 });
+
+export const describeBug = (error: unknown): string => `dbabot met an error of its own: ${causeOf(error)}.`;

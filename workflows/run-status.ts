@@ -21,8 +21,8 @@ export class RunStatus {
   /** What described the previous state is dropped, unless it is given again. */
   enter(state: RunState, details: Partial<RunView> = {}): void {
     if (state !== this.view.state) upsertMemo({ state });
-    const cleared = { gate: undefined, message: undefined, lockHolder: undefined, members: undefined, problems: [] };
-    Object.assign(this.view, cleared, details, { state });
+    const cleared = { gate: undefined, message: undefined, members: undefined, problems: [] };
+    Object.assign(this.view, cleared, { lockHolder: undefined, unlocked: undefined }, details, { state });
     this.onChange(details.gate !== undefined);
   }
 }

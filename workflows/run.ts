@@ -24,7 +24,7 @@ import {
 import { Decisions } from './decisions.js';
 import { Execution } from './execution.js';
 import { Journal } from './journal.js';
-import { causeOf, type Ending, type RunParts } from './run-parts.js';
+import { causeOf, describeBug, type Ending, type RunParts } from './run-parts.js';
 import { RunStatus } from './run-status.js';
 
 /** The one workflow that carries out every plan. */
@@ -50,7 +50,12 @@ export async function run(request: Signed<RunRequest>): Promise<FinalState> {
     const parts: RunParts = { request, status, journal, decisions, lock, withdrawn: () => withdrawn };
     if (request.payload.partOf) startCardOnTrouble(status);
     else startCard(status);
-    const ending = await planAndExecute(parts);
+    let ending: Ending;
+    try {
+      ending = await planAndExecute(parts);
+    } catch (error) {
+      ending = { state: 'abandoned', message: `${describeBug(error)} Check the cluster.` };
+    }
     await finish(parts, ending);
     return ending.state;
   });

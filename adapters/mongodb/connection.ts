@@ -1,7 +1,7 @@
 import type { Db, Document, MongoClient, MongoClientOptions } from 'mongodb';
 import { formatAddress } from '../address.js';
 import { memberOf, type Statement } from '../cluster.js';
-import { ConnectionLost, messageOf, NotRunning } from '../errors.js';
+import { ConnectionLost, messageOf, NotRunning, TlsFailure } from '../errors.js';
 import { within } from '../timeout.js';
 import type { MongoCluster } from './cluster.js';
 
@@ -29,6 +29,7 @@ export class CommandError extends Error {
 }
 
 export const CODE = {
+  authenticationFailed: 18,
   namespaceNotFound: 26,
   notSecondary: 95,
   operationFailed: 96,
@@ -116,7 +117,9 @@ class Connection implements MongoChanger {
     } catch (error) {
       if (!(error instanceof MongoServerError) || DISCONNECT_CODES.includes(Number(error.code))) {
         const message = `Cannot reach ${this.member} at ${this.address}: ${messageOf(error)}`;
-        throw wasRefused(error) ? new NotRunning(message) : new ConnectionLost(message);
+        const codes = systemCodesOf(error);
+        if (codes.some((code) => TLS_CODE.test(code))) throw new TlsFailure(message);
+        throw codes.includes('ECONNREFUSED') ? new NotRunning(message) : new ConnectionLost(message);
       }
       const code = typeof error.code === 'number' ? error.code : undefined;
       throw new CommandError(`${this.member} answered: ${error.message}${code ? ` (error ${code})` : ''}`, code);
@@ -124,8 +127,11 @@ class Connection implements MongoChanger {
   }
 }
 
-const wasRefused = (error: unknown): boolean =>
-  error instanceof Error && ((error as NodeJS.ErrnoException).code === 'ECONNREFUSED' || wasRefused(error.cause));
+/** Node.js has a code for each way in which a certificate or a handshake can be wrong. */
+const TLS_CODE = /CERT|^ERR_(TLS|SSL)_|^UNABLE_TO_/;
+
+const systemCodesOf = (error: unknown): string[] =>
+  error instanceof Error ? [String((error as NodeJS.ErrnoException).code), ...systemCodesOf(error.cause)] : [];
 
 function transportOptions({ tls, ca }: MongoCluster): MongoClientOptions {
   if (tls === 'off') return {};

@@ -5,7 +5,7 @@ import { count } from '../units.js';
 import { client, type Server } from './clients.js';
 import type { Reader } from './connection.js';
 import type { GtidSet } from './gtid-set.js';
-import { isAboutServer, type Kind, type Meaning, type Name, readStatement } from './statement.js';
+import { isAboutServer, type Kind, type Meaning, type Name, nameUnknown, readStatement } from './statement.js';
 
 export interface Change extends Name {
   kind: Kind;
@@ -20,6 +20,8 @@ export interface Transaction {
   changes: Change[];
   /** Set when it is a statement rather than rows. */
   statement?: Meaning | 'about-server';
+  /** The keywords of a statement in it that may have changed anything, for all that dbabot can tell. */
+  unknown?: string;
 }
 
 export interface LogOptions {
@@ -124,6 +126,7 @@ class LogParser {
   private takeEvent(line: string): void {
     const [, event = '', rest = ''] = EVENT.exec(line) ?? [];
     if (event === 'Query') this.sql = '';
+    if (event === 'Execute_load_query' && this.current) this.current.unknown = 'LOAD DATA';
     if (event === 'Table_map') {
       const [, db, table, id = ''] = /^: `((?:[^`]|``)*)`\.`((?:[^`]|``)*)` mapped to number (\d+)/.exec(rest) ?? [];
       this.tables.set(id, { db: unquote(db), table: unquote(table) });
@@ -151,6 +154,7 @@ class LogParser {
     const meaning = readStatement(this.options.foldsCase ? sql.toLowerCase() : sql, this.defaultDb);
     if (!this.current) return;
     this.current.statement ??= isAboutServer(sql) ? 'about-server' : meaning;
+    if (!meaning?.targets.length && !isAboutServer(sql)) this.current.unknown ??= nameUnknown(sql);
     this.current.changes.push(...(meaning?.targets.map((name) => ({ kind: meaning.kind, ...name })) ?? []));
   }
 }

@@ -1,10 +1,13 @@
 /** How MySQL's own programs are told where to connect. The password is in an option file that has no name. */
 import { rootCertificates } from 'node:tls';
 import { memberOf } from '../cluster.js';
-import { FILE_PATHS, type Invocation } from '../program.js';
+import { ConnectionLost } from '../errors.js';
+import { FILE_PATHS } from '../program.js';
 import { Secret } from '../secret.js';
+import type { Tool } from '../tools.js';
 import { findTool } from '../tools.js';
 import type { MysqlCluster } from './cluster.js';
+import { DISCONNECT_ERRNOS } from './transport.js';
 
 /** A member, or a scratch server. */
 export type Server = { cluster: MysqlCluster } & ({ member: string } | { socket: string });
@@ -32,7 +35,18 @@ function optionsFor(server: Server): string[] {
   ];
 }
 
-export async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
+/** Where mysql and mysqldump put an error's number. mysqlbinlog gives none. */
+const ERRNO_IN_LINE = /^(?:ERROR|\S+: Got error:|\S+: Error) (\d{4})\b|^\S+: Couldn't execute .*\((\d{4})\)$/;
+/** The client library's own: no socket, no server, the server has gone, and lost in a query or in the handshake. */
+const LOST_ERRNOS = [...DISCONNECT_ERRNOS, 2002, 2003, 2006, 2013, 2055];
+
+export function errorFor(line: string): (new (message: string) => Error) | undefined {
+  const [, leading, trailing = leading] = ERRNO_IN_LINE.exec(line) ?? [];
+  if (trailing === undefined) return undefined;
+  return LOST_ERRNOS.includes(Number(trailing)) ? ConnectionLost : Error;
+}
+
+export async function client(program: string, server: Server, args: string[]): Promise<Tool> {
   const { cluster } = server;
   return {
     command: [await findTool(cluster, program), `--defaults-file=${FILE_PATHS[0]}`, ...args],
@@ -40,5 +54,6 @@ export async function client(program: string, server: Server, args: string[]): P
     // A login file in the worker's home would override even --defaults-file.
     env: { MYSQL_TEST_LOGIN_FILE: '/nonexistent', TZ: 'UTC' },
     secrets: [cluster.data.password],
+    errorFor,
   };
 }

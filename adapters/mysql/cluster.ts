@@ -19,6 +19,8 @@ export interface MysqlCluster extends ClusterBase<MysqlMember> {
   shell: Account & { command: string[] };
   /** Members that a run has removed or failed over, and that none has brought back. */
   departed: string[];
+  /** Members that a run has brought in, and that none has taken out. */
+  joined: string[];
   /** Where the files are that may be imported. */
   imports?: Place;
 }

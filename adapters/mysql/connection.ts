@@ -4,12 +4,12 @@ import mysql from 'mysql2/promise';
 import { formatAddress } from '../address.js';
 import type { Statement } from '../cluster.js';
 import { type Account, memberOf } from '../cluster.js';
-import { ConnectionLost, messageOf } from '../errors.js';
+import { ConnectionLost, messageOf, TlsFailure } from '../errors.js';
 import { MASK, Secret } from '../secret.js';
 import { within } from '../timeout.js';
 import type { MysqlCluster } from './cluster.js';
 import { NO_READ_LIMITS } from './limits.js';
-import { type DriverError, isDisconnection, openSocket, transportOptions } from './transport.js';
+import { type DriverError, isDisconnection, isTlsFailure, openSocket, transportOptions } from './transport.js';
 
 export type Value = string | number | Secret | string[] | { toSqlString(): string };
 
@@ -54,6 +54,8 @@ export const ERRNO = {
   lockWaitTimeout: 1205,
   interrupted: 1317,
   timedOut: 3024,
+  secureTransportRequired: 3159,
+  backupLockHeld: 3857,
 } as const;
 
 export const hasErrno = (error: unknown, ...errnos: number[]): boolean =>
@@ -110,7 +112,8 @@ export class Connection implements Changer {
       const { errno = 0, sqlMessage } = error as DriverError;
       if (!isDisconnection(error as DriverError))
         throw new ServerError(`${name} refused the login: ${sqlMessage}`, errno);
-      throw new ConnectionLost(`Cannot reach ${name} at ${formatAddress(member.address)}: ${messageOf(error)}`);
+      const Failure = isTlsFailure(error as DriverError) ? TlsFailure : ConnectionLost;
+      throw new Failure(`Cannot reach ${name} at ${formatAddress(member.address)}: ${messageOf(error)}`);
     }
   }
 

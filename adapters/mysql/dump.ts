@@ -21,8 +21,11 @@ const OPTIONS = [
   LARGEST_ROW,
 ];
 /** `--source-data` makes every version read the GTID set under the lock with which it opens its snapshot. */
-const AS_BACKUP = ['--source-data=2', '--set-gtid-purged=ON', '--routines', '--events', '--triggers'];
-const ONLY_TABLES = ['--set-gtid-purged=OFF', '--skip-triggers'];
+const UNDER_GLOBAL_LOCK = ['--source-data=2', '--set-gtid-purged=ON'];
+/** Asked for no position, it neither flushes tables nor locks. */
+const WITHOUT_LOCK = ['--set-gtid-purged=OFF'];
+const PROGRAMS = ['--routines', '--events', '--triggers'];
+const ONLY_TABLES = [...WITHOUT_LOCK, '--skip-triggers'];
 const HEADER_END = '\n-- Current Database: ';
 
 export interface DumpOptions {
@@ -31,13 +34,20 @@ export interface DumpOptions {
   except: string[];
   /** Makes it a backup, and is told its position as soon as that is known. */
   onPosition?(gtids: GtidSet): unknown;
+  /** The position of a server that commits nothing until `onPosition` is called. */
+  standsAt?: GtidSet;
 }
 
 export async function* dump(server: Server, options: DumpOptions, signal: AbortSignal): Bytes {
-  const { databases, except, onPosition } = options;
+  const { databases, except, onPosition, standsAt } = options;
   const ignored = except.map((name) => `--ignore-table=${name}`);
-  const args = [...OPTIONS, ...(onPosition ? AS_BACKUP : ONLY_TABLES), ...ignored, '--databases', '--', ...databases];
-  let header: string | undefined = '';
+  const asBackup = [...(standsAt ? WITHOUT_LOCK : UNDER_GLOBAL_LOCK), ...PROGRAMS];
+  const args = [...OPTIONS, ...(onPosition ? asBackup : ONLY_TABLES), ...ignored, '--databases', '--', ...databases];
+  // As mysqldump would have written it, for whoever loads the file by hand.
+  let header: string | undefined = standsAt
+    ? `SET @@SESSION.SQL_LOG_BIN= 0;\nSET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ '${standsAt}';\n`
+    : '';
+  if (header) yield Buffer.from(header);
   let tail = Buffer.alloc(0);
   yield* watched(outputOf(await client('mysqldump', server, args), signal), async (block) => {
     tail = Buffer.concat([tail, block.subarray(-100)]).subarray(-100);

@@ -113,19 +113,13 @@ export async function createChannel(
   });
 }
 
-/**
- * Stops only the receiver. While the applier runs MySQL keeps the relay log, so a delayed replica loses nothing that
- * it has received, and nobody waits for a long transaction to be applied.
- */
-export async function moveReceiver(member: Changer, channel: Channel, source: Address): Promise<void> {
-  await stopReceiver(member, channel.name);
-  await changeSource(member, channel.name, {
+/** The receiver has to be stopped. If the applier is stopped too, MySQL discards the relay log. */
+export const changeAddress = (member: Changer, channel: Channel, source: Address): Promise<void> =>
+  changeSource(member, channel.name, {
     SOURCE_HOST: source.host,
     SOURCE_PORT: source.port,
     ...keyExchange(channel.tls),
   });
-  await startReceiver(member, channel.name);
-}
 
 export const stopReceiver = (member: Changer, channel: string): Promise<void> =>
   member.change('STOP REPLICA IO_THREAD FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
@@ -133,12 +127,16 @@ export const stopReceiver = (member: Changer, channel: string): Promise<void> =>
 export const startReceiver = (member: Changer, channel: string): Promise<void> =>
   member.change('START REPLICA IO_THREAD FOR CHANNEL ?', [channel]);
 
+export const stopApplier = (member: Changer, channel: string): Promise<void> =>
+  member.change('STOP REPLICA SQL_THREAD FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
+
 export const startApplier = (member: Changer, channel: string): Promise<void> =>
   member.change('START REPLICA SQL_THREAD FOR CHANNEL ?', [channel]);
 
 export const stopChannel = (member: Changer, channel: string): Promise<void> =>
   member.change('STOP REPLICA FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
 
+/** It discards the relay log. */
 export async function removeChannel(member: Changer, channel: string): Promise<void> {
   if (!(await readChannels(member)).some(({ name }) => name === channel)) return;
   await stopChannel(member, channel);

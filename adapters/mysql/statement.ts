@@ -61,6 +61,23 @@ export const isAboutServer = (sql: string): boolean =>
       .join(' '),
   );
 
+/** Those that frame a transaction, and those that change no row and no definition. */
+const HARMLESS = /^((BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|XA|FLUSH|ANALYZE|OPTIMIZE)\b|(CREATE|DROP) TEMPORARY$|$)/;
+
+/** For a statement that `readStatement` makes nothing of: its keywords, unless it is known to be harmless. */
+export function nameUnknown(sql: string): string | undefined {
+  const [first, second] = tokenise(sql.slice(0, 2000));
+  // After any other verb, the second word can be a value.
+  const words = [first?.word ?? first?.text[0], /^(CREATE|ALTER|DROP)$/.test(first?.word ?? '') && second?.word]
+    .filter(Boolean)
+    .join(' ');
+  return HARMLESS.test(words) ? undefined : words;
+}
+
+/** A statement that updates or deletes can do so in any of the tables that it joins. */
+export const alsoChanged = ({ kind, needs }: Meaning): string[] =>
+  kind === 'update' || kind === 'delete' ? needs : [];
+
 /** `defaultDb` is the connection's, and counts only for names that are not qualified. */
 export function readStatement(sql: string, defaultDb: string): Meaning | undefined {
   const tokens = tokenise(sql);

@@ -7,15 +7,19 @@ import type { ClusterBase } from '../cluster.js';
 export type Transport = Pick<ClusterBase, 'tls' | 'ca'>;
 
 export interface DriverError {
+  code?: string;
   errno?: number;
   sqlMessage?: string;
 }
 
 /** Shutdown in progress, connection killed, idle client dropped. */
-const DISCONNECT_ERRNOS = [1053, 1927, 4031];
+export const DISCONNECT_ERRNOS = [1053, 1927, 4031];
 
 export const isDisconnection = ({ errno, sqlMessage }: DriverError): boolean =>
   !errno || !sqlMessage || DISCONNECT_ERRNOS.includes(errno);
+
+export const isTlsFailure = ({ code }: DriverError): boolean =>
+  code === 'HANDSHAKE_SSL_ERROR' || code === 'HANDSHAKE_NO_SSL_SUPPORT';
 
 export function openSocket(address: Address): Socket {
   const socket = connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 });

@@ -1,9 +1,11 @@
 import { type Changer, queryOne, type Reader } from './connection.js';
 import { GtidSet } from './gtid-set.js';
+import { persistForRestart, readPersisted } from './settings.js';
 
 // Both are always persisted together: with one alone, a restart can undo the other.
 export const FENCE = 'SET PERSIST super_read_only = ON, read_only = ON';
-export const OPEN_WRITES = 'SET PERSIST super_read_only = OFF, read_only = OFF';
+// Never persisted: that would override a read_only=ON in the option file, and a primary that crashed would come back as a second one.
+export const OPEN_WRITES = 'SET GLOBAL super_read_only = OFF, read_only = OFF';
 
 export interface WriteMode {
   /** Ordinary accounts can write. */
@@ -36,6 +38,15 @@ export async function readPersistedMode(reader: Reader): Promise<PersistedMode> 
   return rows.every(({ value }) => value === 'OFF') ? 'writable' : 'unset';
 }
 
+/** Whether the member is writable because this connection's account made it so, and nobody has set that since. */
+export async function wasOpenedByOwnAccount(reader: Reader): Promise<boolean> {
+  const rows = await reader.query(
+    `SELECT 1 FROM performance_schema.variables_info WHERE variable_name = 'read_only' AND NOT @@read_only
+       AND variable_source = 'DYNAMIC' AND CAST(set_user AS BINARY) = CAST(SUBSTRING_INDEX(USER(), '@', 1) AS BINARY)`,
+  );
+  return rows.length > 0;
+}
+
 /** By the member's own clock, how long ago its write mode was last set. Unknown after a restart. */
 export async function readModeAgeMs(reader: Reader): Promise<number | undefined> {
   const [row] = await reader.query<{ seconds: number | null }>(
@@ -58,7 +69,17 @@ export async function ensureFenced(member: Changer): Promise<void> {
   await member.change(FENCE, [], 3 * FENCE_WAIT_MS);
 }
 
+export async function openWrites(member: Changer): Promise<void> {
+  if (!(await readWriteMode(member)).writable) await member.change(OPEN_WRITES);
+}
+
+/** Leaves it to the option file whether the member restarts writable. */
+export async function unpersistWriteMode(member: Changer): Promise<void> {
+  for (const [name, value] of Object.entries(await readPersisted(member, ['super_read_only', 'read_only'])))
+    if (value !== null) await persistForRestart(member, { [name]: null });
+}
+
 export async function ensureOpen(member: Changer): Promise<void> {
-  if (!(await readWriteMode(member)).writable || (await readPersistedMode(member)) !== 'writable')
-    await member.change(OPEN_WRITES);
+  await openWrites(member);
+  await unpersistWriteMode(member);
 }

@@ -20,11 +20,10 @@ const handlers: Record<CommandName, Handler> = {
   audit,
 };
 
-const runbookNames = runbooks.map(({ name }) => name);
-
 export async function handleCommand(conversation: Conversation, typed: string): Promise<KnownBlock[]> {
   const { words, params } = parseCommand(decodeSlackText(typed));
   if (words.length === 0 && params.size === 0) return renderHelp(runbooks);
+  const runbookNames = runbooks.map(({ name }) => name);
   const [verb = '', ...rest] = words;
   const name = pick(
     'runbook or command',

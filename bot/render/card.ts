@@ -146,7 +146,7 @@ function describeState(view: RunView, started: boolean): (string | false | undef
       `*Starts on ${text(describeMoment(start))}.* For you that is ${when(start.at)}. It is checked again then.`,
     laterGate && `*Next: ${text(laterGate.title)}.* ${text(laterGate.confirm)}`,
     state === 'needs-attention' &&
-      `${text(request.cluster)} stays locked. Repair the cause and press Retry, or press Abandon to take over by hand.`,
+      `${text(request.cluster)} ${view.unlocked ? 'is not locked' : 'stays locked'}. Repair the cause and press Retry, or press Abandon to take over by hand.`,
   ];
 }
 

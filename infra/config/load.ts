@@ -200,6 +200,7 @@ function toCluster(
     endpoint: cluster.endpoint,
     shell: { user, password, ...cluster.mysqlsh, command: resolveCommand(cluster.mysqlsh.command, source) },
     departed: [],
+    joined: [],
     imports,
     members: Object.entries(cluster.members).map(([member, { address, replicationAddress, promotable, memory }]) => ({
       name: member,

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Address } from '../../adapters/address.js';
 import { Secret } from '../../adapters/secret.js';
 import { parseSize } from '../../adapters/units.js';
-import { nearest } from '../../runbooks/nearest.js';
+import { didYouMean } from '../../runbooks/nearest.js';
 import { parsed } from '../../runbooks/parameters.js';
 
 // The file is read with every value as text, so that a password such as 0123 or "no" stays as it was written.
@@ -20,7 +20,7 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<
 /** The keys that a section allows travel in its error message. */
 export function describeUnknownKey(key: string, message: string): string {
   const keys = JSON.parse(message) as string[];
-  return `unknown key. Did you mean ${nearest(key, keys)}? Expected one of: ${keys.join(', ')}`;
+  return `unknown key.${didYouMean(key, keys)} Expected one of: ${keys.join(', ')}`;
 }
 
 /** For the JSON Schema: what a value may be, unless it comes from the environment or a file. */

@@ -1,7 +1,8 @@
 /** Whether dbabot can reach each member, securely, with the privileges that `init` grants. */
 import type { HookName } from '../../adapters/cluster.js';
+import { TlsFailure } from '../../adapters/errors.js';
 import type { MongoCluster } from '../../adapters/mongodb/cluster.js';
-import { MongoConnections } from '../../adapters/mongodb/connection.js';
+import { CODE, hasCode, MongoConnections } from '../../adapters/mongodb/connection.js';
 import { Privileges as MongoPrivileges } from '../../adapters/mongodb/privileges.js';
 import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
@@ -11,7 +12,7 @@ import { must, should } from '../../runbooks/checks.js';
 import { surveyHooks } from '../../runbooks/hooks.js';
 import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/topology.js';
 import { checkReplicationAccount } from '../../runbooks/mysql/replication-account.js';
-import { explainUnreadable, isAboutTls, isSilence } from '../../runbooks/mysql/topology.js';
+import { explainUnreadable, isSilence } from '../../runbooks/mysql/topology.js';
 import type { Cluster } from '../../runbooks/runbook.js';
 import type { Check } from '../../workflows/contract.js';
 import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole } from '../grants.js';
@@ -64,6 +65,13 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
         // Without the basic privileges, these would only say the same again.
         if (missing.some(({ optional }) => !optional)) return checks;
         const snapshot = await readSnapshot(reader);
+        checks.push(
+          should('Restarts as its option file says', name, snapshot.persistedMode !== 'writable', {
+            expected: 'no persisted read_only=OFF',
+            seen: 'one, which overrides a read_only=ON in the option file',
+            remedy: `On ${name}: RESET PERSIST super_read_only; RESET PERSIST read_only;`,
+          }),
+        );
         return [...checks, ...(snapshot.shell ? [] : await checkReplicationAccount(readers, snapshot))];
       } catch (error) {
         const check = explainUnreadable({ name, error }, false);
@@ -135,15 +143,15 @@ function explainMongo(reading: Reading): Check {
       'a member of a replica set',
       "List the members themselves in dbabot's config.",
     );
-  const seen = reading.kind === 'unreadable' ? reading.error : '';
-  if (isAboutTls(seen))
+  const { error: seen = '', cause } = reading.kind === 'unreadable' ? reading : {};
+  if (cause instanceof TlsFailure)
     return failed(
       'TLS',
       seen,
       'a connection as secure as the config asks',
       "Set the cluster's tls and ca in dbabot's config to match the server.",
     );
-  if (/auth/i.test(seen))
+  if (hasCode(cause, CODE.authenticationFailed))
     return failed(
       'Login',
       seen,

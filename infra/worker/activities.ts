@@ -19,7 +19,7 @@ import {
 import { surveyHealth, surveyReadiness } from '../readiness.js';
 import { checkResume, passGate } from './gates.js';
 import { preparePlan } from './planning.js';
-import { preemptHolder } from './preempt.js';
+import { cleanUpPreempted, preemptHolder } from './preempt.js';
 import { record } from './record.js';
 import { startRoutine } from './routines.js';
 import { runStep } from './run-step.js';
@@ -34,6 +34,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     passGate: (input) => heartbeating(() => passGate(services, input)),
     checkResume: (input) => heartbeating(() => checkResume(services, input)),
     preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
+    cleanUpPreempted: (request) => heartbeating(() => cleanUpPreempted(services, request)),
     runStep: async (input) => runStep(services, input),
     startRoutine: (routine) => heartbeating(() => startRoutine(services, routine)),
     record: (entries) => record(services, entries),

@@ -11,7 +11,7 @@ import {
   type Signed,
   type Signer,
 } from '../../workflows/contract.js';
-import { opens, type Part, partsOf } from '../../workflows/plan-parts.js';
+import { FIRST_GATE, opens, type Part, partsOf } from '../../workflows/plan-parts.js';
 
 const KEY_HINT = 'Do the bot and the worker share one signing key?';
 
@@ -20,6 +20,9 @@ function demand(holds: boolean, otherwise: string): void {
 }
 
 const refuseFor = (objection?: string): void => demand(!objection, objection ?? '');
+
+/** The first gate stands in where a plan has none for Retry. Its checks are the stricter ones. */
+const servesRetry = ({ ref }: Ticket<unknown>): boolean => ref === 'retry' || ref === FIRST_GATE;
 
 export class Authority {
   /** `execution` is Temporal's ID for the run, so that nothing signed here can be replayed in another. */
@@ -60,14 +63,12 @@ export class Authority {
 
   checkGate({ request, ticket, gate, approvals }: GateInput): void {
     this.checkTicket(request, ticket);
-    demand(
-      ticket.ref === 'retry' ? gate.includes('/retry-') : gate === ticket.ref,
-      'The approval is for another gate.',
-    );
+    const isRetry = gate.includes('/retry-');
+    demand(isRetry ? servesRetry(ticket) : gate === ticket.ref, 'The approval is for another gate.');
     this.checkApprovals(request.payload, { gate, planHash: ticket.planHash, approvals });
     for (const approval of approvals) refuseFor(this.objectionTo(request.payload, approval));
     // Where no approval is needed, a person still has to ask for a Retry.
-    const needed = Math.max(this.quorumOf(request.payload).approvals, ticket.ref === 'retry' ? 1 : 0);
+    const needed = Math.max(this.quorumOf(request.payload).approvals, isRetry ? 1 : 0);
     const people = new Set(approvals.map(({ payload }) => payload.by.id)).size;
     demand(
       people >= needed,
@@ -85,7 +86,7 @@ export class Authority {
   }
 
   checkResume(input: ResumeInput): void {
-    this.checkCleared(input, input.ticket.ref === 'retry');
+    this.checkCleared(input, servesRetry(input.ticket));
   }
 
   private checkCleared({ request, ticket, clearance }: StepInput | ResumeInput, fits: boolean): void {

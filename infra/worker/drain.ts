@@ -4,7 +4,7 @@ import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError }
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { StepInput, StepResult } from '../../workflows/activities.js';
-import { cardWorkflowId } from '../../workflows/contract.js';
+import { cardWorkflowId, isCutOver } from '../../workflows/contract.js';
 
 /** Time for the steps that bring traffic back. A longer step is left to the next worker, which resumes it. */
 const LIMIT_MS = 15_000;
@@ -33,9 +33,8 @@ export class Drain {
   ) {}
 
   async during(input: StepInput, work: () => Promise<StepResult>): Promise<StepResult> {
-    const { undo, restoresService } = input.ticket.content;
     const { workflowId = '', runId = '' } = Context.current().info.workflowExecution ?? {};
-    if (undo === 'point-of-no-return' && restoresService) this.cutOvers.add(input);
+    if (isCutOver(input.ticket.content)) this.cutOvers.add(input);
     this.steps += 1;
     let result: StepResult | undefined;
     try {

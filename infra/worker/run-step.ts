@@ -3,30 +3,50 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 import type { Statement } from '../../adapters/cluster.js';
-import { ConnectionLost, messageOf, Superseded, sentenceOf } from '../../adapters/errors.js';
+import { ConnectionLost, messageOf, Superseded, sentenceOf, ToolFailed } from '../../adapters/errors.js';
 import { readAttachment } from '../../bot/run-reader.js';
 import { actionNamed } from '../../runbooks/registry.js';
 import { type ActionContext, Refused, Reverted, Unsettled } from '../../runbooks/runbook.js';
 import type { StepInput, StepResult } from '../../workflows/activities.js';
-import { type Call, entryOf, type Outcome, type Progress, type TrailEntry } from '../../workflows/contract.js';
+import type { Step } from '../../workflows/contract.js';
+import {
+  type Call,
+  entryOf,
+  type Outcome,
+  PATIENT_HEARTBEAT_MS,
+  type Progress,
+  type TrailEntry,
+} from '../../workflows/contract.js';
 import { expiryOf } from './authority.js';
 import { type FleetContext, runFleetStep } from './fleet.js';
 import { clusterNamed, currentAuthority, heartbeating, logEntry, type WorkerServices } from './services.js';
 
 /** A step that waited longer than this for a worker begins nothing disruptive: people may have moved on. */
 const START_WITHIN_MS = 30_000;
-const ATTEMPTS_ON_LOST_CONNECTION = 4;
+/** With Temporal's pauses between them, these last about two seconds and about two minutes. */
+const ATTEMPTS_ON_LOST_CONNECTION = { brief: 4, lengthy: 30 };
 /** How long the trail may hold up a step that has to run whether or not it can be recorded. */
 const TRAIL_PATIENCE_MS = 500;
 const CONFIRM_TIMEOUT_MS = 3000;
+const CONFIRM_PAUSE_MS = 500;
 
 interface Attempted {
   status: StepResult['status'] | 'retrying';
   outcome: Outcome;
 }
 
-export function runStep(services: WorkerServices, input: StepInput): Promise<StepResult> {
-  currentAuthority(services).checkStep(input);
+export async function runStep(services: WorkerServices, input: StepInput): Promise<StepResult> {
+  try {
+    currentAuthority(services).checkStep(input);
+    return await runAuthorisedStep(services, input);
+  } catch (error) {
+    // Temporal would repeat it for ever, with the cluster's lock held.
+    if (error instanceof ApplicationFailure) throw error;
+    throw ApplicationFailure.nonRetryable(`dbabot met an error of its own: ${sentenceOf(error)}`);
+  }
+}
+
+export function runAuthorisedStep(services: WorkerServices, input: StepInput): Promise<StepResult> {
   const attempt = new StepAttempt(services, input, Context.current());
   return heartbeating(
     () => services.drain.during(input, () => attempt.run()),
@@ -42,6 +62,7 @@ class StepAttempt {
   progress?: Progress;
   private readonly call: Call;
   private readonly resumed: boolean;
+  private readonly lengthy: Step['lengthy'];
   private readonly statements: Statement[] = [];
   private readonly unrecorded: TrailEntry[] = [];
   private announcements = 0;
@@ -56,6 +77,7 @@ class StepAttempt {
     if (typeof call === 'string') throw ApplicationFailure.nonRetryable('This step has no undo.');
     this.call = { title: call.title, action: call.action, args: call.args, members: call.members };
     this.resumed = input.round > 0 || activity.info.attempt > 1;
+    this.lengthy = input.phase === 'do' ? step.lengthy : undefined;
   }
 
   async run(): Promise<StepResult> {
@@ -122,10 +144,11 @@ class StepAttempt {
     }
   }
 
-  /** An attempt that Temporal gave up may learn so from an aborted wait, whose error does not say why. */
+  /** An attempt may learn from an aborted wait that it is to stop, and that error does not say why. */
   private causeOf(error: unknown): unknown {
     const { cancellationSignal, cancellationDetails } = this.activity;
     const aborted = error === cancellationSignal.reason || (error instanceof Error && error.name === 'AbortError');
+    if (aborted && cancellationDetails?.cancelRequested) return 'It was interrupted.';
     return aborted && (cancellationDetails?.notFound || cancellationDetails?.timedOut) ? new Superseded() : error;
   }
 
@@ -134,7 +157,10 @@ class StepAttempt {
     if (error instanceof Reverted) return 'reverted';
     if (error instanceof Unsettled) return 'unsettled';
     if (cancellationDetails?.cancelRequested) return 'interrupted';
-    const transient = error instanceof ConnectionLost && info.attempt < ATTEMPTS_ON_LOST_CONNECTION;
+    const attempts = ATTEMPTS_ON_LOST_CONNECTION[this.lengthy ? 'lengthy' : 'brief'];
+    const transient =
+      (error instanceof ConnectionLost && info.attempt < attempts) ||
+      (error instanceof ToolFailed && info.attempt === 1);
     return transient || error instanceof Superseded || cancellationSignal.aborted ? 'retrying' : 'failed';
   }
 
@@ -193,12 +219,16 @@ class StepAttempt {
   private async confirmCurrent(): Promise<void> {
     const { temporal } = this.services;
     const heartbeat = (): Promise<void> => temporal.activity.heartbeat(this.activity.info.taskToken, this.progress);
-    try {
-      await temporal.withDeadline(Date.now() + CONFIRM_TIMEOUT_MS, heartbeat);
-    } catch (error) {
-      if (error instanceof ActivityCancelledError) return;
-      if (error instanceof ActivityNotFoundError) throw new Superseded();
-      throw new ConnectionLost(`Temporal cannot confirm that this attempt is current: ${messageOf(error)}`);
+    const askUntil = Date.now() + (this.lengthy === 'restarts' ? PATIENT_HEARTBEAT_MS : 0);
+    for (; ; await sleep(CONFIRM_PAUSE_MS)) {
+      try {
+        return await temporal.withDeadline(Date.now() + CONFIRM_TIMEOUT_MS, heartbeat);
+      } catch (error) {
+        if (error instanceof ActivityCancelledError) return;
+        if (error instanceof ActivityNotFoundError) throw new Superseded();
+        if (Date.now() >= askUntil)
+          throw new ConnectionLost(`Temporal cannot confirm that this attempt is current: ${messageOf(error)}`);
+      }
     }
   }
 

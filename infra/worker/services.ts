@@ -46,8 +46,10 @@ export const quorumFor = ({ config }: WorkerServices, request: RunRequest): Quor
 
 export function clusterNamed({ config }: WorkerServices, name: string): Cluster {
   const cluster = config.clusters.find((candidate) => candidate.name === name);
-  if (!cluster) throw ApplicationFailure.nonRetryable(`The worker's config has no cluster named ${name}.`);
-  return cluster;
+  if (cluster) return cluster;
+  throw ApplicationFailure.nonRetryable(
+    `The worker's config has no cluster named ${name}. One that was renamed needs that name again, for the bot too, until its runs have ended.`,
+  );
 }
 
 /** For plans, probes and reports. A step needs no more than its arguments, and must not wait for the trail. */

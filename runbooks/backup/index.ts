@@ -64,7 +64,7 @@ export const backup: Runbook<typeof params> = {
 async function plan(given: z.output<typeof params>, cluster: Cluster): Promise<Plan> {
   const title = `Back up ${cluster.name}`;
   const method = given.method ?? (cluster.hooks.backup ? 'hook' : 'dump');
-  const { checks, facts, member, isPrimary, entries } = await survey({ ...given, method }, cluster);
+  const { checks, facts, member, isPrimary, pausesApplier, entries } = await survey({ ...given, method }, cluster);
   if (anyFailed(checks) || !member) return refusal(title, checks);
 
   const engine = cluster.engine === 'mysql' ? mysql : mongodb;
@@ -80,10 +80,11 @@ async function plan(given: z.output<typeof params>, cluster: Cluster): Promise<P
     facts,
     onRefusal: 'undo',
   };
+  const dumping = { member, pausesApplier };
   const take =
     method === 'hook'
       ? backUpByHook.call(hookTitle(cluster, 'backup', member), [member], { member })
-      : engine.takeDump.call(`Dump ${member}, compress it, and read it back`, [member], { member });
+      : engine.takeDump.call(`Dump ${member}, compress it, and read it back`, [member], dumping);
   const pruning = prune.call(`Remove ${count(old.length, 'older backup')}`, [member], {
     member,
     names: old.map(({ name }) => name),
@@ -97,15 +98,16 @@ async function plan(given: z.output<typeof params>, cluster: Cluster): Promise<P
         : `${from}: dumped to ${place}.`,
       ...(old.length > 0 ? [`Once it is complete, ${removal}: ${some(old.map(describeOld))}.`] : []),
     ],
-    risk: `${method === 'hook' ? `The hook puts load on ${member}.` : engine.describeRisk(member)} Other runs on ${cluster.name} wait meanwhile.`,
+    risk: `${method === 'hook' ? `The hook puts load on ${member}.` : engine.describeRisk(member, pausesApplier)} Other runs on ${cluster.name} wait meanwhile.`,
     reversal: `Nothing on the cluster changes. An unfinished backup is removed.${old.length > 0 ? ' A removed one cannot be brought back.' : ''}`,
     checks: [...checks, ...(method === 'dump' ? await checkRoom(entries, cluster) : [])],
     steps: behind(gate, [
       {
         ...take,
-        undo: endsDump ? mysql.endDump.call(`End the dump on ${member}`, [member], { member }) : 'not-needed',
+        undo: endsDump ? mysql.endDump.call(`End the dump on ${member}`, [member], dumping) : 'not-needed',
         undoneAs: endsDump ? 'stopped' : undefined,
         checkpoint: true,
+        lengthy: 'restarts',
       },
       old.length > 0 && { ...pruning, undo: 'not-needed' },
     ]),

@@ -11,6 +11,8 @@ import type { ActionContext, Findings } from '../runbook.js';
 export interface Source extends Findings {
   member?: string;
   isPrimary?: boolean;
+  /** MySQL: the dump gets its position by that, and takes no global lock. */
+  pausesApplier?: boolean;
 }
 
 export const warnOfLag = (member: string, lagMs: number, maxLagMs: number): Check =>

@@ -8,7 +8,8 @@ import type { Check, Facts } from '../../workflows/contract.js';
 import { must, should } from '../checks.js';
 import { checkHealth, nameOfSeat, type Roster } from './health.js';
 
-export type Reading = MongoMember & (Server | { kind: 'unreadable'; error: string } | { kind: 'left-out' });
+export type Reading = MongoMember &
+  (Server | { kind: 'unreadable'; error: string; cause: unknown } | { kind: 'left-out' });
 export type DataMember = Extract<Reading, { kind: 'member' }>;
 
 /** One replica set of the config: the whole cluster, or one of its shards. */
@@ -35,7 +36,7 @@ export async function readSet(readers: MongoConnections, label: string, without:
       try {
         return { ...member, ...(await readServer(readers.of(member.name))) };
       } catch (error) {
-        return { ...member, kind: 'unreadable', error: messageOf(error) };
+        return { ...member, kind: 'unreadable', error: messageOf(error), cause: error };
       }
     }),
   );

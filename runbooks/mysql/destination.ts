@@ -47,4 +47,5 @@ export const awaitStep = (paced: Paced): Step | false =>
   paced.replicas.length > 0 && {
     ...awaitReplicas.call(`Wait until it has reached ${list(paced.replicas)}`, [], paced),
     undo: 'not-needed',
+    cancelLeaves: `What ${paced.primary} has stays, and the replicas go on applying it.`,
   };

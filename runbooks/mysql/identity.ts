@@ -22,7 +22,7 @@ export const sameServers = mysqlProbe('same-servers', async (uuids: Record<strin
   return { checks: checks.flat(), facts: {} };
 });
 
-export const retryGate = (members: Snapshot[]): Gate => ({
+export const retryGate = (members: Pick<Snapshot, 'name' | 'uuid'>[]): Gate => ({
   title: 'Try the failed step again',
   confirm: 'The step looks at the servers first and does only what is still missing.',
   probe: sameServers.name,

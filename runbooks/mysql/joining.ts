@@ -47,7 +47,8 @@ function semiSyncFor({ member, primary }: Joiner): SemiSync {
   return { ...(acknowledges && { replica: true }), ...(source && { source: false }) };
 }
 
-export function joinSteps(joiner: Joiner, cluster: MysqlCluster, cancelLeaves?: string): Steps {
+/** `alsoLeft` is what else stays as it is if the catching up is cancelled. */
+export function joinSteps(joiner: Joiner, cluster: MysqlCluster, alsoLeft?: string): Steps {
   const [member, primary] = [joiner.member.name, joiner.primary.name];
   const semiSync = semiSyncFor(joiner);
   const pointing = joiner.throughShell
@@ -63,7 +64,13 @@ export function joinSteps(joiner: Joiner, cluster: MysqlCluster, cancelLeaves?: 
     {
       ...awaitCaughtUp.call(`Let ${member} catch up, and verify it`, [member], { member, primary }),
       undo: 'not-needed',
-      cancelLeaves,
+      cancelLeaves: [
+        `${member} stays a read-only replica of ${primary}, and goes on catching up.`,
+        cluster.hooks.restore && 'Its restore hook has not run, so it gets no traffic until you run that.',
+        alsoLeft,
+      ]
+        .filter(Boolean)
+        .join(' '),
     },
     hooks.restore(cluster, member),
   ];

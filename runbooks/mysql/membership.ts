@@ -39,7 +39,10 @@ export function whyOutside(member: Snapshot, members: Snapshot[], cluster: Mysql
   const role = instanceIn(currentMetadata(members), member.uuid)?.role;
   if (role === 'primary' || role === 'secondary') return undefined;
   if (!member.writable) return 'it is read-only, and replicates from nobody';
-  return member.databases.length === 0 && member.persistedMode !== 'writable' ? 'it is a blank server' : undefined;
+  if (member.databases.length > 0 || member.persistedMode === 'writable') return undefined;
+  // A primary that has neither data nor replicas yet looks like any new server.
+  const rivals = members.some((other) => other !== member && other.writable && other.databases.length > 0);
+  return cluster.joined.includes(member.name) && !rivals ? undefined : 'it is a blank server';
 }
 
 /** Why a server that does not answer is known not to be in the set, if it is. */

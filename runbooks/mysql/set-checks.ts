@@ -72,10 +72,7 @@ export function checkPrimary({ members, primary, unreadable, former }: Topology)
       must('One writable primary', undefined, false, {
         expected: 'exactly one writable member',
         seen: writable.length === 0 ? 'none' : `${list(writable)} are writable`,
-        remedy:
-          former.length > 0
-            ? `${list(former)} was replaced and has come back, and whatever is written there is lost. Run rejoin-replica with member=${former[0]} now.`
-            : 'Find out which member is the real primary, and make every other one super_read_only.',
+        remedy: adviseOnWriters(writable, former),
       }),
     ];
   }
@@ -86,6 +83,12 @@ export function checkPrimary({ members, primary, unreadable, former }: Topology)
       remedy: `If the channel is a leftover, run STOP REPLICA and RESET REPLICA ALL on ${primary.name}.`,
     }),
   ];
+}
+
+function adviseOnWriters(writable: string[], [former]: string[]): string {
+  if (writable.length === 0) return 'If the primary has restarted read-only, run reopen.';
+  if (!former) return 'Find out which member is the real primary, and run fence with member= for each other one.';
+  return `${former} was replaced and has come back, and whatever is written there is lost. Run fence with member=${former} now, and then rejoin-replica with member=${former}.`;
 }
 
 function checkReplica(replica: Replica, primary: Snapshot, members: Snapshot[]): Check[] {
@@ -111,7 +114,7 @@ function checkReplica(replica: Replica, primary: Snapshot, members: Snapshot[]):
     must('Replicates from the primary', name, source === primary.name || neverConnected, {
       expected: `a direct replica of ${primary.name}`,
       seen: `chained replication, from ${source ?? formatAddress(channel.source)}`,
-      remedy: `Point ${name} at ${primary.name}, or leave it out with without=${name}.`,
+      remedy: `Run rejoin-replica with member=${name}, or leave it out with without=${name}.`,
     }),
     must('GTID auto-positioning', name, channel.autoPosition, {
       expected: 'SOURCE_AUTO_POSITION=1',

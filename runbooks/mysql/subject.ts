@@ -2,7 +2,7 @@
 import type { Readers } from '../../adapters/mysql/connection.js';
 import { instanceIn } from '../../adapters/mysql/shell-metadata.js';
 import type { Snapshot } from '../../adapters/mysql/snapshot.js';
-import { readLogged } from '../../adapters/mysql/transactions.js';
+import { readLogged, readReceived } from '../../adapters/mysql/transactions.js';
 import type { Check } from '../../workflows/contract.js';
 import { anyFailed, list, must, probed } from '../checks.js';
 import { surveyHooks } from '../hooks.js';
@@ -58,8 +58,9 @@ export async function surveyAround(name: string, readers: Readers, options: Opti
   let member: Replica | undefined;
   const compared = await probed('Its transactions can be compared', name, async () => {
     if (!own) return [];
-    // A former primary can have commits in its binary log that still wait for an acknowledgement.
-    const logged = own.writable ? await readLogged(await readers.of(name)) : own.executed;
+    // A former primary can have commits that still wait for an acknowledgement, and its replica a relay log of them.
+    const reader = await readers.of(name);
+    const logged = (await readReceived(reader)).plus(own.writable ? await readLogged(reader) : own.executed);
     member = { ...own, errant: logged.minus(await readLogged(await readers.of(primary.name))) };
     return [];
   });
@@ -93,6 +94,16 @@ function checkNotPrimary(
   return must('Is not a primary', name, seen === undefined || former.includes(name), {
     expected: 'a member that no other depends on',
     seen: seen ?? '',
-    remedy: `The primary is never ${never}. ${own ? 'Switch' : 'Fail'} over first.`,
+    remedy:
+      rest.primary && !replaced && followers.length > 0
+        ? adviseOnStray(name, own, followers, rest.primary)
+        : `The primary is never ${never}. ${!own ? 'Fail over first.' : own.writable ? 'Switch over first.' : 'If it has restarted read-only, run reopen.'}`,
   });
+}
+
+/** Another member is writable, and yet some still follow this one. Which is the primary is for a person to say. */
+function adviseOnStray(name: string, own: Snapshot | undefined, followers: Snapshot[], primary: Snapshot): string {
+  const rejoin = `rejoin-replica for ${list(followers.map((follower) => follower.name))}`;
+  if (!own?.writable) return `${primary.name} is the primary, so run ${rejoin} first.`;
+  return `${primary.name} is writable too. If ${name} is the primary, run fence with member=${primary.name}. If it is not, run fence with member=${name}, and then ${rejoin}.`;
 }

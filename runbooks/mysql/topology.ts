@@ -1,5 +1,5 @@
 import { memberOf } from '../../adapters/cluster.js';
-import { ConnectionLost, messageOf } from '../../adapters/errors.js';
+import { ConnectionLost, messageOf, TlsFailure } from '../../adapters/errors.js';
 import { ERRNO, hasErrno, type Readers } from '../../adapters/mysql/connection.js';
 import type { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import type { ShellMetadata } from '../../adapters/mysql/shell-metadata.js';
@@ -100,8 +100,8 @@ export async function arrange(readers: Readers, all: Readings, aside?: string): 
   }
 }
 
-export const isAboutTls = (error: unknown): boolean =>
-  /certificate|secure (connection|transport)|\bSSL\b|\bTLS\b/i.test(messageOf(error));
+const isAboutTls = (error: unknown): boolean =>
+  error instanceof TlsFailure || hasErrno(error, ERRNO.secureTransportRequired);
 
 /** Whether the error means that no server answered at all. */
 export const isSilence = (error: unknown): boolean => error instanceof ConnectionLost && !isAboutTls(error);

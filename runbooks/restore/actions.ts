@@ -35,6 +35,7 @@ export const verifyBackup = defineAction('restore.verify', async ({ backup }: { 
 export const verifyStep = (backup: string): Step => ({
   ...verifyBackup.call(`Verify the checksum of backup ${backup}`, [], { backup }),
   undo: 'not-needed',
+  lengthy: 'restarts',
 });
 
 export const removeRebuilt = defineAction('restore.remove-scratch', async (_: object, context) => {

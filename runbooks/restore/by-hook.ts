@@ -48,7 +48,15 @@ export async function planByHook(
     risk,
     reversal: 'dbabot cannot undo what the hook does.',
     checks,
-    steps: [{ ...call, gate, undo: 'point-of-no-return', cancelLeaves: 'whatever the hook has done so far' }],
+    steps: [
+      {
+        ...call,
+        lengthy: 'restarts',
+        gate,
+        undo: 'point-of-no-return',
+        cancelLeaves: 'whatever the hook has done so far',
+      },
+    ],
     always: [],
     retryGate,
   };

@@ -1,64 +1,72 @@
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import { withFolders } from '../support/data.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
-import { FAULTS } from './faults.js';
+import { CRASHES, FAULTS } from './faults.js';
+import { Hosts } from './hosts.js';
+import { oneOfEachPlace } from './points.js';
 import { runOnce } from './run-once.js';
+import { SCENARIOS } from './scenarios/index.js';
 
-/** Real servers, each behind a proxy. */
-export const useDrillWorld = ({ mysql = true, mongo = false, data = false }) =>
+/** One for each file that runs the drill, so that even a single runbook keeps every core busy. */
+const SHARES = 4;
+
+/** Real servers, each behind a proxy, with hooks and an endpoint. */
+export const useDrillWorld = () =>
   useWorld({
     proxied: true,
-    mysql,
-    mongo,
+    mongo: true,
     async setUp(world) {
-      const { lab, clusters, proxies } = world;
-      if (mysql) clusters.orders.memory = '4G';
-      if (data) await withFolders(world);
-      if (!mongo) return;
-      for (const { name, port } of world.mongo.members) proxies[name] = lab.own(await SqlProxy.start(port));
-      const members = Object.fromEntries(world.mongo.members.map(({ name }) => [name, proxies[name].address]));
-      clusters.events = {
-        ...world.mongo.config,
-        members,
-        programs: data ? await foldersOf(MONGODUMP, mongod('8.0')) : undefined,
-      };
+      const { lab, clusters, proxies, set, mongo } = world;
+      await withFolders(world);
+      const hosts = await Hosts.start(world);
+      Object.assign(world, {
+        hosts,
+        servers: Object.fromEntries([...set.members, ...mongo.members].map((it) => [it.name, it])),
+      });
+      Object.assign(clusters.orders, {
+        memory: '4G',
+        hooks: hosts.hooks('drain', 'restore', 'route', 'fence'),
+        endpoint: hosts.endpoint.address,
+      });
+      for (const { name, port } of mongo.members) proxies[name] = lab.own(await SqlProxy.start(port));
+      Object.assign(clusters.events, {
+        members: Object.fromEntries(mongo.members.map(({ name }) => [name, proxies[name].address])),
+        hooks: hosts.hooks('drain', 'restore', 'stop', 'wipe', 'start'),
+        programs: await foldersOf(MONGODUMP, mongod('8.0')),
+      });
     },
   });
 
-/** A run without a fault shows which statements there are to strike at. */
+/** A run without a fault shows which statements there are to strike at. Returns each fault with each of its points. */
 export async function rehearse(world, scenario) {
   const { state, points } = await runOnce(world, scenario);
-  await world.tidy({});
-  expect(state).toBe('succeeded');
-  return scenario.pick(points);
+  expect(['succeeded', scenario.mayEnd]).toContain(state);
+  const inSteps = oneOfEachPlace(points).filter(({ place }) => /step|clean-up/.test(place));
+  const picked = (scenario.pick ?? oneOfEachPlace)(points);
+  return Object.keys(FAULTS).flatMap((fault) =>
+    (fault in CRASHES ? picked : inSteps).map((point) => ({ fault, point })),
+  );
 }
 
-/** Every fault in `faults`, at every point of the scenario in turn. `DBABOT_DRILL` narrows that by a pattern. */
-export function drill(world, scenario, faults = Object.keys(FAULTS)) {
+/** This share of the faults of every scenario. `DBABOT_DRILL` narrows them by a pattern. */
+export function drill(share) {
   const wanted = new RegExp(process.env.DBABOT_DRILL ?? '');
-  describe(scenario.name, () => {
-    let points;
-    test('without a fault', async () => {
-      points = await rehearse(world, scenario);
-    });
-
-    test.for(faults)('%s', async (fault, { task }) => {
-      task.meta.runs = [];
-      for (const point of points) {
-        const name = `${scenario.name}: ${fault} at ${point.name}`;
-        if (!wanted.test(name)) continue;
-        const { points: _, ...result } = await runOnce(world, scenario, fault, point).catch((error) => ({
-          violation: error.message,
-        }));
-        task.meta.runs.push({ runbook: scenario.name, fault, ...result });
-        console.log(
-          `${name} → ${result.violation ? `VIOLATION\n${result.violation}` : result.state}${result.retried ? ', after Retry' : ''}`,
-        );
-        expect.soft(result.violation, name).toBeUndefined();
-        await world.tidy({});
-      }
-    });
+  const world = useDrillWorld();
+  test.for(SCENARIOS.map((scenario) => [scenario.name, scenario]))('%s', async ([, scenario], { task }) => {
+    task.meta.runs = [];
+    for (const [index, { fault, point }] of (await rehearse(world, scenario)).entries()) {
+      const name = `${scenario.name}: ${fault} at ${point.name}`;
+      if (index % SHARES !== share || !wanted.test(name)) continue;
+      const { points: _, ...result } = await runOnce(world, scenario, fault, point).catch((error) => ({
+        violation: error.message,
+      }));
+      task.meta.runs.push({ runbook: scenario.name, fault, ...result });
+      console.log(
+        `${name} → ${result.violation ? `VIOLATION\n${result.violation}` : result.state}${result.retried ? ', after Retry' : ''}`,
+      );
+      expect.soft(result.violation, name).toBeUndefined();
+    }
   });
 }

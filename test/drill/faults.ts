@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 
 /**
  * Each fault is given a statement that the proxy holds back. It may return what to do once the run has ended.
  * A killed worker's connections stay open on the server, as they do when its host loses power.
  */
-export const FAULTS = {
+export const CRASHES = {
   async 'worker killed'(world, statement) {
     statement.swallow();
     await world.worker.kill();
@@ -46,3 +47,36 @@ export const FAULTS = {
     statement.cut();
   },
 };
+
+/** Longer than dbabot waits for any one statement. */
+const HANG_MS = 12_000;
+
+async function steer(world, verb, statement, run) {
+  await world.ask(`${verb} ${(await run()).id}`);
+  statement.send();
+}
+
+/** These strike once in each step. `run` gives the run, once it has a card. */
+export const INTERRUPTIONS = {
+  // Whoever sees the run through presses Resume.
+  'Pause and Resume': (world, statement, { run }) => steer(world, 'pause', statement, run),
+
+  Cancel: (world, statement, { run }) => steer(world, 'cancel', statement, run),
+
+  async 'member hangs'(world, statement, { point }) {
+    const name = point.member === 'hooks' ? point.statement.split(' ').at(-1) : point.member;
+    const { process: server } = world.servers[name];
+    server.signal('SIGSTOP');
+    statement.send();
+    const waking = new AbortController();
+    const woken = sleep(HANG_MS, undefined, waking)
+      .catch(() => {})
+      .then(() => server.signal('SIGCONT'));
+    return () => {
+      waking.abort();
+      return woken;
+    };
+  },
+};
+
+export const FAULTS = { ...CRASHES, ...INTERRUPTIONS };

@@ -1,39 +1,56 @@
 /** One run of a scenario, with one fault or none, and all that must be true afterwards. */
-import { expect } from 'vitest';
+
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { expect, vi } from 'vitest';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
 import { pollUntil } from '../../runbooks/wait.js';
-import { isFinal } from '../../workflows/contract.js';
+import { isFinal, lockWorkflowId } from '../../workflows/contract.js';
 import { SlackRun } from '../support/world.js';
 import { FAULTS } from './faults.js';
 import { Wiretap } from './wiretap.js';
 
-const RUN_LIMIT_MS = 120_000;
+const RUN_LIMIT_MS = 180_000;
 const PRESS_AGAIN_MS = 8000;
 const ENDINGS = ['succeeded', 'rolled-back', 'partial', 'stale', 'refused'];
 
-/** Presses Approve and Retry as a person would: again, if nothing comes of it. */
-async function seeThrough(world, earlierCards) {
-  let pressed = {};
-  let run;
+/** Presses Approve, Retry and Resume as a person would: again, if nothing comes of it. A fleet's runs may have cards too. */
+async function seeThrough(world, runs) {
+  const pressed = new Map();
   const ended = async () => {
-    const card = world.cards[earlierCards];
-    run = card && new SlackRun(world, card);
-    if (!run || isFinal(run.state)) return Boolean(run);
-    const button = buttonsOf(card.blocks).find(({ action_id }) => ['approve', 'retry'].includes(action_id));
-    if (button && (button.value !== pressed.value || Date.now() > pressed.at + PRESS_AGAIN_MS)) {
-      const delivered = await run.press(button.action_id).catch(() => undefined);
-      if (delivered) pressed = { value: button.value, at: Date.now() };
+    for (const run of runs()) {
+      const button = buttonsOf(run.card.blocks).find(({ action_id }) =>
+        ['approve', 'retry', 'resume'].includes(action_id),
+      );
+      if (!button || Date.now() < (pressed.get(button.value) ?? 0) + PRESS_AGAIN_MS) continue;
+      if (await run.press(button.action_id).catch(() => undefined)) pressed.set(button.value, Date.now());
     }
-    return false;
+    return runs().length > 0 && runs().every(({ state }) => isFinal(state)) && (await isUnlocked(world));
   };
-  if (!(await pollUntil(ended, RUN_LIMIT_MS))) throw new Error(`The run did not end. Its card says:\n${run?.text}`);
-  return run;
+  if (!(await pollUntil(ended, RUN_LIMIT_MS)))
+    throw new Error(
+      `The run did not end, or its lock is still held. Its card says:\n${runs()
+        .map(({ text }) => text)
+        .join('\n')}`,
+    );
+}
+
+async function isUnlocked({ client, clusters }) {
+  const isFree = (cluster) =>
+    client.workflow
+      .getHandle(lockWorkflowId(cluster))
+      .describe()
+      .then(
+        ({ status }) => status.name !== 'RUNNING',
+        (error) => error instanceof WorkflowNotFoundError,
+      );
+  return (await Promise.all(Object.keys(clusters).map(isFree))).every(Boolean);
 }
 
 /** Returns the titles of the steps that the card shows as done. */
-async function checkCardAndTrail(world, run, fault, sent) {
-  expect(ENDINGS, run.text).toContain(run.state);
+async function checkCardAndTrail(world, run, { fault, sent, mayEnd }) {
+  const endings = { 'Pause and Resume': ['succeeded'], Cancel: [...ENDINGS, 'cancelled'] }[fault] ?? ENDINGS;
+  expect([...endings, mayEnd], run.text).toContain(run.state);
   expect(world.cards.filter((card) => card.metadata.event_payload.id === run.id)).toHaveLength(1);
   await expect.poll(() => run.records('finished')).toMatchObject([{ data: { state: run.state } }]);
   // The card can be ahead of it, and until it has closed the same request counts as a duplicate.
@@ -55,7 +72,8 @@ async function checkCardAndTrail(world, run, fault, sent) {
   expect(unanswered.length, 'attempts without an outcome').toBeLessThanOrEqual(Number(fault === 'worker killed'));
   const unannounced = sent.filter(({ changes, place }) => changes && !/step|clean-up/.test(place));
   expect(unannounced, 'changes sent before any intent').toEqual([]);
-  if (unanswered.length === 0) {
+  // A fleet's statements are in the records of its runs.
+  if (unanswered.length === 0 && !ending.request.fleet) {
     const recorded = of('outcome').flatMap(({ data }) => data.statements).length;
     expect(recorded, 'changes in the trail').toBeGreaterThanOrEqual(sent.filter(({ changes }) => changes).length);
   }
@@ -73,25 +91,30 @@ async function checkCardAndTrail(world, run, fault, sent) {
 }
 
 export async function runOnce(world, scenario, fault, point) {
+  await world.hosts.reset();
   const checkServers = await scenario.begin(world);
   const tap = new Wiretap(world);
+  const earlierCards = world.cards.length;
+  const runs = () => world.cards.slice(earlierCards).map((card) => new SlackRun(world, card));
+  let injecting;
   try {
-    let injecting;
     if (fault) {
+      const run = () => vi.waitUntil(() => runs()[0], { timeout: RUN_LIMIT_MS });
       tap.catch(point).then((statement) => {
-        injecting = FAULTS[fault](world, statement);
+        injecting = FAULTS[fault](world, statement, { point, run });
         injecting.catch(() => {});
       });
     }
-    const earlierCards = world.cards.length;
     await world.slack.command(USERS.operator, `/dba ${scenario.commandFor?.() ?? scenario.command}`);
-    const run = await seeThrough(world, earlierCards);
+    await seeThrough(world, runs);
+    const [run] = runs();
     if (fault && !injecting) throw new Error(`The run never sent that statement. Its card says:\n${run.text}`);
     await (await injecting)?.();
-
+    injecting = undefined;
+    tap.close();
     try {
-      const stepsDone = await checkCardAndTrail(world, run, fault, tap.points);
-      const figures = await checkServers(run.state, { stepsDone, text: run.text });
+      const stepsDone = await checkCardAndTrail(world, run, { fault, sent: tap.points, mayEnd: scenario.mayEnd });
+      const figures = await checkServers(run.state, { stepsDone, text: run.text, id: run.id, fault });
       const retried = (await run.records('decision')).some(({ data }) => data.verdict === 'retry');
       return { state: run.state, retried, ...figures, points: tap.points };
     } catch (error) {
@@ -99,6 +122,8 @@ export async function runOnce(world, scenario, fault, point) {
       throw new Error([error.message, run.text, ...trail].join('\n'));
     }
   } finally {
+    await injecting?.then((end) => end?.()).catch(() => {});
     tap.close();
+    await world.tidy({ keepsConfig: true });
   }
 }

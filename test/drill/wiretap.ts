@@ -8,9 +8,10 @@ const OP_MSG = 2013;
 const COMMAND_NAME_AT = 26;
 const DRIVER_CHATTER = /^(hello|ismaster|ping|sasl|endSessions)/i;
 const CHANGE =
-  /^(SET (PERSIST|GLOBAL)|CHANGE|START REPLICA|STOP|RESET|INSTALL|CLONE|ALTER|CREATE DATABASE|DROP|RENAME|LOCK|compact|drop|replSet(StepDown|Freeze))/;
+  /^(SET (PERSIST|GLOBAL)|CHANGE|HOOK|START REPLICA|STOP|RESET|RESTART|INSTALL|CLONE|ALTER|CREATE DATABASE|DROP|RENAME|LOCK|compact|drop|setParameter|replSet(StepDown|Freeze))/;
 
 function statementIn(packet) {
+  if (packet.toString('latin1', 0, 5) === 'HOOK ') return String(packet).trim();
   if (packet.length > COMMAND_NAME_AT && packet.readInt32LE(12) === OP_MSG) {
     const name = packet.toString('latin1', COMMAND_NAME_AT, packet.indexOf(0, COMMAND_NAME_AT));
     return DRIVER_CHATTER.test(name) ? undefined : name;
@@ -44,7 +45,7 @@ export class Wiretap {
 
   close() {
     for (const proxy of Object.values(this.proxies)) proxy.onPacket = undefined;
-    this.trail.close();
+    if (this.trail.open) this.trail.close();
   }
 
   hear(member, packet) {

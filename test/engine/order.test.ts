@@ -120,6 +120,28 @@ describe.each([
     await expectEnding(run, ...ending);
   });
 
+  test('cancelling a later step ends the run, and says what it leaves', async () => {
+    const waiting = toy.hold('catch up');
+    const run = await start(
+      undoable('a'),
+      step('wipe', point),
+      step('catch up', { cancelLeaves: 'It goes on.' }),
+      step('z'),
+    );
+    await waiting;
+    await run.shows(/▶️ catch up/);
+    await run.press('cancel');
+    await expectEnding(run, 'cancelled', 'a', 'wipe', 'catch up', 'tidy');
+    expect(run.text).toContain('cancelled it. It goes on.');
+  });
+
+  test('a step that did only a part of its work makes the run partial, wherever it stands', async () => {
+    toy.script('a', () => ({ summary: 'Half of it.', endsAs: 'partial' }));
+    const run = await start(undoable('a'), step('b'));
+    await expectEnding(run, 'partial', 'a', 'b', 'tidy');
+    expect(run.text).toContain('Half of it.');
+  });
+
   test('a failed clean-up needs attention until Retry gets it through', async () => {
     toy.fail('tidy');
     const run = await start(step('a'));

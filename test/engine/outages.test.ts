@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { ConnectionLost } from '../../adapters/errors.js';
 import { RateLimits } from '../../infra/lab/slack/limits.js';
 import { attach } from '../../runbooks/attachments.js';
 import { useEngine } from '../support/engine.js';
@@ -109,4 +110,13 @@ describe("a plan's list", () => {
     const { records } = JSON.parse((await world.cli('show', run.id, '--json')).stdout);
     expect(records.find(({ kind }) => kind === 'attachment').data.table.rows[0]).toContain('kettle');
   });
+});
+
+test.each([
+  [undefined, 'rolled-back'],
+  ['resumes', 'succeeded'],
+])('a step that is lengthy: %s, and loses its connection four times, ends %s', async (lengthy, state) => {
+  toy.plan = { steps: [step('load', { lengthy })] };
+  for (let n = 0; n < 4; n++) toy.fail('load', new ConnectionLost('It is away.'));
+  await (await world.approved('toy orders')).reaches(state);
 });

@@ -60,3 +60,19 @@ test('it is refused once traffic would wait for it', async () => {
   release();
   await run.reaches('succeeded');
 });
+
+test('a plan that has no gate for Retry is resumed and retried on the checks of its first', async () => {
+  toy.fail('b');
+  const run = await pausedRun({
+    steps: [undoable('a'), step('b', { undo: 'point-of-no-return' })],
+    retryGate: undefined,
+  });
+  toy.changed.add('orders');
+  await run.press('resume', operator);
+  await run.shows(/It cannot go on now[\s\S]*colour/);
+  toy.changed.clear();
+  await run.press('resume', operator);
+  await run.reaches('needs-attention');
+  await run.press('retry');
+  await run.reaches('succeeded');
+});

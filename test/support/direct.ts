@@ -1,4 +1,6 @@
 /** Planners and actions on real servers, called in this process. There is no Temporal, bot or Slack. */
+
+import { rm } from 'node:fs/promises';
 import { pino } from 'pino';
 import { handleCommand } from '../../bot/commands/index.js';
 import { parseCommand } from '../../bot/grammar.js';
@@ -26,11 +28,17 @@ export class Direct extends Site {
     await this.startServers(options);
     await options.setUp?.(this);
     await this.reconfigure({});
-    this.audit = await openAudit(this.loaded);
     this.signer = loadSigner(this.loaded);
+    return this;
+  }
+
+  /** Each test has a trail of its own, since that says who is in the set. */
+  async reset() {
+    await Promise.all([this.resetServers(), this.audit?.close()]);
+    await rm(this.loaded.dataDir, { recursive: true, force: true });
+    this.audit = await openAudit(this.loaded);
     const log = pino({ level: 'debug' }, { write: (line) => (this.log += line) });
     this.activities = new Activities(this, log);
-    return this;
   }
 
   /** Lasts until the end of the test. Open runs go on with it, as they do on a worker that was restarted. */

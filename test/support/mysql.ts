@@ -151,9 +151,9 @@ export async function holding(member, login, ...statements) {
 }
 
 /** Waits until the application writes to this member, stops it, and checks that nothing it was promised is lost. */
-export async function expectNoLoss(writer, member) {
+export async function expectNoLoss(writer, member, through = member.name) {
   const seen = writer.acknowledged.length;
-  await expect.poll(() => writer.acknowledged.slice(seen).at(-1)?.member).toBe(member.name);
+  await expect.poll(() => writer.acknowledged.slice(seen).at(-1)?.member).toBe(through);
   await writer.stop();
   expect(await writer.missingOn(member)).toEqual([]);
 }
@@ -176,3 +176,26 @@ export async function settingOf(member, variable) {
 }
 
 export const settingOnAll = (set, variable) => Promise.all(set.members.map((member) => settingOf(member, variable)));
+
+export const rowsOn = (member) => member.value('(SELECT COUNT(*) FROM shop.orders)');
+
+export async function killPrimary(set) {
+  const [primary, ...replicas] = set.members;
+  await primary.process.kill();
+  for (const replica of replicas)
+    await expect.poll(async () => (await replicaStatus(replica)).Replica_IO_Running).not.toBe('Yes');
+}
+
+/** The primary commits rows that this replica alone receives, and does not apply. */
+export async function leaveInRelayLog(set, replica, rows) {
+  const [primary, ...replicas] = set.members;
+  for (const each of replicas) await each.sql(`STOP REPLICA ${each === replica ? 'SQL' : 'IO'}_THREAD`);
+  for (let n = 1; n <= rows; n++) await primary.sql("INSERT INTO shop.orders VALUES ('relayed', ?)", [n]);
+  await expect.poll(async () => (await replicaStatus(replica)).Retrieved_Gtid_Set).toMatch(new RegExp(`1-${rows}$`));
+}
+
+/** Runs statements on a read-only member, outside its binary log. */
+export const locally = (member, statements) =>
+  member.sql(
+    `SET GLOBAL super_read_only = OFF; SET sql_log_bin = 0; ${statements}; SET sql_log_bin = 1; SET GLOBAL super_read_only = ON`,
+  );

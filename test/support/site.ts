@@ -39,6 +39,10 @@ export class Site {
     this.clusters.orders = proxied ? await behindProxies(this.lab, this.set, this.proxies) : this.set.config;
   }
 
+  reset() {
+    return this.resetServers();
+  }
+
   resetServers() {
     return Promise.all([this.set && resetSet(this.set), this.mongo && resetMongoSet(this.mongo)]);
   }
@@ -100,7 +104,7 @@ export class Site {
 /** One site for a file's tests, each of which finds its servers as good as new. */
 export function useSite(site, options) {
   beforeAll(() => site.start(options));
-  beforeEach(() => site.resetServers());
+  beforeEach(() => site.reset());
   afterEach(async () => {
     await site.tidy(options);
     expect(site.slack?.malformed.splice(0) ?? []).toEqual([]);

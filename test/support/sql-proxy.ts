@@ -13,8 +13,8 @@ export class SqlProxy {
 
   static async start(targetPort) {
     const proxy = new SqlProxy();
-    proxy.port = await freePort();
-    proxy.server = createServer({ noDelay: true }, (client) => proxy.relay(client, targetPort));
+    Object.assign(proxy, { targetPort, port: await freePort() });
+    proxy.server = createServer({ noDelay: true }, (client) => proxy.relay(client));
     await once(proxy.server.listen(proxy.port, LOOPBACK), 'listening');
     return proxy;
   }
@@ -31,9 +31,9 @@ export class SqlProxy {
     return new Promise((resolve) => this.rules.push({ pattern, after, resolve }));
   }
 
-  relay(client, targetPort) {
+  relay(client) {
     if (this.down) return client.destroy();
-    const server = connect({ host: LOOPBACK, port: targetPort, noDelay: true });
+    const server = connect({ host: LOOPBACK, port: this.targetPort, noDelay: true });
     const link = { muted: false, orphaned: false };
     for (const socket of [client, server]) {
       this.sockets.add(socket);
@@ -78,7 +78,7 @@ export class SqlProxy {
 }
 
 export const FENCE = /SET PERSIST super_read_only = ON/;
-export const PROMOTION = /SET PERSIST super_read_only = OFF/;
+export const PROMOTION = /SET GLOBAL super_read_only = OFF, read_only = OFF/;
 
 /** Fills `proxies` with one for each member, and returns the set's config with dbabot going through them. */
 export async function behindProxies(lab, set, proxies) {

@@ -8,6 +8,7 @@ const ORIGINS = ['aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa', 'bbbbbbbb-bbbb-bbbb-bbb
 const addressOf = (name) => ({ host: name, port: 3306 });
 const clusterOf = (departed = []) => ({
   departed,
+  joined: [],
   members: ['db1', 'db2', 'db3', 'db4'].map((name) => ({
     name,
     address: addressOf(name),

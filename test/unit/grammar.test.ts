@@ -1,7 +1,9 @@
+import { distance } from 'fastest-levenshtein';
 import { expect, test } from 'vitest';
 import { formatDuration, parseDuration, parseSize } from '../../adapters/units.js';
 import { decodeSlackText, parseArguments, parseCommand } from '../../bot/grammar.js';
-import { UsageError } from '../../runbooks/registry.js';
+import { nearest } from '../../runbooks/nearest.js';
+import { runbooks, UsageError } from '../../runbooks/registry.js';
 import { fc } from '../support/properties.js';
 
 const paramsOf = (text) => Object.fromEntries(parseCommand(decodeSlackText(text)).params);
@@ -90,5 +92,28 @@ test('sizes and durations are read as people write them, and never without a uni
     '1.5 s',
     '1 min 30 s',
     '1 h',
+  ]);
+});
+
+test('a name is suggested only for a text that begins it or is a few edits away', () => {
+  const names = runbooks.map(({ name }) => name);
+  const typed = fc.oneof(
+    fc.string({ unit: fc.constantFrom(...'abcefilnoprstuvy-'), maxLength: 12 }),
+    fc
+      .tuple(fc.constantFrom(...names), fc.nat(8), fc.nat(8))
+      .map(([name, at, cut]) => name.slice(0, at) + name.slice(at + cut)),
+  );
+  fc.assert(
+    fc.property(typed, (text) => {
+      const name = nearest(text, names);
+      if (name) expect(name.startsWith(text) || distance(text, name) <= 3).toBe(true);
+    }),
+  );
+  expect(['swtichover', 'backups', 'approve', 'promote', 'res'].map((text) => nearest(text, names))).toEqual([
+    'switchover',
+    'backup',
+    undefined,
+    undefined,
+    undefined,
   ]);
 });

@@ -1,9 +1,11 @@
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
+import { ConnectionLost } from '../../adapters/errors.js';
 import { parseLog } from '../../adapters/mysql/binlog.js';
+import { errorFor } from '../../adapters/mysql/clients.js';
 import { tablesOf } from '../../adapters/mysql/dump-filter.js';
 import { GtidSet } from '../../adapters/mysql/gtid-set.js';
-import { isAboutServer, readStatement } from '../../adapters/mysql/statement.js';
+import { isAboutServer, nameUnknown, readStatement } from '../../adapters/mysql/statement.js';
 import { withoutValues } from '../../adapters/tools.js';
 import { parsePastMoment } from '../../bot/policy/moment.js';
 import { chartLogs } from '../../runbooks/mysql/recover-database/chart.js';
@@ -49,6 +51,17 @@ describe('a statement in the log', () => {
       ),
     );
   });
+
+  test.each([
+    ["WITH a AS (SELECT 'secret') DELETE FROM t", 'WITH'],
+    ['CREATE TABLESPACE ts', 'CREATE TABLESPACE'],
+    ['/* who */ SELECT shop.f(1)', 'SELECT'],
+    ['DO secret', 'DO'],
+    ["XA COMMIT X'61'", undefined],
+    ['COMMIT', undefined],
+    ['DROP /*!40005 TEMPORARY */ TABLE IF EXISTS t', undefined],
+    ['OPTIMIZE TABLE t', undefined],
+  ])('%s is unknown as %s', (sql, name) => expect(nameUnknown(sql)).toBe(name));
 
   test('may need another database, or be about none', () => {
     expect(readStatement('CREATE TABLE shop.t LIKE model', 'other').needs).toEqual(['other']);
@@ -191,3 +204,15 @@ describe('a time in the past', () => {
     expect(() => past('10:00', null)).toThrow('time zone is not known');
   });
 });
+
+test.each([
+  ['ERROR 2013 (HY000) at line 9: Lost connection to MySQL server during query', ConnectionLost],
+  [
+    "mysqldump: Got error: 2003: Can't connect to MySQL server on 'db1:3306' (111) when trying to connect",
+    ConnectionLost,
+  ],
+  ['mysqldump: Error 1053: Server shutdown in progress when dumping table `t` at row: 3', ConnectionLost],
+  ["mysqldump: Couldn't execute 'show tables': MySQL server has gone away (2006)", ConnectionLost],
+  ["ERROR 1050 (42S01) at line 9: Table 'Lost connection (2013)' already exists", Error],
+  ['ERROR: Got error reading packet from server: Lost connection to MySQL server during query', undefined],
+])("a program's error is judged by its code: %s", (line, kind) => expect(errorFor(line)).toBe(kind));

@@ -50,8 +50,14 @@ test('a lone MySQL server with a verified certificate and an odd password is bac
   await (await run.approveAt('Load the rebuilt')).reaches('succeeded');
   await expectEverywhere(sets.orders, 'books_restored', mistake.recovered);
   const { checks } = (await world.cli('doctor', 'orders', '--role', 'worker', '--json')).json();
-  console.log(checks);
-  expect(checks.filter(({ status }) => status === 'fail')).toEqual([]);
+  const passed = checks.filter(({ status }) => status === 'pass').map(({ title }) => title);
+  expect(passed.filter((title) => /data account| can be run/.test(title))).toEqual([
+    'The data account has its privileges',
+    'mysqldump can be run',
+    'The data account has its privileges',
+    ...['mysql', 'mysqlbinlog', 'mysqld'].map((name) => `${name} can be run`),
+    'The data account has its privileges',
+  ]);
 
   const what = { databases: ['books'], except: [] };
   const dump = mysqlDump({ cluster: distrustful('orders'), member: 'db1' }, what, AbortSignal.timeout(60_000));

@@ -16,6 +16,7 @@ import {
   processesWith,
   withFolders,
 } from '../support/data.js';
+import { holding } from '../support/mysql.js';
 import { callActivity } from '../support/raw-workflow.js';
 import { startBucket } from '../support/s3.js';
 import { useWorld } from '../support/world.js';
@@ -150,4 +151,24 @@ test('the scratch server goes on Cancel, on a rejection, and when its worker is 
   await cancelled.reaches('cancelled');
   await expectNoScratch(world);
   expect(await databasesOn(db1())).toEqual(['other', 'shop']);
+});
+
+test('a worker that stands still for longer than other steps allow keeps its dump', async () => {
+  await world.db('db2').sql('SET GLOBAL super_read_only = OFF');
+  const blocker = await holding(world.db('db2'), undefined, 'LOCK TABLES shop.orders WRITE');
+  const run = await world.approved('backup orders member=db2');
+  await expect
+    .poll(() => processesWith('mysqldump').filter(({ parent }) => parent === world.worker.pid))
+    .not.toEqual([]);
+  world.worker.signal('SIGSTOP');
+  const handle = await world.handleOf(run);
+  const silence = async () => {
+    const [{ lastHeartbeatTime, lastStartedTime, attempt }] = (await handle.describe()).raw.pendingActivities;
+    return attempt > 1 ? Infinity : Date.now() / 1000 - Number((lastHeartbeatTime ?? lastStartedTime).seconds);
+  };
+  await expect.poll(silence).toBeGreaterThan(8);
+  await blocker.end();
+  world.worker.signal('SIGCONT');
+  await run.reaches('succeeded');
+  expect((await run.records('intent')).map(({ data }) => data.attempt)).toEqual([1, 1]);
 });

@@ -2,10 +2,11 @@
 
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { startProduct } from '../../infra/lab/product.js';
 import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { packagePath } from '../../infra/paths.js';
+import { ScriptedHooks } from '../support/hooks.js';
 import { expectPrimary } from '../support/mysql.js';
 import { useWorld } from '../support/world.js';
 
@@ -62,7 +63,7 @@ test('the command line prints plans, status, runs and the trail, as text and as 
   const mistake = await world.cli('plan', 'switchover', 'orders', 'to=db9');
   expect(mistake).toMatchObject({
     exitCode: 1,
-    stderr: expect.stringMatching(/Did you mean db1\?\nUsage: dbabot plan switchover/),
+    stderr: expect.stringMatching(/Choose from db1, db2 and db3\.\nUsage: dbabot plan switchover/),
   });
   await world.db('db3').sql('STOP REPLICA');
   expect((await world.cli('plan', 'switchover', 'orders')).exitCode).toBe(1);
@@ -107,4 +108,27 @@ test('a worker that stands still inside workflow code lives on, and finishes the
   expect(existsSync(trigger), 'the stall is still to come').toBe(false);
   expect(world.worker.isRunning, world.worker.output.slice(-2000)).toBe(true);
   await world.worker.stop();
+});
+
+test('when Slack refuses to reconnect, dbabot start goes on, finishes its run, and connects once it may', async () => {
+  await Promise.all([world.bot.stop(), world.worker.stop()]);
+  const hooks = new ScriptedHooks(world.lab, 'drain', 'restore');
+  hooks.script('drain', 'until [ -e go.sh ]; do sleep 0.05; done');
+  world.overrides = { temporal: undefined, clusters: { orders: { ...world.clusters.orders, hooks: hooks.config } } };
+  await world.writeConfig();
+  const product = await startProduct(world.lab, 'start', world.configFile);
+  onTestFinished(() => product.stop());
+  const run = await world.approved('switchover orders to=db2');
+  await expect.poll(() => hooks.calls).toEqual(['drain db1']);
+
+  const { credentials } = world.slack;
+  const { appToken } = credentials;
+  credentials.appToken = 'revoked';
+  world.slack.socketMode.dropConnections();
+  await expect.poll(() => !product.isRunning || product.output.includes('Slack refuses to reconnect')).toBe(true);
+  credentials.appToken = appToken;
+  expect(product.isRunning, product.output.slice(-1000)).toBe(true);
+  hooks.script('go', '');
+  await run.reaches('succeeded');
+  await expect.poll(() => world.ask('clusters').catch(String)).toContain('orders (mysql)');
 });

@@ -43,9 +43,13 @@ export class SocketMode {
     return payload;
   }
 
+  dropConnections(): void {
+    for (const socket of this.sockets.clients) socket.terminate();
+  }
+
   close(): void {
     clearInterval(this.pinging);
-    for (const socket of this.sockets.clients) socket.terminate();
+    this.dropConnections();
     this.sockets.close();
   }
 }

@@ -61,9 +61,9 @@ export class LocalSlack {
   requestUrl?: string;
   fault: (method: string, args: Arguments) => Fault | undefined = () => undefined;
   rateLimits?: RateLimits = new RateLimits();
+  readonly socketMode: SocketMode;
 
   private readonly server: Server;
-  private readonly socketMode: SocketMode;
   private readonly socketPath = `/link/${randomUUID()}`;
   private readonly methods = { ...webApi(this.workspace, () => this.url), ...this.views.methods };
   private readonly responseUrls = new Map<string, ResponseUrl>();

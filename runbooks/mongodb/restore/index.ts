@@ -90,6 +90,7 @@ export async function plan(
       }),
       undo: dropLoaded.call(`Drop ${target.as}`, members, { primary, as: target.as }),
       checkpoint: index === targets.length - 1,
+      lengthy: 'restarts',
     }),
   );
   const loaded = chosen.map(({ name, bytes }, index) => `${name} (about ${formatSize(bytes)}) as ${names[index]}`);
@@ -107,7 +108,7 @@ export async function plan(
     checks,
     steps: behind(gate, [
       verifyStep(backup),
-      replays && { ...replay, undo: 'not-needed' },
+      replays && { ...replay, undo: 'not-needed', lengthy: 'restarts' },
       ...loads,
       { ...markLoaded.call(`Mark ${some(names)} as complete`, members, { primary, names }), undo: 'not-needed' },
     ]),

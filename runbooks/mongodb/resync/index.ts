@@ -65,7 +65,7 @@ async function plan(given: z.output<typeof params>, cluster: MongoCluster): Prom
       {
         ...awaitSync.call(`Let ${member} copy the data and catch up`, [member], args),
         undo: 'not-needed',
-        cancelLeaves: `${member} goes on syncing by itself. The run then waits for Retry or Abandon.`,
+        cancelLeaves: `${member} goes on syncing by itself${cluster.hooks.drain ? ', and stays drained' : ''}.`,
       },
       hooks.restore(cluster, member),
     ]),

@@ -1,21 +1,24 @@
 import { memberOf } from '../../../adapters/cluster.js';
-import { Superseded, sentenceOf } from '../../../adapters/errors.js';
 import type { Changer, Reader } from '../../../adapters/mysql/connection.js';
 import {
   type ChannelOptions,
+  changeAddress,
   createChannel,
   isReceiving,
-  moveReceiver,
   readChannels,
-  removeChannel,
   startApplier,
   startReceiver,
+  stopReceiver,
 } from '../../../adapters/mysql/replication.js';
+import type { SemiSync } from '../../../adapters/mysql/semi-sync.js';
+import { setSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { readLogged } from '../../../adapters/mysql/transactions.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { list } from '../../checks.js';
-import { pollUntil } from '../../wait.js';
+import { allDespiteFailures, pollUntil } from '../../wait.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
+import { removeChannels, requireCopies } from './relay-log.js';
+import { finishPromotion } from './roles.js';
 
 /** How to set a channel up on a member that has none. The account comes from the config. */
 export interface NewChannel {
@@ -36,7 +39,14 @@ export async function aimReceiver(
   const [channel] = await readChannels(member);
   if (channel) {
     const aimed = channel.source.host === address.host && channel.source.port === address.port;
-    if (!aimed || channel.receiver === 'stopped' || channel.receiverError) await moveReceiver(member, channel, address);
+    if (aimed && channel.receiver !== 'stopped' && !channel.receiverError) return channel.name;
+    // Only the receiver: a delayed replica then keeps what it has received, and nobody waits for a long transaction.
+    await stopReceiver(member, channel.name);
+    if (!aimed) {
+      if ((await readChannels(member))[0]?.applier !== 'running') await requireCopies(member, context, source);
+      await changeAddress(member, channel, address);
+    }
+    await startReceiver(member, channel.name);
     return channel.name;
   }
   const account = context.cluster.replication;
@@ -70,37 +80,53 @@ export const linkBack = mysqlAction(
   },
 );
 
-export const unlink = mysqlAction(
-  'unlink',
-  async ({ member, channel }: { member: string; channel: string }, context) => {
-    const [locked] = await context.lock(member);
-    await removeChannel(locked, channel);
-    return { summary: `${member} has no replication channel.` };
-  },
-);
+export const unlink = mysqlAction('unlink', async ({ member }: { member: string }, context) => {
+  const [locked] = await context.lock(member);
+  const applies = (await readChannels(locked)).some(({ applier }) => applier === 'running');
+  // The step leaves the member writable and its applier off, so someone has made it a replica since.
+  if (applies && !(await readWriteMode(locked)).writable)
+    throw new Error(`${member} replicates now, so its channel was left as it is.`);
+  await removeChannels(locked, context);
+  return { summary: `${member} has no replication channel.` };
+});
 
-interface RepointArgs {
+export interface Following {
   members: string[];
   to: string;
+  /** Set if `to` has just been promoted, and the step that did so has left the rest to this one. */
+  finishes?: boolean;
+  /** By member, what is set first. An old primary's applier would otherwise wait for acknowledgements itself. */
+  semiSync?: Record<string, SemiSync>;
+}
+
+interface RepointArgs extends Following {
   channel: NewChannel;
 }
 
+export async function lockForNewRole(name: string, { semiSync }: Following, context: MysqlContext): Promise<Changer> {
+  const [member] = await context.lock(name);
+  if (semiSync?.[name]) await setSemiSync(member, semiSync[name]);
+  return member;
+}
+
 export const repoint = mysqlAction('repoint', async (args: RepointArgs, context) => {
+  const { members, to, finishes } = args;
   // Each member is locked and handled alone, so that a dead one does not keep the others on the old primary.
-  const results = await Promise.allSettled(args.members.map((member) => follow(member, args, context)));
-  const errors: unknown[] = results.filter((result) => result.status === 'rejected').map(({ reason }) => reason);
-  if (errors.length > 0) {
-    throw (
-      errors.find((error) => error instanceof Superseded) ??
-      (errors.length === 1 ? errors[0] : new Error(errors.map(sentenceOf).join(' ')))
-    );
-  }
-  return { summary: `${list(args.members)} now ${args.members.length === 1 ? 'follows' : 'follow'} ${args.to}.` };
+  await allDespiteFailures([
+    ...members.map((member) => lockForNewRole(member, args, context).then(() => follow(member, args, context))),
+    ...(finishes ? [lockForNewRole(to, args, context).then((primary) => finishPromotion(primary, context))] : []),
+  ]);
+  return {
+    summary:
+      members.length > 0
+        ? `${list(members)} now ${members.length === 1 ? 'follows' : 'follow'} ${to}.`
+        : `${to} has no channel.`,
+  };
 });
 
 export async function follow(
   name: string,
-  { to, channel }: Omit<RepointArgs, 'members'>,
+  { to, channel }: Pick<RepointArgs, 'to' | 'channel'>,
   context: MysqlContext,
 ): Promise<void> {
   const [member] = await context.lock(name);

@@ -11,10 +11,8 @@ const APPLY_WAIT_MS = 3000;
 
 export const verify = mysqlAction('verify', async (args: { primary: string; replicas: string[] }, context) => {
   const [primary, ...replicas] = await context.lock(args.primary, ...args.replicas);
-  const { writable } = await readWriteMode(primary);
-  if (!writable || (await readPersistedMode(primary)) !== 'writable') {
-    throw new Error(`${args.primary} should be writable, now and after a restart, but is not.`);
-  }
+  if (!(await readWriteMode(primary)).writable) throw new Error(`${args.primary} should be writable, but is not.`);
+  if ((await readPersistedMode(primary)) === 'fenced') throw new Error(`${args.primary} still has a persisted fence.`);
   if ((await readChannels(primary)).length > 0) throw new Error(`${args.primary} still has a replication channel.`);
 
   const states = await Promise.all(

@@ -11,7 +11,7 @@ import { behind } from '../../steps.js';
 import { configureActions, configureSteps, describeFix, type Fix, surveySettings } from '../configure.js';
 import { faultsOf } from '../copy/judge.js';
 import { copyParams, settingsOf } from '../copy/params.js';
-import { cloneCleanUp, copyActions, keepsItsCopy, pluginStep, takeOutStep, wipeSteps } from '../copy/steps.js';
+import { cloneCleanUp, copyActions, pluginStep, takeOutStep, wipeSteps } from '../copy/steps.js';
 import { type Copy, surveyCopy } from '../copy/survey.js';
 import { mysqlProbe } from '../define.js';
 import { retryGate, sameServers } from '../identity.js';
@@ -135,7 +135,7 @@ async function plan(given: z.output<typeof params>, cluster: MysqlCluster): Prom
       ...(clone
         ? [pluginStep(clone.copy.donor), pluginStep(clone.copy.member), ...wipeSteps(clone.copy, settingsOf(given))]
         : [{ ...takeOutStep(member), checkpoint: true }]),
-      ...joinSteps(cast, cluster, clone && keepsItsCopy(member)),
+      ...joinSteps(cast, cluster),
     ]),
     always: clone ? [cloneCleanUp(clone.copy)] : [],
     retryGate: retryGate([member, primary]),

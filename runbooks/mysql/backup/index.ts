@@ -14,11 +14,16 @@ import { anyFailed, must, probed, should, some } from '../../checks.js';
 import { checkDataAccount, TO_DUMP, toolSeries, withDataReaders } from '../data-account.js';
 import { checkMember, checkPrimary, describeThreads, isRunning } from '../set-checks.js';
 import { explainUnreadable, type Replica, readTopology } from '../topology.js';
+import { FLUSH_LIMIT_SECONDS } from './standstill.js';
 
 export { endDump, takeDump } from './dump.js';
 
-export const describeRisk = (member: string): string =>
-  `${member} takes the load of reading everything, and is locked for a moment at the start. A change of schema waits there until the end, with all that is replicated after it.`;
+export function describeRisk(member: string, pausesApplier?: boolean): string {
+  const start = pausesApplier
+    ? 'its applier pauses for a moment at the start'
+    : `it is locked for a moment at the start. A query that holds that up for ${FLUSH_LIMIT_SECONDS} s is killed`;
+  return `${member} takes the load of reading everything, and ${start}. A change of schema waits there until the end, with all that is replicated after it.`;
+}
 
 function whyUnfit({ channels: [channel], errant }: Replica): string | undefined {
   if (!channel) return 'it has no replication channel';
@@ -81,6 +86,7 @@ export async function survey({ member: asked, method }: SourceArgs, cluster: Mys
     checks,
     member: name,
     isPrimary: writable,
+    pausesApplier: !writable && chosen.privileges.has('REPLICATION_SLAVE_ADMIN'),
     facts: { [`${name}: server UUID`]: uuid, [`${name}: role`]: writable ? 'primary' : 'replica' },
   };
 }

@@ -1,15 +1,11 @@
 import { type CloneSettings, ensureClonePlugin, setCloneSettings } from '../../../adapters/mysql/clone.js';
-import {
-  readChannels,
-  removeChannel,
-  startApplier,
-  startReceiver,
-  stopChannel,
-} from '../../../adapters/mysql/replication.js';
+import { readChannels, startApplier, startReceiver, stopChannel } from '../../../adapters/mysql/replication.js';
 import { type SemiSync, setSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { chase } from '../actions/catch-up.js';
+import { removeChannels } from '../actions/relay-log.js';
 import { follow, type NewChannel } from '../actions/replication.js';
+import { isOnlyWriter, refuseOnlyWriter } from '../actions/roles.js';
 import { describeFollower } from '../actions/verify.js';
 import { mysqlAction } from '../define.js';
 
@@ -24,6 +20,7 @@ export const installPlugin = mysqlAction(
 
 export const takeOut = mysqlAction('take-out', async ({ member }: { member: string }, context) => {
   const [locked] = await context.lock(member);
+  await refuseOnlyWriter(locked, context);
   await ensureFenced(locked);
   for (const { name } of await readChannels(locked)) await stopChannel(locked, name);
   return { summary: `${member} is read-only, and replicates nothing.` };
@@ -38,6 +35,7 @@ interface Threads {
 /** The member stays read-only: an undo never makes a second writable primary. */
 export const putBack = mysqlAction('put-back', async ({ member, receivers, appliers }: Threads, context) => {
   const [locked] = await context.lock(member);
+  if (await isOnlyWriter(locked, context)) return { summary: `${member} is the primary now, and stays so.` };
   await ensureFenced(locked);
   for (const channel of receivers) await startReceiver(locked, channel);
   for (const channel of appliers) await startApplier(locked, channel);
@@ -56,7 +54,7 @@ export const rejoinCopy = mysqlAction(
   async ({ member, primary, channel, semiSync }: RejoinArgs, context) => {
     const [locked] = await context.lock(member);
     // A copy of a replica arrives with the donor's channel, already running.
-    for (const { name } of await readChannels(locked)) await removeChannel(locked, name);
+    await removeChannels(locked, context);
     if (Object.keys(semiSync).length > 0) await setSemiSync(locked, semiSync);
     await follow(member, { to: primary, channel }, context);
     return { summary: `${member} follows ${primary}.` };
@@ -70,11 +68,11 @@ export const awaitCaughtUp = mysqlAction(
   async ({ member, primary }: { member: string; primary: string }, context) => {
     const [locked] = await context.lock(member);
     const source = await context.readers.of(primary);
+    await context.recordMembership(member, true);
     if (!(await readChannels(locked))[0]?.delaySeconds) {
       await chase(locked, source, { closeMs: CAUGHT_UP_MS, limitMs: Number.POSITIVE_INFINITY }, context);
     }
     const state = await describeFollower(locked, source);
-    await context.recordMembership(member, true);
     return {
       summary: `${member} is ${state}.`,
       figures: [{ label: member, text: `read-only, replicating from ${primary}, ${state}` }],

@@ -15,7 +15,7 @@ import {
 import { Readers, readUuid } from '../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
-import { readLogged } from '../../../adapters/mysql/transactions.js';
+import { readLogged, readReceived } from '../../../adapters/mysql/transactions.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { formatSize } from '../../../adapters/units.js';
 import type { Outcome } from '../../../workflows/contract.js';
@@ -115,11 +115,10 @@ async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string)
 /** The last look before the wipe, under the member's lock. */
 async function confirmDisposable(member: LockedMember, args: CloneArgs, context: MysqlContext): Promise<void> {
   if ((await readUuid(member)) !== args.uuid) throw new Error(`${args.member} is another server than in the plan.`);
-  const { writable, executed } = await readWriteMode(member);
-  if (writable) throw new Error(`Something made ${args.member} writable again.`);
+  if ((await readWriteMode(member)).writable) throw new Error(`Something made ${args.member} writable again.`);
   const primary = await context.readers.of(args.primary);
   if (!(await readWriteMode(primary)).writable) throw new Error(`${args.primary} is no longer the primary.`);
-  const unapproved = executed.minus(await readLogged(primary)).minus(GtidSet.parse(args.errant));
+  const unapproved = (await readReceived(member)).minus(await readLogged(primary)).minus(GtidSet.parse(args.errant));
   if (!unapproved.isEmpty)
     throw new Error(`${args.member} has transactions whose loss was not approved: ${unapproved}.`);
   if (Date.now() > context.startBy) throw new Error('The clone could not begin soon enough after it was due.');

@@ -51,9 +51,6 @@ export function wipeSteps({ member, donor, primary, previousClone, lookedAt }: C
   ];
 }
 
-export const keepsItsCopy = ({ name }: Snapshot): string =>
-  `${name} keeps its copy and goes on catching up. The run then waits for Retry or Abandon.`;
-
 export const cloneCleanUp = ({ member: { name, traits } }: Copy): Step => ({
   ...restoreCloneSettings.call(`Put the clone settings of ${name} back`, [name], {
     member: name,

@@ -11,7 +11,7 @@ import { type Runbook, refusal } from '../../runbook.js';
 import { behind, type Steps } from '../../steps.js';
 import { verify } from '../actions/verify.js';
 import { configureActions, configureSteps, describeFix } from '../configure.js';
-import { cloneCleanUp, copyActions, keepsItsCopy, pluginStep, wipeSteps } from '../copy/steps.js';
+import { cloneCleanUp, copyActions, pluginStep, wipeSteps } from '../copy/steps.js';
 import { mysqlAction } from '../define.js';
 import { awaitEndpoint, endpointStep } from '../endpoint.js';
 import { retryGate, sameServers } from '../identity.js';
@@ -20,7 +20,7 @@ import { shellCreate } from '../shell/membership.js';
 import { type Cast, survey, surveyProbe } from './survey.js';
 
 const params = z.object({
-  to: optionalMember('The primary to be. Default: the server that has data, or else the first.'),
+  to: optionalMember('The primary to be. Default: the server that has data, or else the first.', { destructive: true }),
   without: memberList('Servers to leave out for now.'),
   kind: optionalParameter(
     { kind: 'name', description: 'plain, or innodb for an InnoDB ReplicaSet under MySQL Shell. Default: plain.' },
@@ -117,7 +117,7 @@ function steps({ primary, copies, createsAccount }: Cast, throughShell: boolean,
     ...copies.flatMap((copy) => [
       pluginStep(copy.member),
       ...wipeSteps(copy, {}),
-      ...joinSteps({ ...copy, channel: defaultChannel(cluster), throughShell }, cluster, keepsItsCopy(copy.member)),
+      ...joinSteps({ ...copy, channel: defaultChannel(cluster), throughShell }, cluster),
     ]),
     {
       ...verify.call('Verify roles, replication and GTIDs', [name, ...replicas], { primary: name, replicas }),

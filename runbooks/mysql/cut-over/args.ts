@@ -1,4 +1,6 @@
-export interface CutOverArgs {
+import type { Promoting } from '../actions/roles.js';
+
+export interface CutOverArgs extends Promoting {
   from: string;
   to: string;
   /** The name of the channel by which `to` replicates from `from`. */

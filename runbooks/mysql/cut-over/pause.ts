@@ -48,8 +48,8 @@ export async function pauseWrites(args: CutOverArgs, stage: Stage, context: Mysq
     return { promotion: 'never-sent', cause: sentenceOf(error), pauseMs: reopened ? elapsed() : undefined };
   }
 
-  // The candidate's channel is removed after the pause. Its source is fenced, so nothing more can arrive, and the
-  // promotion stays one statement that either happened or did not.
+  // The candidate's channel and its persisted fence go after the pause. Its source is fenced, so nothing more can
+  // arrive, and the promotion stays one statement that either happened or did not.
   try {
     await stage.next.change(OPEN_WRITES, [], Math.max(left(), PROMOTION_MIN_WAIT_MS));
     return { promotion: 'confirmed', cause: '', pauseMs: elapsed() };

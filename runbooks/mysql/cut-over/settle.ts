@@ -1,9 +1,10 @@
 /** Brings a cut-over to one of its two ends, judging by what the servers show and not by what was sent to them. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Superseded, sentenceOf } from '../../../adapters/errors.js';
+import type { Reader } from '../../../adapters/mysql/connection.js';
 import type { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
-import { readChannels, removeChannel } from '../../../adapters/mysql/replication.js';
+import { readChannels, stopReceiver } from '../../../adapters/mysql/replication.js';
 import { prepareSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { awaitApplied, readExecuted, readLogged } from '../../../adapters/mysql/transactions.js';
 import {
@@ -12,11 +13,15 @@ import {
   readModeAgeMs,
   readPersistedMode,
   readWriteMode,
+  unpersistWriteMode,
+  wasOpenedByOwnAccount,
 } from '../../../adapters/mysql/write-mode.js';
+import { within } from '../../../adapters/timeout.js';
 import { count, formatDuration } from '../../../adapters/units.js';
 import type { Outcome } from '../../../workflows/contract.js';
 import { Reverted, Unsettled } from '../../runbook.js';
 import { aimReceiver } from '../actions/replication.js';
+import { finishPromotion } from '../actions/roles.js';
 import type { MysqlContext } from '../define.js';
 import { type CutOverArgs, NeedsPerson, WRITE_PAUSE } from './args.js';
 import { attachAcknowledgers, type PauseResult } from './pause.js';
@@ -24,6 +29,8 @@ import { attachAcknowledgers, type PauseResult } from './pause.js';
 const ASK_FOR_HELP_AFTER_MS = 8000;
 const RETRY_PAUSE_MS = 250;
 const FORWARD_WAIT_MS = 5000;
+/** How long traffic waits for the old primary to answer, once the promotion is certain. */
+export const OLD_PRIMARY_WAIT_MS = 1000;
 
 type Pair = Pick<CutOverArgs, 'from' | 'to'>;
 
@@ -72,9 +79,34 @@ async function turnBack(args: CutOverArgs, context: MysqlContext, pause: PauseRe
   return reverted(args, context, { ...pause, pauseMs: await reopen(old, args, context) });
 }
 
+/**
+ * dbabot opens the candidate only once the old primary is persistently fenced and the candidate has all that it has. So
+ * an old primary that hangs now cannot change the result, and traffic does not wait for it.
+ */
+async function ifPromoted(
+  next: LockedMember,
+  args: CutOverArgs,
+  context: MysqlContext,
+  pause: PauseResult,
+): Promise<Outcome | undefined> {
+  if (!(await wasOpenedByOwnAccount(next))) return undefined;
+  const looking = context.readers
+    .of(args.from)
+    .then(async (reader) => ({ ...(await readWriteMode(reader)), fencedSince: await readFencedSince(reader) }));
+  const old = await within(OLD_PRIMARY_WAIT_MS, looking).catch(() => undefined);
+  if (old && !(old.fenced && (await readExecuted(next)).contains(old.executed))) return undefined;
+  if (!args.finishedLater) await finishPromotion(next, context);
+  const pauseMs = pause.pauseMs ?? (await estimatePause(next, old?.fencedSince));
+  return committed(args, old?.executed, pauseMs, pause.pauseMs === undefined);
+}
+
 async function decide(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {
+  const [next] = await context.lock(args.to);
+  const certain = await ifPromoted(next, args, context, pause);
+  if (certain) return certain;
+
   // With both locks held, no earlier connection is left that could still deliver a fence or a promotion.
-  const [old, next] = await context.lock(args.from, args.to);
+  const [old] = await context.lock(args.from);
   const opened = (await readWriteMode(next)).writable || (await readPersistedMode(next)) === 'writable';
   if (!opened) await ensureFenced(next);
   const ownWrites = (await readExecuted(next)).minus(await readLogged(old));
@@ -89,7 +121,7 @@ async function decide(args: CutOverArgs, context: MysqlContext, pause: PauseResu
       throw new NeedsPerson(`${args.from} is writable, but ${args.to} may have been promoted before${writes}.`);
     }
     await ensureFenced(old);
-    await removeChannel(next, args.channel);
+    await stopReceiver(next, args.channel).catch(() => undefined);
     const strays = (await readExecuted(old)).minus(await readExecuted(next));
     throw new NeedsPerson(
       `Something made ${args.from} writable after ${args.to} was promoted; it is read-only again. ` +
@@ -115,6 +147,7 @@ async function returnMovers({ from, semiSync }: CutOverArgs, context: MysqlConte
 }
 
 async function reverted(args: CutOverArgs, context: MysqlContext, { cause, pauseMs }: PauseResult): Promise<never> {
+  await unpersistWriteMode((await context.lock(args.from))[0]);
   await returnMovers(args, context);
   const pause = pauseMs === undefined ? '' : ` Writes were paused for ${formatDuration(pauseMs)}.`;
   throw new Reverted(`${cause} ${args.from} is still the primary, and writable.${pause}`);
@@ -127,8 +160,7 @@ async function goForward(
   context: MysqlContext,
   pause: PauseResult,
 ): Promise<Outcome> {
-  const fencedForMs = await readModeAgeMs(old);
-  const fencedSince = fencedForMs === undefined ? undefined : performance.now() - fencedForMs;
+  const fencedSince = await readFencedSince(old);
   await ensureFenced(old);
   const final = await readExecuted(old);
   if (!(await awaitApplied(next, final, FORWARD_WAIT_MS))) {
@@ -136,7 +168,7 @@ async function goForward(
       `${args.to} lacks transactions that ${args.from} has: ${final.minus(await readExecuted(next))}.`,
     );
   }
-  if (!(await readWriteMode(next)).writable || (await readPersistedMode(next)) !== 'writable') {
+  if (!(await readWriteMode(next)).writable) {
     if (args.semiSync) {
       const movers = await context.lock(...args.semiSync.movers);
       const enableSemiSync = await prepareSemiSync(next, { source: true });
@@ -144,8 +176,14 @@ async function goForward(
     }
     await next.change(OPEN_WRITES);
   }
-  await removeChannel(next, args.channel);
+  if (!args.finishedLater) await finishPromotion(next, context);
   return committed(args, final, pause.pauseMs ?? (await estimatePause(next, fencedSince)), pause.pauseMs === undefined);
+}
+
+/** On the `performance.now()` clock. */
+async function readFencedSince(old: Reader): Promise<number | undefined> {
+  const fencedForMs = await readModeAgeMs(old);
+  return fencedForMs === undefined ? undefined : performance.now() - fencedForMs;
 }
 
 /** Each server says how long ago its mode changed, so their clocks need not agree. */
@@ -155,9 +193,10 @@ async function estimatePause(next: LockedMember, fencedSince?: number): Promise<
   return Math.max(0, performance.now() - openForMs - fencedSince);
 }
 
+/** `final` is absent if the old primary does not answer. */
 export function committed(
   { from, to }: Pair,
-  final: GtidSet,
+  final: GtidSet | undefined,
   pauseMs: number | undefined,
   estimated: boolean,
 ): Outcome {
@@ -166,12 +205,21 @@ export function committed(
     summary: `${to} is the primary.`,
     figures: [
       { label: WRITE_PAUSE, text: measured, value: pauseMs },
-      {
-        label: 'Transactions lost',
-        text: `none, ${to} has all ${count(final.size, 'transaction')} of ${from}`,
-        value: 0,
-      },
-      { label: `Final GTID set of ${from}, contained in that of ${to}`, text: final.toString() || 'empty' },
+      ...(final
+        ? [
+            {
+              label: 'Transactions lost',
+              text: `none, ${to} has all ${count(final.size, 'transaction')} of ${from}`,
+              value: 0,
+            },
+            { label: `Final GTID set of ${from}, contained in that of ${to}`, text: final.toString() || 'empty' },
+          ]
+        : [
+            {
+              label: from,
+              text: `did not answer after the promotion. It was fenced, and ${to} had caught up, before it`,
+            },
+          ]),
     ],
   };
 }

@@ -44,7 +44,7 @@ export async function stage(args: CutOverArgs, context: MysqlContext): Promise<S
     { member: from, sql: FENCE },
     { member: to, sql: OPEN_WRITES },
   ]);
-  // From here on, a candidate that is not persistently read-only has been promoted. Settling depends on that.
+  // From here on, not even a restart opens the candidate. Settling depends on that.
   await ensureFenced(next);
   await limitLockWaits(old, maxPauseMs);
   const enableSemiSync = semiSync && (await prepareSemiSync(next, { source: true }));

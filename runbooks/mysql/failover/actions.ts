@@ -1,16 +1,19 @@
 import { ConnectionLost, Superseded, sentenceOf } from '../../../adapters/errors.js';
 import { type Changer, readUuid } from '../../../adapters/mysql/connection.js';
 import type { GtidSet } from '../../../adapters/mysql/gtid-set.js';
-import { readChannels, removeChannel, startApplier, stopReceiver } from '../../../adapters/mysql/replication.js';
+import { readChannels, startApplier, stopReceiver } from '../../../adapters/mysql/replication.js';
 import { readSemiSync, setSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { primaryIn, readShellMetadata } from '../../../adapters/mysql/shell-metadata.js';
 import { awaitApplied, readExecuted, readReceived } from '../../../adapters/mysql/transactions.js';
-import { ensureFenced, ensureOpen, readWriteMode } from '../../../adapters/mysql/write-mode.js';
+import { ensureFenced, openWrites, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { count } from '../../../adapters/units.js';
 import type { Outcome } from '../../../workflows/contract.js';
 import { list } from '../../checks.js';
 import { Reverted } from '../../runbook.js';
+import { allDespiteFailures } from '../../wait.js';
 import { aimReceiver } from '../actions/replication.js';
+import type { Promoting } from '../actions/roles.js';
+import { finishPromotion } from '../actions/roles.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
 import { describeThreads } from '../set-checks.js';
 import { awaitEarlierShell, runShell } from '../shell/run.js';
@@ -28,7 +31,9 @@ export const stopReceivers = mysqlAction('stop-receivers', async ({ dead }: { de
 });
 
 export const resumeReceivers = mysqlAction('resume-receivers', async ({ dead }: { dead: string }, context) => {
-  for (const member of await context.lock(...context.members)) await aimReceiver(member, dead, context);
+  await allDespiteFailures(
+    context.members.map(async (name) => aimReceiver((await context.lock(name))[0], dead, context)),
+  );
   return { summary: `${list(context.members)} look for ${dead} again.` };
 });
 
@@ -57,7 +62,7 @@ export const gather = mysqlAction('gather', async ({ to, donors }: { to: string;
   return { summary: `${to} has applied all that ${list([to, ...donors])} had received.` };
 });
 
-export interface PromoteArgs {
+export interface PromoteArgs extends Promoting {
   dead: string;
   to: string;
   others: string[];
@@ -88,11 +93,14 @@ async function dropSemiSync(successor: Changer): Promise<void> {
   if ((await readSemiSync(successor)).source) await setSemiSync(successor, { source: false });
 }
 
-async function finish(successor: Changer, { dead, to }: PromoteArgs, context: MysqlContext): Promise<Outcome> {
-  await ensureOpen(successor);
+async function finish(
+  successor: Changer,
+  { dead, to, finishedLater }: PromoteArgs,
+  context: MysqlContext,
+): Promise<Outcome> {
+  await openWrites(successor);
   await context.recordMembership(dead, false);
-  // After the opening, since an applier can take long to give up half a transaction.
-  for (const { name } of await readChannels(successor)) await removeChannel(successor, name);
+  if (!finishedLater) await finishPromotion(successor, context);
   const kept = (await readExecuted(successor)).notFrom(await readUuid(successor));
   return {
     summary: `${to} is the primary.`,

@@ -19,7 +19,7 @@ import { donorsFor, receivedBy } from './judge.js';
 import { type Cast, survey, surveyProbe } from './survey.js';
 
 const params = z.object({
-  to: optionalMember('The replica to promote. Default: the most advanced.'),
+  to: optionalMember('The replica to promote. Default: the most advanced.', { destructive: true }),
   without: memberList('Replicas that are dead or broken too, separated by commas.'),
 });
 
@@ -71,7 +71,7 @@ async function plan({ to, without }: z.output<typeof params>, cluster: MysqlClus
       `${successor.name}: replica → primary, with all that ${list([successor, ...others].map(({ name }) => name))} received.`,
       ...others.map(({ name }) => `${name}: follows ${successor.name}.`),
       ...leftOut.map((name) => `${name}: left out, and not repointed.`),
-      `${dead}: out of the set. If it comes back it is writable, until rejoin-replica or rebuild-replica fences it.`,
+      `${dead}: out of the set. Unless its option file has read_only=ON it comes back writable, and fence then has to be run on it.`,
       ...describeLoss(cast, leftOut),
       ...(cast.shellAddress ? ['This is an InnoDB ReplicaSet, so MySQL Shell promotes it, and Router follows.'] : []),
       `Another run that holds ${cluster.name} is stopped and abandoned.`,
@@ -108,12 +108,21 @@ function steps(cast: Cast, leavesSomeOut: boolean, cluster: MysqlCluster): Steps
   const all = [to, ...others];
   const donors = donorsFor(successor, cast.others).map(({ name }) => name);
   const fetching = donors.length > 0 ? `, and fetch the rest from ${list(donors)}` : '';
+  const [roles, rest] = [
+    { dead, to, others, finishedLater: true },
+    { members: others, to, finishes: true },
+  ];
   const promoting = address
-    ? shellPromote.call(`Have MySQL Shell promote ${to}`, all, { dead, to, others, address, leavesSomeOut })
-    : promote.call(`Promote ${to}`, all, { dead, to, others });
+    ? shellPromote.call(`Have MySQL Shell promote ${to}`, all, { ...roles, address, leavesSomeOut })
+    : promote.call(`Promote ${to}`, all, roles);
+  const pointing =
+    others.length > 0
+      ? `Point ${list(others)} at ${to}, and remove its old channel`
+      : `Remove the old channel of ${to}`;
   const following = address
-    ? shellMend.call(`Make sure that every replica follows ${to}, in the metadata too`, others, { members: others, to })
-    : repoint.call(`Point ${list(others)} at ${to}`, others, { members: others, to, channel: defaultChannel(cluster) });
+    ? shellMend.call(`Make sure that every replica follows ${to}, in the metadata too`, all, rest)
+    : repoint.call(pointing, all, { ...rest, channel: defaultChannel(cluster) });
+
   return [
     cluster.hooks.fence && { ...hookCall(cluster, { hook: 'fence', member: dead }), undo: 'not-needed' },
     // Shell takes a stopped receiver for a fault, and stops them itself.
@@ -127,7 +136,7 @@ function steps(cast: Cast, leavesSomeOut: boolean, cluster: MysqlCluster): Steps
     },
     { ...promoting, undo: 'point-of-no-return', promotes: [to] },
     hooks.route(cluster, to, dead),
-    others.length > 0 && { ...following, ...onward },
+    { ...following, ...onward },
     looksSemiSync(cast) &&
       staysSemiSync(cast) && {
         ...configureSemiSync.call(`Make ${to} semi-synchronous`, [to], { [to]: { source: true } }),

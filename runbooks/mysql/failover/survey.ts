@@ -12,6 +12,7 @@ import type { Findings } from '../../runbook.js';
 import { mysqlProbe } from '../define.js';
 import { checkOneSource } from '../joining.js';
 import { sourceOf } from '../membership.js';
+import { warnOfBackupLock } from '../sessions.js';
 import { checkMember, describeThreads, warnOfOutside } from '../set-checks.js';
 import { surveyShell } from '../shell/checks.js';
 import { checkLeftOut, eventName } from '../switchover/live-checks.js';
@@ -81,6 +82,7 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
     const events = await readEvents(await readers.of(successor.name));
     return [
       ...survivors.flatMap((survivor) => checkSurvivor(survivor, survivors)),
+      ...(await warnOfBackupLock(readers, successor.name)),
       ...checkSuccessor(successor, others, cluster, topology.shell !== undefined),
       should(
         'No scheduled events to enable',
@@ -114,8 +116,14 @@ function findDeadPrimary(
     checks: [must(title, member, false, { expected: 'one primary that nobody can reach', seen, remedy })],
   });
   const writable = members.find((member) => member.writable);
-  if (writable)
-    return fail('The primary is gone', writable.name, 'it answers, and is writable', `${ALIVE} Use switchover.`);
+  if (writable) {
+    const { name, channels } = writable;
+    const instead =
+      channels.length === 0
+        ? 'Use switchover.'
+        : `If a switchover has promoted ${name}, finish that with Retry or with dbabot rescue --primary ${name}. If nothing has, run fence with member=${name}.`;
+    return fail('The primary is gone', name, 'it answers, and is writable', `${ALIVE} ${instead}`);
+  }
 
   const sourceName = ({ channels: [channel] }: Snapshot): string | undefined =>
     channel && (sourceOf(channel, members, cluster) ?? formatAddress(channel.source));
@@ -135,7 +143,7 @@ function findDeadPrimary(
       'The primary is gone',
       dead,
       'it answers, though it is read-only',
-      `${ALIVE} If it has restarted, open it again by hand.`,
+      `${ALIVE} If it has restarted, run reopen.`,
     );
   const unread = unreadable.find(({ name }) => name === dead);
   if (!unread)

@@ -147,7 +147,10 @@ async function plan(given: z.output<typeof params>, cluster: MysqlCluster): Prom
         ),
         checkpoint: true,
       },
-      step(importRows.call(`Load the rows into ${db}.${table} on ${primary}`, [primary], loading)),
+      {
+        ...step(importRows.call(`Load the rows into ${db}.${table} on ${primary}`, [primary], loading)),
+        lengthy: 'resumes',
+      },
       awaitStep(paced),
     ]),
     always: present([

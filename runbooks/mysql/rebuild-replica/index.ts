@@ -11,7 +11,7 @@ import { behind, onward, type Steps } from '../../steps.js';
 import { configureSemiSync } from '../actions/semi-sync.js';
 import { diagnose } from '../copy/judge.js';
 import { copyParams, settingsOf } from '../copy/params.js';
-import { cloneCleanUp, copyActions, keepsItsCopy, pluginStep, wipeSteps } from '../copy/steps.js';
+import { cloneCleanUp, copyActions, pluginStep, wipeSteps } from '../copy/steps.js';
 import { retryGate, sameServers } from '../identity.js';
 import { joinActions, joinSteps } from '../joining.js';
 import { SHELL_ATTACHES } from '../shell/membership.js';
@@ -80,7 +80,11 @@ function steps(cast: Cast, given: Params, cluster: MysqlCluster): Steps {
     pluginStep(member),
     dropsSemiSync && { ...setSemiSync(`Make ${primary.name} asynchronous`, false), undo: restoreSemiSync },
     ...wipeSteps(cast, settingsOf(given)),
-    ...joinSteps(cast, cluster, keepsItsCopy(member)),
+    ...joinSteps(
+      cast,
+      cluster,
+      dropsSemiSync ? `${primary.name} stays asynchronous until you enable semi-sync on it again.` : undefined,
+    ),
     dropsSemiSync && { ...restoreSemiSync, ...onward },
   ];
 }

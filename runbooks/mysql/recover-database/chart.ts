@@ -2,6 +2,7 @@
 import type { Database } from '../../../adapters/backups/manifest.js';
 import type { Transaction } from '../../../adapters/mysql/binlog.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+import { alsoChanged } from '../../../adapters/mysql/statement.js';
 
 export interface Goal {
   db: string;
@@ -17,6 +18,8 @@ export interface Chart {
   passedOver: GtidSet;
   /** The first few of those to skip that change one of the databases. */
   skipped: Transaction[];
+  /** The first few that are not skipped, and whose effect dbabot cannot tell. */
+  unknown: Transaction[];
   last?: Pick<Transaction, 'gtid' | 'at'>;
   /** Whether it ended because it had come to `until`. */
   stopped: boolean;
@@ -49,16 +52,19 @@ export async function chartLogs(
     if (items.length < most) items.push(item);
     lists.set(name, items);
   };
+  const unknown: Transaction[] = [];
   let [order, stopped] = [0, false];
   for await (const transaction of log) {
     const { gtid, at, changes, statement } = transaction;
     stopped = until !== undefined && at >= until;
     if (stopped) break;
-    const touched = [...new Set(changes.map((change) => change.db))];
+    const joined = typeof statement === 'object' ? alsoChanged(statement).filter((name) => links.has(name)) : [];
+    const touched = [...new Set([...changes.map((change) => change.db), ...joined])];
     if (skip.has(gtid)) {
-      for (const name of touched) add(skippedIn, name, transaction, SKIPPED_SHOWN);
+      for (const name of transaction.unknown ? [db] : touched) add(skippedIn, name, transaction, SKIPPED_SHOWN);
       continue;
     }
+    if (transaction.unknown && unknown.length < SKIPPED_SHOWN) unknown.push(transaction);
     if (statement === 'about-server') add(unfiltered, '', gtid);
     else if (statement?.object === 'program') add(unfiltered, touched[0] ?? '', gtid);
     const needs = typeof statement === 'object' ? [...touched, ...statement.needs] : [];
@@ -72,6 +78,7 @@ export async function chartLogs(
   const foreign = [...unfiltered].flatMap(([name, gtids]) => (databases.includes(name) ? [] : gtids));
   return {
     databases,
+    unknown,
     passedOver: skip.plus(GtidSet.parse(foreign.join(','))),
     skipped: [...new Set(closureOf(db, links).flatMap((name) => skippedIn.get(name) ?? []))].slice(0, SKIPPED_SHOWN),
     last: databases.flatMap((name) => lastIn.get(name) ?? []).sort((a, b) => b.order - a.order)[0],

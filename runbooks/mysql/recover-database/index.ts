@@ -6,7 +6,7 @@ import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { count, formatTime } from '../../../adapters/units.js';
 import type { Check, Gate, Plan } from '../../../workflows/contract.js';
 import { anyFailed, must } from '../../checks.js';
-import { nearest } from '../../nearest.js';
+import { didYouMean } from '../../nearest.js';
 import {
   memberList,
   optionalName,
@@ -88,7 +88,7 @@ async function plan(given: z.output<typeof params>, readers: Readers): Promise<P
     readers,
   );
   const known = [...(manifest?.databases.map(({ name }) => name) ?? []), ...landing.taken];
-  const checks = [...landing.checks, ...history.checks, ...(manifest ? [checkKnown(db, known, given.backup)] : [])];
+  const checks = [...landing.checks, ...history.checks, ...(manifest ? [checkKnown(given, known)] : [])];
   if (anyFailed(checks) || !manifest || !source) return refusal(title, checks);
 
   const args = { db, skip, until, backup: manifest.name, source: source.name };
@@ -127,7 +127,7 @@ async function plan(given: z.output<typeof params>, readers: Readers): Promise<P
     reversal: `${describeReversal(landing)} The scratch server is always removed.`,
     checks: [...checks, ...warnOfParents(landing, manifest)],
     steps: [
-      ...behind(first, [verifyStep(manifest.name), { ...rebuilding, undo: 'not-needed' }]),
+      ...behind(first, [verifyStep(manifest.name), { ...rebuilding, undo: 'not-needed', lengthy: 'restarts' }]),
       ...behind(
         second,
         landingSteps(landing, { loses: stop && `What was written from ${stop} on is then only there.` }),
@@ -139,7 +139,7 @@ async function plan(given: z.output<typeof params>, readers: Readers): Promise<P
 }
 
 /** Whoever names the backup too may mean a database that came and went since. */
-function checkKnown(db: string, known: string[], backup?: string): Check {
+function checkKnown({ db, backup, replace }: z.output<typeof params>, known: string[]): Check {
   const names = known.filter((name) => !SYSTEM_DATABASES.includes(name));
   return must(
     'The database is known',
@@ -148,7 +148,7 @@ function checkKnown(db: string, known: string[], backup?: string): Check {
     {
       expected: 'one of yours that is in the backup or on the primary',
       seen: `not ${db}`,
-      remedy: `Did you mean ${nearest(db, names)}? For one that was created and dropped since a backup, name that backup with backup=.`,
+      remedy: `For one that was created and dropped since a backup, name that backup with backup=.${replace ? '' : didYouMean(db, names)}`,
     },
   );
 }

@@ -1,7 +1,7 @@
 /** The one step that needs a host's disk. It leaves a dump in the backups' storage, so any worker can go on from there. */
 import { Catalogue } from '../../../adapters/backups/catalogue.js';
 import { dataBytes, type Manifest, type StoredFile } from '../../../adapters/backups/manifest.js';
-import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
+import { ConnectionLost, sentenceOf, ToolFailed } from '../../../adapters/errors.js';
 import { describeChanges, readLog, type Transaction } from '../../../adapters/mysql/binlog.js';
 import { type Connection, identifier } from '../../../adapters/mysql/connection.js';
 import { readDatabases } from '../../../adapters/mysql/databases.js';
@@ -18,7 +18,7 @@ import { count, formatTime } from '../../../adapters/units.js';
 import type { Figure } from '../../../workflows/contract.js';
 import { checkScratchRoom } from '../../backup/survey.js';
 import { type Taken, takeOnce, withDumpProgress } from '../../backup/take.js';
-import { some } from '../../checks.js';
+import { list, some } from '../../checks.js';
 import { openSource } from '../../restore/actions.js';
 import { Refused } from '../../runbook.js';
 import { withDataReaders } from '../data-account.js';
@@ -102,7 +102,8 @@ async function survey(args: RebuildArgs, manifest: Manifest, pending: GtidSet, c
   }
   const skip = GtidSet.parse(args.skip);
   const chart = await chartLogs(pendingOnly(), { db, skip, until }, manifest.databases).catch((error: unknown) => {
-    if (error instanceof ConnectionLost || signal.aborted) throw error;
+    if (error instanceof ConnectionLost || signal.aborted || (error instanceof ToolFailed && !context.resumed))
+      throw error;
     throw new Refused(
       `The binary logs of ${source} cannot be read in full, so there may be a gap. ${sentenceOf(error)}`,
     );
@@ -110,6 +111,11 @@ async function survey(args: RebuildArgs, manifest: Manifest, pending: GtidSet, c
   if (!chart.stopped && read < total)
     throw new Refused(
       `There is a gap in the binary logs of ${source}: they lack ${count(total - read, 'transaction')} since the backup.`,
+    );
+  if (chart.unknown.length > 0)
+    throw new Refused(
+      `dbabot cannot tell what ${list(chart.unknown.map(({ gtid, unknown }) => `${gtid} (${unknown} …)`))} did to ${db}. ` +
+        'Read the binary log. If it did nothing there, add it to skip=. Otherwise stop before it with until=.',
     );
   if (!skip.isEmpty && chart.skipped.length === 0)
     throw new Refused(
@@ -127,7 +133,10 @@ function describeChart({ db, skip }: RebuildArgs, { skipped, last, databases }: 
   const helpers = databases.filter((name) => name !== db);
   const more = GtidSet.parse(skip).size - skipped.length;
   return [
-    ...skipped.map(({ gtid, changes }) => ({ label: 'Skipped', text: `${gtid}, ${describeChanges(changes)}` })),
+    ...skipped.map(({ gtid, changes, unknown }) => ({
+      label: 'Skipped',
+      text: `${gtid}, ${unknown ?? describeChanges(changes)}`,
+    })),
     ...(more > 0 ? [{ label: 'Also skipped', text: count(more, 'transaction') }] : []),
     {
       label: 'Last change applied',

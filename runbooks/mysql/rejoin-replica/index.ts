@@ -12,6 +12,7 @@ import { whyClone } from '../add-replica/method.js';
 import { takeOut } from '../copy/actions.js';
 import { faultsOf } from '../copy/judge.js';
 import { mysqlProbe } from '../define.js';
+import { retryGate, sameServers } from '../identity.js';
 import { channelFor, checkOneSource, type Joiner, joinActions, joinSteps } from '../joining.js';
 import { checkReplicationAccount } from '../replication-account.js';
 import { checkMember } from '../set-checks.js';
@@ -31,8 +32,8 @@ async function survey(args: { member: string }, readers: Readers): Promise<Findi
   const { name, channels, uuid } = member;
   const { primary, replicas, shell } = set;
   // One that has a channel has been a replica, however few transactions there have been.
-  const obstacle =
-    channels.length > 0 && member.executed.isEmpty && primary.purged.isEmpty ? undefined : whyClone(member, primary);
+  const isFresh = channels.length > 0 && member.executed.isEmpty && member.errant?.isEmpty && primary.purged.isEmpty;
+  const obstacle = isFresh ? undefined : whyClone(member, primary);
   const applierError = channels[0]?.applierError;
   const unmanaged = shell && instanceIn(shell, uuid)?.role !== 'secondary';
   const faults = [...faultsOf(member, primary), ...(unmanaged ? ["it is no secondary in MySQL Shell's metadata"] : [])];
@@ -44,7 +45,7 @@ async function survey(args: { member: string }, readers: Readers): Promise<Findi
       must('Its data allows a rejoin', name, obstacle === undefined, {
         expected: `a member that ${primary.name}'s binary logs can bring up to date`,
         seen: obstacle ?? '',
-        remedy: `It needs rebuild-replica with member=${name}, which erases it.${member.writable ? ' It is writable until then, so keep applications off it.' : ''}`,
+        remedy: `It needs rebuild-replica with member=${name}, which erases it.${member.writable ? ` It is writable, so run fence with member=${name} first.` : ''}`,
       }),
       should('Its applier has not failed', name, applierError === undefined, {
         expected: 'no error',
@@ -74,7 +75,7 @@ export const rejoinReplica: Runbook<typeof params, MysqlCluster> = {
   params,
   plan,
   actions: [takeOut, ...joinActions, runHook],
-  probes: [surveyProbe],
+  probes: [surveyProbe, sameServers],
 };
 
 async function plan(given: z.output<typeof params>, cluster: MysqlCluster): Promise<Plan> {
@@ -104,5 +105,6 @@ async function plan(given: z.output<typeof params>, cluster: MysqlCluster): Prom
       ...joinSteps(cast, cluster),
     ]),
     always: [],
+    retryGate: retryGate([member, primary]),
   };
 }

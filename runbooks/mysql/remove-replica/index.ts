@@ -2,16 +2,17 @@ import { z } from 'zod';
 import { memberOf } from '../../../adapters/cluster.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
-import { readChannels, removeChannel } from '../../../adapters/mysql/replication.js';
 import { instanceIn, type ShellInstance } from '../../../adapters/mysql/shell-metadata.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { ensureFenced } from '../../../adapters/mysql/write-mode.js';
-import type { Gate, Plan } from '../../../workflows/contract.js';
+import type { Check, Gate, Plan } from '../../../workflows/contract.js';
 import { anyFailed, must, should } from '../../checks.js';
 import { hooks, runHook } from '../../hooks.js';
 import { requiredMember } from '../../parameters.js';
 import { type Findings, type Runbook, refusal } from '../../runbook.js';
 import { behind } from '../../steps.js';
+import { removeChannels } from '../actions/relay-log.js';
+import { refuseOnlyWriter } from '../actions/roles.js';
 import { faultsOf, isNeededAcknowledger } from '../copy/judge.js';
 import { mysqlAction, mysqlProbe } from '../define.js';
 import { retryGate, sameServers } from '../identity.js';
@@ -52,6 +53,7 @@ async function survey(args: { member: string }, readers: Readers): Promise<Findi
     ...(member
       ? [
           checkOneSource(member),
+          checkRelayLog(member, primary),
           must(
             'Commits can do without it',
             name,
@@ -74,13 +76,23 @@ async function survey(args: { member: string }, readers: Readers): Promise<Findi
   return { checks, facts, cast: { member, primary, instance } };
 }
 
+function checkRelayLog({ name, errant, executed, writable }: Replica, primary: Snapshot): Check {
+  const onlyThere = writable ? undefined : errant?.minus(executed);
+  return must('Its relay log can be discarded', name, onlyThere?.isEmpty ?? true, {
+    expected: `nothing in it that ${primary.name} lacks`,
+    seen: `it has received ${onlyThere}, and not applied them`,
+    remedy: `To keep them on ${name}, run START REPLICA SQL_THREAD there first.`,
+  });
+}
+
 const surveyProbe = mysqlProbe('remove-replica', survey);
 
 const detach = mysqlAction('detach', async ({ member, alive }: { member: string; alive: boolean }, context) => {
   if (alive) {
     const [locked] = await context.lock(member);
+    await refuseOnlyWriter(locked, context);
     await ensureFenced(locked);
-    for (const { name } of await readChannels(locked)) await removeChannel(locked, name);
+    await removeChannels(locked, context);
   }
   await context.recordMembership(member, false);
   const text = alive ? 'out of the set, read-only, with its data' : 'out of the set, and not reached';

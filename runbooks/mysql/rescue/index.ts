@@ -2,7 +2,6 @@
 import { sentenceOf } from '../../../adapters/errors.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
-import { removeChannel } from '../../../adapters/mysql/replication.js';
 import { setSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { ensureFenced, ensureOpen } from '../../../adapters/mysql/write-mode.js';
 import type { Check } from '../../../workflows/contract.js';
@@ -10,6 +9,7 @@ import { must } from '../../checks.js';
 import { hookTitle, invokeHook } from '../../hooks.js';
 import type { ActionContext } from '../../runbook.js';
 import { aimReceiver, follow } from '../actions/replication.js';
+import { finishPromotion } from '../actions/roles.js';
 import { describeFollower } from '../actions/verify.js';
 import { type MysqlContext, withMysql } from '../define.js';
 import { defaultChannel } from '../joining.js';
@@ -95,18 +95,21 @@ async function survey(readers: Readers, options: RescueOptions): Promise<{ diagn
 
 function explainSilence(member: Readings['unreadable'][number]): Check {
   const check = explainUnreadable(member, false);
-  const remedy = `Bring ${member.name} back. If it is only a replica, leave it out with --without ${member.name}.`;
+  const remedy = `Bring ${member.name} back. If it is only a replica, or another member is writable, leave it out with --without ${member.name}.`;
   return isSilence(member.error) ? { ...check, remedy } : check;
 }
 
-/** Both ends of a switchover have a follower, so a member that has none cannot have been promoted by one. */
+/**
+ * Both ends of a switchover have a follower, so a member that has none cannot have been promoted by one. And where
+ * another member is writable already, the rescue opens nothing beside the one that is left out.
+ */
 function checkLeftOut(name: string, { members, unreadable }: Readings, cluster: MysqlCluster): Check {
   const silent = unreadable.some((member) => member.name === name && isSilence(member.error));
   const followed = members.some(({ channels }) => channels.some((it) => sourceOf(it, members, cluster) === name));
-  return must('Safe to leave out', name, silent && !followed, {
+  return must('Safe to leave out', name, silent && (!followed || members.some(({ writable }) => writable)), {
     expected: 'a replica that does not answer',
     seen: silent ? 'another member replicates from it, so it may be the writable one' : 'it answers',
-    remedy: silent ? `Bring ${name} back. If it is gone for good, that takes a failover.` : 'Do not leave it out.',
+    remedy: silent ? `Bring ${name} back. If it is gone for good, run failover.` : 'Do not leave it out.',
   });
 }
 
@@ -138,7 +141,7 @@ function movesFor({ primary, former, partner, strays }: Verdict, cluster: MysqlC
     ),
     !writable && { ...on(to, `Make ${to} writable`, ensureOpen), vital: true },
     hook('route', to, partner?.name),
-    ...channels.map(({ name }) => on(to, `Remove the channel of ${to}`, (member) => removeChannel(member, name))),
+    channels.length > 0 && on(to, `Remove the channel of ${to}`, finishPromotion),
     // Its applier would otherwise wait for acknowledgements itself.
     partner?.semiSync.source &&
       on(partner.name, `Turn the semi-sync source off on ${partner.name}`, (it) => setSemiSync(it, { source: false })),

@@ -16,6 +16,7 @@ import { markerOf, type Target } from '../../restore/names.js';
 import { pollUntil } from '../../wait.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
 import { type Paced, Pacer } from '../pacer.js';
+import { withCheckpoints } from './checkpoints.js';
 
 export interface LoadArgs extends Paced, Target {
   /** Absent for what this run has rebuilt. */
@@ -54,25 +55,47 @@ async function dropIfOurs(writer: LockedMember, db: string, { run }: MysqlContex
   return ours;
 }
 
+/** Returns how many of the dump's statements the database has. */
+async function beginOrResume(
+  writer: LockedMember,
+  db: string,
+  collation: string,
+  context: MysqlContext,
+): Promise<number> {
+  const marker = identifier(db, markerOf(context.run));
+  if (context.resumed) {
+    const isThere = (await readTableNames(writer, db)).includes(markerOf(context.run));
+    const [row] = isThere ? await writer.query<{ statements?: number }>('SELECT * FROM ?', [marker]) : [];
+    if (row?.statements !== undefined) return Number(row.statements);
+    await dropIfOurs(writer, db, context);
+  }
+  await writer.change('CREATE DATABASE ? COLLATE ?', [identifier(db), collation]);
+  await writer.change('CREATE TABLE ? (id INT PRIMARY KEY, statements BIGINT NOT NULL) ENGINE = InnoDB', [marker]);
+  await writer.change('INSERT INTO ? VALUES (1, 0)', [marker]);
+  return 0;
+}
+
 export const loadDatabase = mysqlAction('load-database', async (args: LoadArgs, context) => {
   const { primary, db, as } = args;
   const { catalogue, manifest } = await openSource(args.backup, context);
   const { collation = 'utf8mb4_0900_ai_ci', tables } = manifest.databases.find(({ name }) => name === db) as Database;
   const writer = await takeOver(primary, context);
-  if (context.resumed) await dropIfOurs(writer, as, context);
-  await writer.change('CREATE DATABASE ? COLLATE ?', [identifier(as), collation]);
-  await writer.change('CREATE TABLE ? (id INT PRIMARY KEY)', [identifier(as, markerOf(context.run))]);
+  const done = await beginOrResume(writer, as, collation, context);
 
   const [pacer, began] = [new Pacer(args, context), performance.now()];
   const dump = catalogue.read(manifest.name, manifest.data as StoredFile, async (fraction) => {
     if (await pacer.isBehind()) await pacer.wait();
     context.progress({ text: `loading ${as}`, fraction });
   });
-  logProgram(context, primary, `mysql: the tables of ${db}, into ${as}`);
+  logProgram(
+    context,
+    primary,
+    `mysql: the tables of ${db}, into ${as}${done > 0 ? `, after ${count(done, 'statement')}` : ''}`,
+  );
   await load(
     { cluster: context.cluster, member: primary },
     as,
-    fenced(tablesOf(dump, [db]), writer, context),
+    fenced(withCheckpoints(tablesOf(dump, [db]), markerOf(context.run), done), writer, context),
     context.signal,
   );
 

@@ -130,6 +130,7 @@ export function landingSteps(landing: Landing, from: { backup?: string; loses?: 
       ...loadDatabase.call(`Load ${db} into ${as} on ${primary}`, [primary], { ...paced, db, as, backup }),
       undo: dropLoaded.call(`Drop ${as}`, [primary], { primary, as }),
       checkpoint: index === targets.length - 1,
+      lengthy: 'resumes',
     }),
   );
   const names = targets.map(({ as }) => as);
@@ -164,8 +165,8 @@ export function landingSteps(landing: Landing, from: { backup?: string; loses?: 
     ...behind(gate, [
       { ...swap.call(`Swap the tables of ${list([db, as])}`, [primary], args), undo: 'point-of-no-return' },
       { ...tidySwap.call('Drop what the swap left empty', [primary], args), undo: 'not-needed' },
-      awaitStep(paced),
       programs,
+      awaitStep(paced),
     ]),
   ]);
 }

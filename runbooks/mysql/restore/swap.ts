@@ -1,5 +1,5 @@
 /** Puts loaded tables in the place of the original's, which are kept. One RENAME does it, so nobody sees a mixture. */
-import { ConnectionLost, sentenceOf } from '../../../adapters/errors.js';
+import { ConnectionLost, sentenceOf, ToolFailed } from '../../../adapters/errors.js';
 import { ERRNO, hasErrno, identifier, NO_TIMEOUT, type Value } from '../../../adapters/mysql/connection.js';
 import { isEmptyDatabase, readTableNames } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
@@ -56,29 +56,34 @@ async function swapOrRevert(
   addTriggers: () => Promise<void>,
   context: MysqlContext,
 ): Promise<Figure[]> {
-  const { db, as, displaced } = args;
-  let seen: GtidSet | undefined;
-  let locked: { at: number; executed: GtidSet };
+  const { db, as } = args;
+  let lockedAt: number;
   try {
     if (Date.now() > context.approvedUntil) throw new Error('The approval ran out before a worker took the step up');
     const { manifest } = await openSource(args.backup, context);
     const [expected, incoming] = [manifest.databases.find(({ name }) => name === db), await readTableNames(writer, as)];
     if (incoming.length !== expected?.tables)
       throw new Error(`${as} has ${count(incoming.length, 'table')} now, not ${expected?.tables}`);
-    if (args.upToDate) {
-      seen = await readExecuted(writer);
-      const writes = await writesBetween(GtidSet.parse(manifest.position), seen, args, context);
+    let seen = GtidSet.parse(manifest.position);
+    const refuseLaterWrites = async (): Promise<void> => {
+      if (!args.upToDate) return;
+      const executed = await readExecuted(writer);
+      const writes = await writesBetween(seen, executed, args, context);
       if (writes.length > 0)
         throw new Error(
           `${db} has been written to since it was rebuilt, by ${some(writes, 3)}, and the swap would lose that. Stop the writes, and ask again`,
         );
-    }
+      seen = executed;
+    };
+    // Only the look under the lock counts. This one reads most of the log, so that the other has little left to read.
+    await refuseLaterWrites();
     await writer.change('CREATE DATABASE IF NOT EXISTS ? COLLATE ?', [
       identifier(db),
       expected.collation ?? 'utf8mb4_0900_ai_ci',
     ]);
-    locked = await lockAndRename(args, incoming, writer, context);
+    lockedAt = await lockAndRename(args, incoming, writer, context, refuseLaterWrites);
   } catch (error) {
+    if (error instanceof ToolFailed && !context.resumed) throw error;
     if (error instanceof ConnectionLost || !writer.isOpen || (context.signal.aborted && !context.isCancelled()))
       throw error;
     await putBack(args, writer, context);
@@ -88,22 +93,18 @@ async function swapOrRevert(
     throw new Reverted(`${cause} ${db} is as it was, and the copy stays in ${as}.`);
   }
   await addTriggers().finally(() => unlock(writer));
-  const pauseMs = performance.now() - locked.at;
-  const missed = seen ? await writesBetween(seen, locked.executed, args, context) : [];
-  return [
-    { label: 'Tables locked for', text: formatDuration(pauseMs), value: pauseMs },
-    ...(missed.length > 0
-      ? [{ label: `Written just before the swap, and only in ${displaced}`, text: some(missed, 20) }]
-      : []),
-  ];
+  const pauseMs = performance.now() - lockedAt;
+  return [{ label: 'Tables locked for', text: formatDuration(pauseMs), value: pauseMs }];
 }
 
+/** Returns when it asked for the lock, which it keeps. */
 async function lockAndRename(
   { db, as, displaced }: SwapArgs,
   incoming: string[],
   writer: LockedMember,
   context: MysqlContext,
-): Promise<{ at: number; executed: GtidSet }> {
+  onceLocked: () => Promise<void>,
+): Promise<number> {
   const saved = identifier(displaced, SAVED.before);
   await writer.change('CREATE DATABASE IF NOT EXISTS ?', [identifier(displaced)]);
   const triggers = await saveTriggers(writer, db, displaced);
@@ -124,10 +125,10 @@ async function lockAndRename(
     moves.map(([from]) => from),
     NO_TIMEOUT,
   );
-  const executed = await readExecuted(writer);
+  await onceLocked();
   for (const { name } of triggers) await writer.change('DROP TRIGGER IF EXISTS ?', [identifier(db, name)]);
   await writer.change(`RENAME TABLE ${moves.map(() => '? TO ?').join(', ')}`, moves.flat(), NO_TIMEOUT);
-  return { at, executed };
+  return at;
 }
 
 const unlock = (writer: LockedMember): Promise<unknown> =>

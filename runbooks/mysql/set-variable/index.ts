@@ -15,7 +15,8 @@ import { type Current, survey, surveyProbe } from './survey.js';
 function explainUnknown(typed: string): string {
   if (lookUp(STATIC, typed)) return 'a dynamic variable. That one takes a restart: see rolling-restart';
   if (/buffer.pool.size/i.test(typed)) return 'another variable. That one has the runbook resize-buffer-pool';
-  return `a variable on the allow-list, such as ${nearest(typed, Object.keys(DYNAMIC))}`;
+  const names = Object.keys(DYNAMIC);
+  return `a variable on the allow-list, such as ${nearest(typed, names) ?? names[0]}`;
 }
 
 const params = z

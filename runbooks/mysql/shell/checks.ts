@@ -8,6 +8,7 @@ import { formatDuration } from '../../../adapters/units.js';
 import type { Check } from '../../../workflows/contract.js';
 import { list, must, probed } from '../../checks.js';
 import type { Findings } from '../../runbook.js';
+import { describeSessions } from '../sessions.js';
 import type { Topology } from '../topology.js';
 
 export function checkMetadata({ shell, primary }: Topology): Check[] {
@@ -66,14 +67,6 @@ export async function surveyShell(topology: Topology, readers: Readers): Promise
     facts: { "MySQL Shell's metadata": described },
   };
 }
-
-export const describeSessions = (sessions: Session[]): string =>
-  sessions
-    .map(
-      ({ id, user, host, seconds }) =>
-        `connection ${id} (${user}@${host}), for ${formatDuration(Math.max(1, seconds) * 1000)}`,
-    )
-    .join('; ');
 
 /** Shell's global lock waits for every statement that has a table open, reads too, and all writes wait behind it. */
 export const longQueries = (sessions: Session[]): Session[] =>

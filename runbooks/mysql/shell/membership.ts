@@ -2,13 +2,16 @@
 import { formatAddress } from '../../../adapters/address.js';
 import { memberOf } from '../../../adapters/cluster.js';
 import { type Changer, readUuid } from '../../../adapters/mysql/connection.js';
-import { readChannels, removeChannel } from '../../../adapters/mysql/replication.js';
+import { readChannels } from '../../../adapters/mysql/replication.js';
 import { type SemiSync, setSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { instanceIn, readShellMetadata, type ShellInstance } from '../../../adapters/mysql/shell-metadata.js';
 import { list } from '../../checks.js';
 import { Reverted } from '../../runbook.js';
-import { pollUntil } from '../../wait.js';
-import { requireFollower } from '../actions/replication.js';
+import { allDespiteFailures, pollUntil } from '../../wait.js';
+import { removeChannels } from '../actions/relay-log.js';
+import type { Following } from '../actions/replication.js';
+import { lockForNewRole, requireFollower } from '../actions/replication.js';
+import { finishPromotion } from '../actions/roles.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
 import { isRunning } from '../set-checks.js';
 import { awaitEarlierShell, runShell } from './run.js';
@@ -41,7 +44,7 @@ async function isAttached(member: Changer, primary: string, context: MysqlContex
 async function attach(member: Changer, primary: string, context: MysqlContext): Promise<void> {
   const name = member.member;
   // Shell refuses a channel that it did not make, such as the one that comes with a copy of a replica.
-  for (const channel of await readChannels(member)) await removeChannel(member, channel.name);
+  await removeChannels(member, context);
   await requireFollower(member, await context.readers.of(primary));
   const known = await recordedOn(primary, await readUuid(member), context);
   const address = known?.address ?? formatAddress(memberOf(context.cluster, name).replicationAddress);
@@ -63,22 +66,25 @@ export const shellJoin = mysqlAction(
 );
 
 /** After a change of primary. It has nothing to do unless Shell was cut short. */
-export const shellMend = mysqlAction(
-  'shell-mend',
-  async ({ members, to }: { members: string[]; to: string }, context) => {
-    await awaitEarlierShell(to, context);
-    const mended: string[] = [];
-    for (const name of members) {
-      const [member] = await context.lock(name);
-      if (await isAttached(member, to, context)) continue;
-      await attach(member, to, context);
-      mended.push(name);
-    }
-    return {
-      summary: `MySQL Shell's metadata and the replicas agree${mended.length > 0 ? `, after rejoining ${list(mended)}` : ''}.`,
-    };
-  },
-);
+export const shellMend = mysqlAction('shell-mend', async (args: Following, context) => {
+  const { members, to, finishes } = args;
+  await awaitEarlierShell(to, context);
+  if (finishes) await finishPromotion(await lockForNewRole(to, args, context), context);
+  const mended: string[] = [];
+  async function mend(name: string): Promise<void> {
+    const member = await lockForNewRole(name, args, context);
+    if (await isAttached(member, to, context)) return;
+    await attach(member, to, context);
+    mended.push(name);
+  }
+  // Only one Shell can be at work on a set, so they take turns.
+  const turns: Promise<void>[] = [];
+  for (const name of members) turns.push(Promise.allSettled(turns).then(() => mend(name)));
+  await allDespiteFailures(turns);
+  return {
+    summary: `MySQL Shell's metadata and the replicas agree${mended.length > 0 ? `, after rejoining ${list(mended)}` : ''}.`,
+  };
+});
 
 export const shellRemove = mysqlAction(
   'shell-remove',

@@ -3,24 +3,28 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Superseded, sentenceOf } from '../../../adapters/errors.js';
 import { readUuid } from '../../../adapters/mysql/connection.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
-import { readChannels, removeChannel, startApplier, startReceiver } from '../../../adapters/mysql/replication.js';
+import { readChannels, startApplier, startReceiver } from '../../../adapters/mysql/replication.js';
 import { readSessions } from '../../../adapters/mysql/sessions.js';
 import { primaryIn, readShellMetadata } from '../../../adapters/mysql/shell-metadata.js';
 import { awaitApplied, countPreparedXa, readExecuted, readLogged } from '../../../adapters/mysql/transactions.js';
-import { ensureFenced, ensureOpen, readWriteMode } from '../../../adapters/mysql/write-mode.js';
+import { ensureFenced, ensureOpen, openWrites, readWriteMode } from '../../../adapters/mysql/write-mode.js';
+import { within } from '../../../adapters/timeout.js';
 import { formatDuration } from '../../../adapters/units.js';
 import type { Outcome } from '../../../workflows/contract.js';
 import { Reverted } from '../../runbook.js';
 import { chase } from '../actions/catch-up.js';
+import type { Promoting } from '../actions/roles.js';
+import { finishPromotion } from '../actions/roles.js';
 import { NeedsPerson } from '../cut-over/args.js';
-import { committed, keepSettling } from '../cut-over/settle.js';
+import { committed, keepSettling, OLD_PRIMARY_WAIT_MS } from '../cut-over/settle.js';
 import { closeEnoughMs } from '../cut-over/stage.js';
 import { type MysqlContext, mysqlAction } from '../define.js';
-import { describeSessions, longQueries } from './checks.js';
+import { describeSessions } from '../sessions.js';
+import { longQueries } from './checks.js';
 import { runShell } from './run.js';
 import { Watchdog } from './watchdog.js';
 
-export interface SwitchArgs {
+export interface SwitchArgs extends Promoting {
   from: string;
   to: string;
   /** Of `to`, as the metadata has it. */
@@ -44,6 +48,10 @@ export const shellSwitch = mysqlAction('shell-switch', async (args: SwitchArgs, 
     ending = await runShell(args.from, operation, context, watchdog);
   }
   return keepSettling(args, context, async () => {
+    if (await isPromotedWithoutOld(args, context)) {
+      await watchdog.look();
+      return committed(args, undefined, context.resumed ? undefined : watchdog.pauseMs, true);
+    }
     while (await isShellConnected(args, context)) {
       context.progress({ text: 'MySQL Shell is still at work', waiting: true });
       await watchdog.look();
@@ -73,6 +81,21 @@ async function stage({ from, to, maxPauseMs }: SwitchArgs, operation: string[], 
   if (Date.now() > context.startBy) throw new Error('The switch could not begin soon enough after it was due.');
 }
 
+/** Shell opens the new primary only once it has fenced the old one and drained it, so a silent old one changes nothing. */
+async function isPromotedWithoutOld(
+  { from, to, finishedLater }: SwitchArgs,
+  { readers, cluster }: MysqlContext,
+): Promise<boolean> {
+  if (!finishedLater) return false;
+  if (await within(OLD_PRIMARY_WAIT_MS, readers.of(from).then(readWriteMode)).catch(() => false)) return false;
+  const next = await readers.of(to);
+  return (
+    (await readWriteMode(next)).writable &&
+    primaryIn(await readShellMetadata(next))?.uuid === (await readUuid(next)) &&
+    !(await readSessions(next, cluster.shell.user)).some(({ shell }) => shell)
+  );
+}
+
 async function isShellConnected({ from, to }: SwitchArgs, { readers, cluster }: MysqlContext): Promise<boolean> {
   const sessions = await Promise.all(
     [from, to].map(async (name) => readSessions(await readers.of(name), cluster.shell.user)),
@@ -85,14 +108,14 @@ async function settle(args: SwitchArgs, context: MysqlContext, watchdog: Watchdo
   const [old, next] = await context.lock(from, to);
   // Shell records the switch on the old primary first, and takes it back there, so a replica's copy may be behind.
   const recorded = primaryIn(await readShellMetadata(old))?.uuid;
-  if (recorded === (await readUuid(next))) return goForward(old, next, context, watchdog);
+  if (recorded === (await readUuid(next))) return goForward(old, next, args, context, watchdog);
   if (recorded !== (await readUuid(old)))
     throw new NeedsPerson(`MySQL Shell's metadata names neither ${from} nor ${to} as the primary.`);
 
   const mode = await readWriteMode(next);
   if (mode.writable || !(await readLogged(old)).contains(mode.executed))
     throw new NeedsPerson(`MySQL Shell's metadata names ${from} as the primary, but ${to} has been opened for writes.`);
-  if (!(await readWriteMode(old)).writable) await ensureOpen(old);
+  await ensureOpen(old);
   const { cause, pauseMs } = watchdog;
   const pause = pauseMs === undefined ? '' : ` Writes were paused for about ${formatDuration(pauseMs)}.`;
   throw new Reverted(`${cause && `${cause} `}${ending} ${from} is still the primary, and writable.${pause}`);
@@ -102,6 +125,7 @@ async function settle(args: SwitchArgs, context: MysqlContext, watchdog: Watchdo
 async function goForward(
   old: LockedMember,
   next: LockedMember,
+  args: SwitchArgs,
   context: MysqlContext,
   watchdog: Watchdog,
 ): Promise<Outcome> {
@@ -118,8 +142,8 @@ async function goForward(
     // With a channel it may yet catch up, so settling goes on.
     throw new (channel ? Error : NeedsPerson)(`${next.member} lacks transactions that ${old.member} has: ${lacking}.`);
   }
-  if (channel) await removeChannel(next, channel.name);
-  await ensureOpen(next);
+  await openWrites(next);
   await watchdog.look();
-  return committed({ from: old.member, to: next.member }, final, context.resumed ? undefined : watchdog.pauseMs, true);
+  if (!args.finishedLater) await finishPromotion(next, context);
+  return committed(args, final, context.resumed ? undefined : watchdog.pauseMs, true);
 }

@@ -1,16 +1,17 @@
-/** Holds MySQL Shell to the allowed write pause. Its own timeout does not cover its global lock. */
-import { Superseded } from '../../../adapters/errors.js';
-import { kill, readSessions, type Session } from '../../../adapters/mysql/sessions.js';
+import { readUuid } from '../../../adapters/mysql/connection.js';
+import { kill, readSessions } from '../../../adapters/mysql/sessions.js';
+import { primaryIn, readShellMetadata } from '../../../adapters/mysql/shell-metadata.js';
 import { readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import type { Program } from '../../../adapters/program.js';
+import { within } from '../../../adapters/timeout.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { pauseBudgetMs } from '../cut-over/args.js';
 import type { MysqlContext } from '../define.js';
 import type { SwitchArgs } from './switch.js';
 
 const ANSWER_MS = 500;
-/** A Shell that has kept writes stopped for this much longer is ended, and the switch is settled without it. */
-const GRACE_MS = 2000;
+/** After this share of the allowed pause, Shell's waits are ended. The rest is for it to turn back in. */
+const PATIENCE = 0.6;
 
 export class Watchdog {
   readonly everyMs = 20;
@@ -18,6 +19,8 @@ export class Watchdog {
   cause = '';
   private pausedAt?: number;
   private pausedMs?: number;
+  /** The members on which waits are being ended. */
+  private readonly ending = new Set<string>();
 
   constructor(
     private readonly args: SwitchArgs,
@@ -30,32 +33,51 @@ export class Watchdog {
   }
 
   async look(program?: Program): Promise<void> {
-    const { from, to, maxPauseMs } = this.args;
-    const [sessions, oldOpen, newOpen] = await Promise.all([this.sessionsOn(from), this.isOpen(from), this.isOpen(to)]);
-    const held = sessions.some(({ locksAll, awaitsFlush }) => locksAll || awaitsFlush);
-    if (newOpen || (oldOpen && !held)) {
+    const [{ from, to, maxPauseMs }, began] = [this.args, performance.now()];
+    const [old, next] = await Promise.all([this.takesWrites(from), this.takesWrites(to)]);
+    if (old || next) {
       [this.pausedMs, this.pausedAt] = [this.pauseMs, undefined];
       return;
     }
-    this.pausedAt ??= performance.now();
+    // A member that does not answer the watch may be taking writes all the same, but that is not to be counted on.
+    this.pausedAt ??= began;
     const elapsed = performance.now() - this.pausedAt;
-    if (elapsed < pauseBudgetMs(maxPauseMs)) return;
-    const lastResort = elapsed > maxPauseMs + GRACE_MS;
+    if (elapsed < PATIENCE * maxPauseMs) return;
+
+    // Shell's locks go with it, and the switch is then settled without it.
+    const lastResort = elapsed >= pauseBudgetMs(maxPauseMs);
     if (lastResort) program?.kill();
-    await Promise.all(
-      this.context.members.map((member) => this.quietly(() => this.endWaits(member, elapsed, lastResort))),
-    );
+    if (lastResort && program) return;
+    // Not awaited: a member that hangs must not delay the next look.
+    for (const member of this.context.members.filter((name) => !this.ending.has(name))) {
+      this.ending.add(member);
+      this.endWaits(member, lastResort)
+        .catch(() => undefined)
+        .finally(() => this.ending.delete(member));
+    }
   }
 
-  private async endWaits(name: string, elapsed: number, lastResort: boolean): Promise<void> {
-    const sessions = await this.sessionsOn(name);
+  /** Shell holds a global lock on the new primary long after it has opened it, and Router goes by the metadata. */
+  private async takesWrites(name: string): Promise<boolean> {
+    const looking = this.context.readers.of(name).then(async (reader) => {
+      if (!(await readWriteMode(reader)).writable) return false;
+      const sessions = await readSessions(reader, this.context.cluster.shell.user);
+      if (sessions.some(({ locksAll, awaitsFlush }) => locksAll || awaitsFlush)) return false;
+      return primaryIn(await readShellMetadata(reader))?.uuid === (await readUuid(reader));
+    });
+    return within(ANSWER_MS, looking).catch(() => false);
+  }
+
+  private async endWaits(name: string, lastResort: boolean): Promise<void> {
+    const { readers, cluster } = this.context;
+    const sessions = await readSessions(await readers.of(name), cluster.shell.user, ANSWER_MS);
     const shells = sessions.filter(({ shell, waitsToSwitch }) => shell && (waitsToSwitch || lastResort));
     // Once a flush has begun, clients of a table wait for whoever has it open, even after the flush itself is killed.
-    const blockers = sessions.some(({ awaitsFlush }) => awaitsFlush)
-      ? sessions.filter(
-          (it) => it.usesTables && !it.shell && !it.awaitsFlush && it.seconds >= Math.floor(elapsed / 1000),
-        )
-      : [];
+    const flushing = sessions.filter(({ awaitsFlush }) => awaitsFlush).map(({ seconds }) => seconds);
+    const blockers = sessions.filter(
+      (it) =>
+        flushing.length > 0 && it.usesTables && !it.shell && !it.awaitsFlush && it.seconds >= Math.max(...flushing),
+    );
     if (shells.length + blockers.length === 0) return;
     const [member] = await this.context.lock(name);
     const killed = blockers.map(
@@ -67,21 +89,5 @@ export class Watchdog {
       await kill(member, 'QUERY', id);
       if (!this.cause.includes(killed[index] ?? '')) this.cause += killed[index];
     }
-  }
-
-  private async sessionsOn(member: string): Promise<Session[]> {
-    const { readers, cluster } = this.context;
-    return (
-      (await this.quietly(async () => readSessions(await readers.of(member), cluster.shell.user, ANSWER_MS))) ?? []
-    );
-  }
-
-  private isOpen(member: string): Promise<boolean | undefined> {
-    return this.quietly(async () => (await readWriteMode(await this.context.readers.of(member), ANSWER_MS)).writable);
-  }
-
-  /** One member's trouble must not blind the watch on the others. */
-  private quietly<Result>(work: () => Promise<Result>): Promise<Result | undefined> {
-    return work().catch((error: unknown) => (error instanceof Superseded ? Promise.reject(error) : undefined));
   }
 }

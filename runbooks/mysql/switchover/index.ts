@@ -68,7 +68,7 @@ async function plan(
 const describeShell = ({ primary }: Cast): string[] => [
   'This is an InnoDB ReplicaSet, so MySQL Shell makes the switch, and Router follows its metadata.',
   'Still guaranteed: one writable primary, no lost write, and a half-finished switch is finished by dbabot.',
-  "Weaker through Shell: max-pause is kept by killing Shell's wait and any query that holds its global lock up, so it can overrun a little. Once Shell has recorded the switch, a crash can only go forward." +
+  "Weaker through Shell: max-pause is kept by killing any query that holds Shell's global lock up, and at the last Shell itself. Once Shell has recorded the switch, a crash can only go forward." +
     (primary.semiSync.source ? ' The first writes on the new primary are asynchronous.' : ''),
 ];
 

@@ -69,7 +69,7 @@ export async function checkLeftOut(readers: Readers, name: string): Promise<Chec
     return must('Left out', name, false, {
       expected: 'a dead or read-only member',
       seen: 'it is writable',
-      remedy: 'The primary cannot be left out. If it is not the primary, make it super_read_only.',
+      remedy: `The primary cannot be left out. If it is not the primary, run fence with member=${name}.`,
     });
   }
   return should('Left out', name, false, {

@@ -37,6 +37,7 @@ export function switchoverSteps(cast: Cast, maxPauseMs: number, cluster: MysqlCl
         to,
         address,
         maxPauseMs,
+        finishedLater: true,
       })
     : cutOver.call(`Fence ${from} and promote ${to}, ${pause}`, [from, to, ...(semiSync?.movers ?? [])], {
         from,
@@ -44,13 +45,12 @@ export function switchoverSteps(cast: Cast, maxPauseMs: number, cluster: MysqlCl
         channel: channel.name,
         maxPauseMs,
         semiSync,
+        finishedLater: true,
       });
+  const [all, rest] = [[to, ...followers], { members: followers, to, finishes: true, semiSync: after }];
   const following = throughShell
-    ? shellMend.call(`Make sure that ${list(followers)} follow ${to}, in the metadata too`, followers, {
-        members: followers,
-        to,
-      })
-    : repoint.call(`Point ${list(followers)} at ${to}`, followers, { members: followers, to, channel });
+    ? shellMend.call(`Make sure that ${list(followers)} follow ${to}, in the metadata too`, all, rest)
+    : repoint.call(`Point ${list(followers)} at ${to}, and remove its old channel`, all, { ...rest, channel });
 
   return [
     before && {
@@ -59,7 +59,7 @@ export function switchoverSteps(cast: Cast, maxPauseMs: number, cluster: MysqlCl
     },
     !throughShell && {
       ...linkBack.call(`Prove that ${from} can replicate from ${to}`, [from], { member: from, source: to, channel }),
-      undo: unlink.call(`Remove the new channel from ${from}`, [from], { member: from, channel: channel.name }),
+      undo: unlink.call(`Remove the new channel from ${from}`, [from], { member: from }),
     },
     {
       ...catchUp.call(`Let ${to} catch up while writes flow`, [], {
@@ -73,7 +73,6 @@ export function switchoverSteps(cast: Cast, maxPauseMs: number, cluster: MysqlCl
     // Settling must not wait for the trail. The fence does: it is announced there first.
     { ...switching, undo: 'point-of-no-return', restoresService: true, promotes: [to] },
     hooks.route(cluster, to, from),
-    after && { ...configureSemiSync.call(`Make ${from} a semi-sync replica`, [from, to], after), ...onward },
     { ...following, ...onward },
     throughShell &&
       semiSync && {

@@ -14,6 +14,7 @@ import type { NewChannel } from '../actions/replication.js';
 import { mysqlProbe } from '../define.js';
 import { checkEndpoint } from '../endpoint.js';
 import { checkReplicationAccount } from '../replication-account.js';
+import { warnOfBackupLock } from '../sessions.js';
 import { checkSet } from '../set-checks.js';
 import { checkShellCanSwitch, surveyShell } from '../shell/checks.js';
 import { ROLE_PRIVILEGES, readTopology } from '../topology.js';
@@ -97,6 +98,7 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
     readCast,
     checkFenceable(readers, primary, replicas.length),
     topology.shell ? checkShellCanSwitch(topology, without, readers) : checkReplicationAccount(readers, candidate),
+    warnOfBackupLock(readers, candidate.name),
     checkEndpoint(cluster, primary),
   ]);
   return {

@@ -5,6 +5,7 @@ import {
   expectNoLoss,
   expectSwitched,
   holding,
+  settingOf,
   statusOf,
   writableMembers,
 } from '../../support/mysql.js';
@@ -82,7 +83,7 @@ describe('the fate of the promotion is unknown', () => {
     statement.send();
     await expectEnding(run, writer, 'rolled-back', 'db1');
     expect((await run.statements()).join('\n')).toMatch(
-      /db2: KILL CONNECTION \d+\n.*db1: SET PERSIST super_read_only = OFF/,
+      /db2: KILL CONNECTION \d+\n.*db1: SET GLOBAL super_read_only = OFF/,
     );
   });
 
@@ -162,6 +163,7 @@ describe('something blocks the fence', () => {
     await xa.end();
     expect(run.text).toContain('An XA transaction is prepared on db1');
     await expectEnding(run, writer, 'rolled-back', 'db1');
+    expect(await settingOf(world.db('db1'), 'read_only')).toEqual(['OFF', null]);
   });
 });
 
@@ -172,7 +174,7 @@ describe('something else opens a member', () => {
     statement.send();
     await expectEnding(run, writer, 'rolled-back', 'db1');
     expect(run.text).toContain('Something else made db1 writable during the pause');
-    expect((await run.statements()).join()).not.toContain('db2: SET PERSIST super_read_only = OFF');
+    expect((await run.statements()).join()).not.toContain('db2: SET GLOBAL super_read_only = OFF');
   });
 
   test('the old primary, after the promotion: it is fenced again, and people are told which writes are stranded', async () => {

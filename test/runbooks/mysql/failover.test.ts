@@ -1,4 +1,4 @@
-import { beforeEach, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { useDirect } from '../../support/direct.js';
 import { ScriptedHooks } from '../../support/hooks.js';
 import {
@@ -6,10 +6,16 @@ import {
   enableSemiSync,
   expectNoLoss,
   expectPrimary,
+  holding,
+  killPrimary,
+  leaveInRelayLog,
+  locally,
   replicaStatus,
+  rowsOn,
   statusOf,
   writableMembers,
 } from '../../support/mysql.js';
+import { PROMOTION } from '../../support/sql-proxy.js';
 
 let hooks;
 const world = useDirect({
@@ -22,21 +28,13 @@ const world = useDirect({
 beforeEach(() => hooks.reset());
 
 const db = (name) => world.db(name);
-const refusal = async (command) => (await (await world.request(command)).reaches('refused')).text;
 const write = (name = 'db1') => db(name).sql('INSERT INTO shop.orders VALUES (UUID(), 1)');
-const rowsOn = (name) => db(name).value('(SELECT COUNT(*) FROM shop.orders)');
-
-async function killPrimary() {
-  await db('db1').process.kill();
-  for (const name of ['db2', 'db3'])
-    await expect.poll(async () => (await replicaStatus(db(name))).Replica_IO_Running).not.toBe('Yes');
-}
 
 test('after kill -9 of the primary under semi-sync writes, no acknowledged row is lost', async () => {
   await enableSemiSync(world.set);
   const writers = [await world.writer(), await world.writer(), await world.writer()];
   await expect.poll(() => writers[0].acknowledged.length).toBeGreaterThan(20);
-  await killPrimary();
+  await killPrimary(world.set);
 
   const run = await (await world.request('failover orders')).reaches('awaiting-approval');
   expect(run.text).toMatch(
@@ -54,11 +52,11 @@ test('after kill -9 of the primary under semi-sync writes, no acknowledged row i
 });
 
 test('it refuses while the worker or a replica reaches the primary', async () => {
-  expect(await refusal('failover orders')).toContain('it answers, and is writable');
-  expect(await refusal('failover orders without=db1')).toContain('it answers, and is writable');
+  expect(await world.refused('failover orders')).toContain('it answers, and is writable');
+  expect(await world.refused('failover orders without=db1')).toContain('it answers, and is writable');
   world.proxies.db1.reset({ down: true });
   await db('db2').sql('STOP REPLICA IO_THREAD');
-  expect(await refusal('failover orders without=db3')).toMatch(
+  expect(await world.refused('failover orders without=db3')).toMatch(
     /db3: Has lost the primary\nFound: it still reaches db1/,
   );
 });
@@ -70,11 +68,11 @@ test('what a replica has only received, or another one alone has, is on the new 
   await db('db3').sql('STOP REPLICA SQL_THREAD');
   await write();
   await expect.poll(async () => (await replicaStatus(db('db3'))).Retrieved_Gtid_Set).toMatch(/1-2$/);
-  await killPrimary();
+  await killPrimary(world.set);
   expect(await world.ask('plan failover orders')).toContain('from db1 to db3');
 
   await (await world.approved('failover orders to=db2')).reaches('succeeded');
-  expect(await rowsOn('db2')).toBe(2);
+  expect(await rowsOn(db('db2'))).toBe(2);
   await expectPrimary(world.set, 'db2', { except: ['db1'] });
 });
 
@@ -83,13 +81,13 @@ test('a delayed replica that alone has the last writes is not passed over silent
   await db('db2').sql('STOP REPLICA IO_THREAD');
   await write();
   await expect.poll(async () => (await replicaStatus(db('db3'))).Retrieved_Gtid_Set).not.toBe('');
-  await killPrimary();
-  expect(await refusal('failover orders')).toMatch(/it alone has received .*give them up with without=db3/);
+  await killPrimary(world.set);
+  expect(await world.refused('failover orders')).toMatch(/it alone has received .*give them up with without=db3/);
   expect(await world.ask('plan failover orders without=db3')).toContain('that can include acknowledged writes');
 });
 
 test('a failing fence hook, or a primary that returns, stops it before any promotion', async () => {
-  await killPrimary();
+  await killPrimary(world.set);
   hooks.script('fence', 'exit 1');
   await (await world.approved('failover orders')).reaches('rolled-back');
   expect(await writableMembers(world.set)).toEqual([]);
@@ -106,8 +104,8 @@ test('a failing fence hook, or a primary that returns, stops it before any promo
 });
 
 test('an attempt that is lost at the promotion is followed by one that finishes it', async () => {
-  await killPrimary();
-  const promoting = world.proxies.db2.catch(/SET PERSIST super_read_only = OFF/);
+  await killPrimary(world.set);
+  const promoting = world.proxies.db2.catch(PROMOTION);
   const run = await world.approved('failover orders to=db2');
   (await promoting).swallow();
   await run.replaceAttempt();
@@ -118,7 +116,7 @@ test('an attempt that is lost at the promotion is followed by one that finishes 
 test('the old primary that returns writable is warned of loudly, and rejoin-replica brings it back', async () => {
   await write();
   await world.set.awaitInStep(db('db1'));
-  await killPrimary();
+  await killPrimary(world.set);
   await (await world.approved('failover orders to=db2')).reaches('succeeded');
   await write('db2');
   await db('db1').launch();
@@ -127,24 +125,78 @@ test('the old primary that returns writable is warned of loudly, and rejoin-repl
   expect(await world.ask('status orders')).toMatch(
     /🚨 orders HAS 2 WRITABLE PRIMARIES[\s\S]*db1 .*A FORMER PRIMARY[\s\S]*rejoin-replica with member=db1/,
   );
-  expect(await refusal('switchover orders')).toContain('db1 and db2 are writable');
-  expect(await refusal('rejoin-replica orders member=db2')).toContain('The primary is never rejoined');
+  expect(await world.refused('switchover orders')).toContain('db1 and db2 are writable');
+  expect(await world.refused('rejoin-replica orders member=db2')).toContain('The primary is never rejoined');
   await (await world.approved('rejoin-replica orders member=db1')).reaches('succeeded');
   await expectPrimary(world.set, 'db2');
-  expect(await rowsOn('db1')).toBe(2);
+  expect(await rowsOn(db('db1'))).toBe(2);
 });
 
 test('an old primary that has diverged is pointed to a rebuild, which works', async () => {
   for (const name of ['db2', 'db3']) await db(name).sql('STOP REPLICA IO_THREAD');
   await write();
-  await killPrimary();
+  await killPrimary(world.set);
   const run = await (await world.request('failover orders to=db2')).reaches('awaiting-approval');
   expect(run.text).toContain('Only the worker says that db1 is gone');
   await (await run.approve()).reaches('succeeded');
   await write('db2');
   await db('db1').launch();
-  expect(await refusal('rejoin-replica orders member=db1')).toContain('needs rebuild-replica with member=db1');
+  expect(await world.refused('rejoin-replica orders member=db1')).toContain('needs rebuild-replica with member=db1');
   await (await world.approved('rebuild-replica orders member=db1')).reaches('succeeded');
   await expectPrimary(world.set, 'db2');
-  expect(await rowsOn('db1')).toBe(1);
+  expect(await rowsOn(db('db1'))).toBe(1);
+});
+
+describe('what a replica alone has received, and not applied, survives the undo', () => {
+  beforeEach(async () => {
+    await leaveInRelayLog(world.set, db('db2'), 20);
+    await killPrimary(world.set);
+  });
+
+  async function expectKept() {
+    await db('db2').sql('START REPLICA SQL_THREAD');
+    await (await world.approved('failover orders')).reaches('succeeded');
+    await expectPrimary(world.set, 'db2', { except: ['db1'] });
+    expect(await rowsOn(db('db3'))).toBe(20);
+  }
+
+  test('after Cancel', async () => {
+    const stopping = world.proxies.db3.catch(/GET_LOCK/);
+    const run = await world.approved('failover orders');
+    const statement = await stopping;
+    await run.press('cancel');
+    statement.send();
+    await run.reaches('cancelled');
+    await expectKept();
+  });
+
+  test('after a duplicate key', async () => {
+    await locally(db('db2'), "INSERT INTO shop.orders VALUES ('relayed', 1)");
+    await (await world.approved('failover orders')).reaches('rolled-back');
+    await locally(db('db2'), 'DELETE FROM shop.orders');
+    await expectKept();
+  });
+});
+
+test('a dead primary whose name reads like an error is failed over', async () => {
+  const { db1, ...others } = world.clusters.orders.members;
+  await world.reconfigure({
+    clusters: { orders: { ...world.clusters.orders, members: { 'db-tls-1': db1, ...others } } },
+  });
+  await killPrimary(world.set);
+  await (await world.approved('failover orders to=db2')).reaches('succeeded');
+  await expectPrimary(world.set, 'db2', { except: ['db1'] });
+});
+
+test('a backup lock on the successor is named, and holds up neither traffic nor the other replica', async () => {
+  const backup = await holding(db('db2'), undefined, 'LOCK INSTANCE FOR BACKUP');
+  await killPrimary(world.set);
+  const run = await world.planned('failover orders to=db2');
+  expect(run.text).toContain(`No backup lock\nFound: connection ${backup.threadId}`);
+  await (await run.approve()).reaches('needs-attention');
+  expect(hooks.calls).toEqual(['fence db1', 'route db2']);
+  expect(await replicaStatus(db('db3'))).toMatchObject({ Source_Port: db('db2').port });
+  await backup.query('UNLOCK INSTANCE');
+  await run.press('retry');
+  await run.reaches('succeeded');
 });

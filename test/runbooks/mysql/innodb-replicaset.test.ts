@@ -33,7 +33,6 @@ const world = useDirect({
 
 const db = (name) => set.member(name);
 const succeeds = async (command) => (await world.approved(command)).reaches('succeeded');
-const refusal = async (command) => (await (await world.request(command)).reaches('refused')).text;
 const writing = () => world.writer(set.accounts.app, set);
 
 async function roles() {
@@ -68,7 +67,7 @@ test('blank servers become an InnoDB ReplicaSet, and gain a member', async () =>
 test('a switchover goes through Shell, loses no write, and says what Shell weakens', async () => {
   const { to } = await roles();
   const writer = await writing();
-  const run = await (await world.request(`switchover orders to=${to}`)).reaches('awaiting-approval');
+  const run = await world.planned(`switchover orders to=${to} max-pause=60s`);
   expect(run.text).toMatch(/MySQL Shell makes the switch[\s\S]*Still guaranteed[\s\S]*Weaker through Shell/);
   const freezing = shell.freezeAt('* Updating metadata');
   await run.approve();
@@ -120,7 +119,7 @@ test('a long query is refused in the plan, and one that begins later is not allo
   await first;
 
   const freezing = shell.freezeAt('* Acquiring locks in');
-  const run = await world.approved(`switchover orders to=${to} max-pause=1s`);
+  const run = await world.approved(`switchover orders to=${to} max-pause=8s`);
   const signal = await freezing;
   const second = longQuery();
   await expect
@@ -163,10 +162,30 @@ test('a Shell that hangs with writes stopped is ended, and its switch finished',
   await expectWhole(to);
 });
 
+test('a third member that hangs while Shell repoints it does not keep writes stopped, and the receipt has the pause', async () => {
+  const { to, third } = await roles();
+  const writer = await world.writer(set.accounts.app, { members: set.members.filter(({ name }) => name !== third) });
+  const freezing = shell.freezeAt(`source of ${db(third).address}`);
+  const run = await world.approved(`switchover orders to=${to} max-pause=4s`);
+  const signal = await freezing;
+  db(third).process.signal('SIGSTOP');
+  onTestFinished(() => db(third).process.signal('SIGCONT'));
+  signal('SIGCONT');
+  await expectNoLoss(writer, db(to));
+
+  db(third).process.signal('SIGCONT');
+  await run.shows(/Succeeded|Needs attention/);
+  if (run.state === 'needs-attention') await run.press('retry');
+  await run.reaches('succeeded');
+  await expectWhole(to);
+  // Shell is ended when its time is nearly up, and no sooner.
+  expect((await run.figure('Write pause')).value).toBeGreaterThan(3000);
+});
+
 test('Shell outlives an attempt that is replaced, and the next one waits for it', async () => {
   const { to } = await roles();
   const freezing = shell.freezeAt('* Acquiring locks in');
-  const run = await world.approved(`switchover orders to=${to}`);
+  const run = await world.approved(`switchover orders to=${to} max-pause=60s`);
   const signal = await freezing;
   await run.replaceAttempt();
   await run.shows(/waiting: MySQL Shell is still at work/);
@@ -218,7 +237,7 @@ test('a failover goes through Shell, and the invalidated primary is rejoined', a
 test('a dead member blocks a switch through Shell until it is removed', async () => {
   const { to, third } = await roles();
   await db(third).process.kill();
-  expect(await refusal(`switchover orders to=${to} without=${third}`)).toContain('Use remove-replica first');
+  expect(await world.refused(`switchover orders to=${to} without=${third}`)).toContain('Use remove-replica first');
   await succeeds(`remove-replica orders member=${third}`);
   await succeeds(`switchover orders to=${to}`);
   await expectWhole(to, [third]);

@@ -14,7 +14,6 @@ const ERRANT = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1';
 const world = useDirect();
 const db = (name) => world.db(name);
 const succeeds = async (command) => (await world.approved(command)).reaches('succeeded');
-const refusal = async (command) => (await (await world.request(command)).reaches('refused')).text;
 const write = (name = 'db1') => db(name).sql('INSERT INTO shop.orders VALUES (UUID(), 1)');
 
 test('blank servers become a set, gain a member, switch over and drop the old primary', async () => {
@@ -43,7 +42,7 @@ test('blank servers become a set, gain a member, switch over and drop the old pr
     /🟢 db1 \(primary\).*\n🟢 db2 .*\n🔴 db3 .*not in the set: it is a blank server/,
   );
   expect(await world.ask('plan switchover fresh')).toContain('Make db2 the primary');
-  expect(await refusal('create-replicaset fresh')).toContain('grows with add-replica');
+  expect(await world.refused('create-replicaset fresh')).toContain('grows with add-replica');
 
   const writer = await world.writer(set.accounts.app, { members: set.members.slice(0, 2) });
   const adding = await (await world.request('add-replica fresh member=db3')).reaches('awaiting-approval');
@@ -104,7 +103,7 @@ test('add-replica says why it has to clone, and what that erases', async () => {
 
 test('a dead member can be removed, and then blocks nothing', async () => {
   await db('db3').process.kill();
-  expect(await refusal('switchover orders')).toContain('without=db3');
+  expect(await world.refused('switchover orders')).toContain('without=db3');
   await succeeds('remove-replica orders member=db3');
   expect(await world.ask('plan resize-buffer-pool orders size=128M')).toContain(
     'db3: left out, since it is not in the set',
@@ -118,7 +117,7 @@ test('a dead member can be removed, and then blocks nothing', async () => {
   await (await rejoining.approve()).reaches('succeeded');
   await expectPrimary(world.set, 'db2');
   await db('db3').process.kill();
-  expect(await refusal('switchover orders')).toContain('without=db3');
+  expect(await world.refused('switchover orders')).toContain('without=db3');
 });
 
 test('a stopped member that was left writable is rejoined, with its delay', async () => {
@@ -132,34 +131,34 @@ test('a stopped member that was left writable is rejoined, with its delay', asyn
 
 describe('is refused:', () => {
   test.each(['add-replica', 'rejoin-replica', 'remove-replica'])('%s of the primary', async (runbook) => {
-    expect(await refusal(`${runbook} orders member=db1`)).toContain('The primary is never');
+    expect(await world.refused(`${runbook} orders member=db1`)).toContain('The primary is never');
   });
 
   test('a rejoin of a member that has diverged, or has several sources', async () => {
     await plantErrant(db('db3'), ERRANT);
-    expect(await refusal('rejoin-replica orders member=db3')).toMatch(
+    expect(await world.refused('rejoin-replica orders member=db3')).toMatch(
       /lacks: a{8}.*needs rebuild-replica with member=db3/,
     );
     await db('db2').sql("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ? FOR CHANNEL 'b'", [
       db('db1').port,
     ]);
-    expect(await refusal('rejoin-replica orders member=db2')).toContain('multi-source replication');
+    expect(await world.refused('rejoin-replica orders member=db2')).toContain('multi-source replication');
   });
 
   test('removing the last semi-sync acknowledger', async () => {
     await enableSemiSync(world.set, { acknowledgements: 2 });
-    expect(await refusal('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
+    expect(await world.refused('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
   });
 
   test('removing an acknowledger when the other one is only set to acknowledge', async () => {
     await enableSemiSync(world.set);
     await stopAcknowledging(db('db2'));
-    expect(await refusal('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
+    expect(await world.refused('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
     expect(await world.ask('status orders')).toContain('a receiver that started before semi-sync was enabled');
   });
 
   test('making a set of servers that both have data', async () => {
     for (const name of ['db2', 'db3']) await db(name).sql('STOP REPLICA; RESET REPLICA ALL');
-    expect(await refusal('create-replicaset orders to=db1')).toMatch(/db2: Blank\nFound: shop/);
+    expect(await world.refused('create-replicaset orders to=db1')).toMatch(/db2: Blank\nFound: shop/);
   });
 });

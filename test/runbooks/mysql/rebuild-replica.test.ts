@@ -7,6 +7,7 @@ import {
   enableSemiSync,
   expectNoLoss,
   expectPrimary,
+  locally,
   plantErrant,
   replicaStatus,
   statusOf,
@@ -158,18 +159,12 @@ describe('a clone that ends early leaves the member empty and read-only, and Ret
 });
 
 test('a donor that turns the clone away rolls the run back, with the data untouched', async () => {
-  const locally = (sql) =>
-    world
-      .db('db2')
-      .sql(
-        `SET GLOBAL super_read_only = OFF; SET sql_log_bin = 0; ${sql}; SET sql_log_bin = 1; SET GLOBAL super_read_only = ON`,
-      );
   const run = await (await world.request('rebuild-replica orders member=db3')).reaches('awaiting-approval');
   // The plan's one connection fits this limit, and the clone's two do not.
-  await locally('ALTER USER dbabot WITH MAX_USER_CONNECTIONS 1');
+  await locally(world.db('db2'), 'ALTER USER dbabot WITH MAX_USER_CONNECTIONS 1');
   await (await run.approve())
     .reaches('rolled-back')
-    .finally(() => locally('ALTER USER dbabot WITH MAX_USER_CONNECTIONS 0'));
+    .finally(() => locally(world.db('db2'), 'ALTER USER dbabot WITH MAX_USER_CONNECTIONS 0'));
   expect(run.text).toContain('db3 was not wiped');
   await expectPrimary(world.set, 'db1');
   expect(await checksumOf('db3')).toBe(await checksumOf('db1'));

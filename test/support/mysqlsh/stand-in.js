@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Stands in for mysqlsh, which no registry has. It changes real servers in the order that Shell 8.4 was seen to, takes
-// the same global lock, refuses the same things, and repairs nothing when it is run again.
+// the same global locks, refuses the same things, and repairs nothing when it is run again.
 import { CREATE_SCHEMA, readInstances, SCHEMA, writeView } from './metadata.js';
 import { connect, disconnect, makeAccount, origin, point, refuseErrant, say, synchronise } from './session.js';
 
@@ -98,7 +98,8 @@ const operations = {
     await say('* Updating metadata');
     const account = await makeAccount(primary, primary);
     const revert = await writeView(primary, withRole(instances, target, 'PRIMARY'));
-    const locker = await connect(primary.address);
+    // Each member stays locked until Shell ends, the new primary too.
+    const [locker, ...lockers] = await Promise.all([primary, ...replicas].map(({ address }) => connect(address)));
     try {
       await say('* Acquiring locks in ReplicaSet instances');
       await all((replica) => synchronise(replica, primary, timeout));
@@ -106,6 +107,7 @@ const operations = {
       await locker.sql(`FLUSH TABLES WITH READ LOCK; ${FENCE}`);
       await say('** Acquiring global lock at SECONDARIES');
       await all((replica) => synchronise(replica, primary, timeout));
+      await Promise.all(lockers.map((each) => each.sql('FLUSH TABLES WITH READ LOCK')));
     } catch (error) {
       await say('NOTE: Reverting metadata changes');
       await locker.sql(`UNLOCK TABLES; ${OPEN}`);
@@ -113,7 +115,6 @@ const operations = {
       throw error;
     }
     await say('* Updating replication topology');
-    await locker.sql('UNLOCK TABLES');
     await next.sql('STOP REPLICA');
     await point(primary, next, account);
     await next.sql(OPEN);

@@ -1,8 +1,8 @@
-/** The drill's scenarios for backups, recovery and imports. */
+/** Backups, restores, recovery and imports on MySQL. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { Catalogue } from '../../adapters/backups/catalogue.js';
+import { Catalogue } from '../../../adapters/backups/catalogue.js';
 import {
   backUp,
   contentOf,
@@ -12,28 +12,19 @@ import {
   expectNoScratch,
   mistakeIn,
   tablesIn,
-} from '../support/data.js';
-import { resetMongoSet } from '../support/mongo.js';
-import { oneOfEachPlace, onMysql } from './scenarios.js';
+} from '../../support/data.js';
+import { at } from '../points.js';
+import { onMysql } from './on-mysql.js';
 
 const MISTAKE = mistakeIn('books');
 const ROWS = 40_000;
 
-/** The first that matches each pattern, which is tried on "place: statement". */
-const at =
-  (...patterns) =>
-  (points) =>
-    patterns.map((pattern) => {
-      const point = points.find(({ name }) => pattern.test(name));
-      if (!point)
-        throw new Error(`No statement matches ${pattern} among:\n${points.map(({ name }) => name).join('\n')}`);
-      return point;
-    });
+export const isDone = ({ stepsDone }, beginning) => stepsDone.some((title) => title.startsWith(beginning));
 
-async function expectBackups({ folders }, name, state) {
+export async function expectBackups({ folders }, name, card) {
   const catalogue = await Catalogue.open({ name, backups: { place: { folder: folders.backups } } });
   const complete = (await catalogue.list()).filter((entry) => entry.state === 'complete');
-  expect(complete, 'complete backups').toHaveLength(state === 'succeeded' ? 1 : 0);
+  expect(complete, 'complete backups').toHaveLength(Number(isDone(card, 'Dump')));
   for (const { manifest } of complete) await catalogue.verify(manifest.name, manifest.data);
 }
 
@@ -46,14 +37,14 @@ async function backedUp(world, more = 'DO 0') {
   return content;
 }
 
-export const backup = onMysql({
+const backup = onMysql({
   name: 'backup',
   command: 'backup orders member=db2',
-  pick: at(/^gate/, /dump.* LOCK INSTANCE/, /dump.* WITH READ LOCK/, /dump.*SQL_NO_CACHE/, /dump.* UNLOCK INSTANCE/),
+  pick: at(/^gate/, /dump.* LOCK INSTANCE/, /dump.* START TRANSACTION/, /dump.*SQL_NO_CACHE/, /dump.* UNLOCK INSTANCE/),
   async prepare(world) {
     emptyFolders(world);
-    return async (state) => {
-      await expectBackups(world, 'orders', state);
+    return async (_, card) => {
+      await expectBackups(world, 'orders', card);
       // No lock of a dump is left to hold this up.
       await world.db('db1').sql('ALTER TABLE shop.orders COMMENT "after the backup"');
       await world.set.awaitInStep(world.db('db1'));
@@ -61,7 +52,7 @@ export const backup = onMysql({
   },
 });
 
-export const restore = onMysql({
+const restore = onMysql({
   name: 'restore, with replace',
   command: 'restore orders db=books replace=yes',
   pick: at(
@@ -81,10 +72,11 @@ export const restore = onMysql({
       'CREATE TRIGGER books.keep BEFORE UPDATE ON books.baz FOR EACH ROW SET NEW.note = OLD.note',
     );
     await MISTAKE.make(primary);
-    return async (state) => {
-      const copies =
-        { succeeded: { books_displaced: MISTAKE.damaged }, partial: { books_restored: before } }[state] ?? {};
-      await expectEverywhere(world.set, 'books', state === 'succeeded' ? before : MISTAKE.damaged);
+    return async (_, card) => {
+      const swapped = isDone(card, 'Swap');
+      const loaded = isDone(card, 'Load') ? { books_restored: before } : {};
+      const copies = swapped ? { books_displaced: MISTAKE.damaged } : loaded;
+      await expectEverywhere(world.set, 'books', swapped ? before : MISTAKE.damaged);
       for (const member of world.set.members) {
         expect(await databasesOn(member)).toEqual(['books', ...Object.keys(copies), 'other', 'shop']);
         for (const [db, content] of Object.entries(copies)) expect(await contentOf(member, db)).toMatchObject(content);
@@ -96,7 +88,7 @@ export const restore = onMysql({
 
 let skip;
 
-export const recoverDatabase = onMysql({
+const recoverDatabase = onMysql({
   name: 'recover-database',
   commandFor: () => `recover-database orders db=books skip=${skip}`,
   pick: at(
@@ -109,16 +101,16 @@ export const recoverDatabase = onMysql({
   async prepare(world) {
     await backedUp(world);
     ({ skip } = await MISTAKE.make(world.db('db1')));
-    return async (state) => {
+    return async (_, card) => {
       await expectEverywhere(world.set, 'books', MISTAKE.damaged);
-      if (state === 'succeeded') await expectEverywhere(world.set, 'books_restored', MISTAKE.recovered);
-      else if (state !== 'partial') expect(await databasesOn(world.db('db1'))).toEqual(['books', 'other', 'shop']);
+      if (isDone(card, 'Load')) await expectEverywhere(world.set, 'books_restored', MISTAKE.recovered);
+      else expect(await databasesOn(world.db('db1'))).toEqual(['books', 'other', 'shop']);
       await expectNoScratch(world);
     };
   },
 });
 
-export const importTable = onMysql({
+const importTable = onMysql({
   name: 'import-table',
   command: 'import-table orders table=shop.t file=rows.csv columns=id,v threads=2',
   pick: at(
@@ -149,48 +141,4 @@ export const importTable = onMysql({
   },
 });
 
-async function fillMongo(world) {
-  const { mongo: set } = world;
-  emptyFolders(world);
-  await resetMongoSet(set);
-  const everywhere = { writeConcern: { w: set.members.length } };
-  await set.client.db('app_restored').dropDatabase(everywhere);
-  const events = set.client.db('app').collection('events');
-  await events.insertMany(
-    Array.from({ length: 3000 }, (_, _id) => ({ _id })),
-    everywhere,
-  );
-  await events.createIndex({ kind: 1 });
-  return events;
-}
-
-export const mongoBackup = {
-  name: 'backup, MongoDB',
-  command: 'backup events member=m2',
-  pick: (points) => [...oneOfEachPlace(points).slice(1), ...at(/dump.* getMore/)(points)],
-  async begin(world) {
-    await fillMongo(world);
-    return (state) => expectBackups(world, 'events', state);
-  },
-};
-
-export const mongoRestore = {
-  name: 'restore, MongoDB',
-  command: 'restore events db=app',
-  pick: at(/load-database.* create$/, /load-database.* insert/, /load-database.* createIndexes/, /mark-loaded.* drop/),
-  async begin(world) {
-    const events = await fillMongo(world);
-    await backUp(world, 'backup events');
-    await events.insertOne({ _id: 'after' });
-    return async (state) => {
-      const copy = world.mongo.client.db('app_restored');
-      const names = (await copy.listCollections().toArray()).map(({ name }) => name);
-      if (state !== 'partial') expect(names).toEqual(state === 'succeeded' ? ['events'] : []);
-      if (names.length > 0) {
-        expect(await copy.collection('events').countDocuments()).toBe(3000);
-        expect(await copy.collection('events').indexExists('kind_1')).toBe(true);
-      }
-      expect(await events.countDocuments()).toBe(3001);
-    };
-  },
-};
+export const DATA_SCENARIOS = [backup, restore, recoverDatabase, importTable];

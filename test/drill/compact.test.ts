@@ -1,4 +1,0 @@
-import { drill, useDrillWorld } from './drill.js';
-import { compact } from './scenarios.js';
-
-drill(useDrillWorld({ mysql: false, mongo: true }), compact);

@@ -1,4 +1,0 @@
-import { drill, useDrillWorld } from './drill.js';
-import { resize } from './scenarios.js';
-
-drill(useDrillWorld({}), resize);

@@ -1,6 +1,0 @@
-import { restore } from './data-scenarios.js';
-import { drill, useDrillWorld } from './drill.js';
-
-const world = useDrillWorld({ data: true });
-
-drill(world, restore);

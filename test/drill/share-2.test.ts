@@ -1,0 +1,3 @@
+import { drill } from './drill.js';
+
+drill(1);
