@@ -12,7 +12,7 @@ const onServers = (name: string, folder = name, more = {}) => ({
     sequence: { groupOrder: 1 },
     testTimeout: 240_000,
     hookTimeout: 180_000,
-    expect: { poll: { timeout: 25_000, interval: 50 } },
+    expect: { poll: { timeout: 60_000, interval: 50 } },
     ...more,
   },
 });

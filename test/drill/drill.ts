@@ -41,8 +41,7 @@ export const useDrillWorld = () =>
 
 /** A run without a fault shows which statements there are to strike at. Returns each fault with each of its points. */
 export async function rehearse(world, scenario) {
-  const { state, points } = await runOnce(world, scenario);
-  expect(['succeeded', scenario.mayEnd]).toContain(state);
+  const { points } = await runOnce(world, scenario);
   const inSteps = oneOfEachPlace(points).filter(({ place }) => /step|clean-up/.test(place));
   const picked = (scenario.pick ?? oneOfEachPlace)(points);
   return Object.keys(FAULTS).flatMap((fault) =>
@@ -56,7 +55,9 @@ export function drill(share) {
   const world = useDrillWorld();
   test.for(SCENARIOS.map((scenario) => [scenario.name, scenario]))('%s', async ([, scenario], { task }) => {
     task.meta.runs = [];
-    for (const [index, { fault, point }] of (await rehearse(world, scenario)).entries()) {
+    const cases = await rehearse(world, scenario);
+    if (share === 0) console.log(`${scenario.name}: ${cases.length} faulted runs`);
+    for (const [index, { fault, point }] of cases.entries()) {
       const name = `${scenario.name}: ${fault} at ${point.name}`;
       if (index % SHARES !== share || !wanted.test(name)) continue;
       const { points: _, ...result } = await runOnce(world, scenario, fault, point).catch((error) => ({

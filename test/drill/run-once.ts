@@ -49,7 +49,8 @@ async function isUnlocked({ client, clusters }) {
 
 /** Returns the titles of the steps that the card shows as done. */
 async function checkCardAndTrail(world, run, { fault, sent, mayEnd }) {
-  const endings = { 'Pause and Resume': ['succeeded'], Cancel: [...ENDINGS, 'cancelled'] }[fault] ?? ENDINGS;
+  const endings =
+    !fault || fault === 'Pause and Resume' ? ['succeeded'] : [...ENDINGS, fault === 'Cancel' && 'cancelled'];
   expect([...endings, mayEnd], run.text).toContain(run.state);
   expect(world.cards.filter((card) => card.metadata.event_payload.id === run.id)).toHaveLength(1);
   await expect.poll(() => run.records('finished')).toMatchObject([{ data: { state: run.state } }]);

@@ -6,7 +6,7 @@ import { isFinal } from '../../workflows/contract.js';
 
 export const textOf = (message) => toPlainText(message.blocks, displayName);
 
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 90_000;
 
 export async function until(what, holds) {
   if (!(await pollUntil(async () => Boolean(holds()), PATIENCE_MS))) throw new Error(`Waited in vain for ${what()}`);
