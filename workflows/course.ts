@@ -28,6 +28,12 @@ export class Course {
     return !(this.irreversible || undo === 'point-of-no-return') || cancelLeaves !== undefined;
   }
 
+  /** How the run ends if it was cancelled before this step. One that only waits leaves the same state either way. */
+  endingBefore({ undo, checkpoint, cancelLeaves }: Step, cancelled: Ending): Ending {
+    const waits = undo === 'not-needed' && !checkpoint;
+    return waits && cancelLeaves ? { ...cancelled, message: `${cancelled.message} ${cancelLeaves}` } : cancelled;
+  }
+
   pass({ undo, checkpoint }: Step): void {
     const crossing = undo === 'point-of-no-return';
     if (crossing) this.irreversible = true;
@@ -59,6 +65,9 @@ export class Course {
     return ending.state === 'rolled-back' && this.pastCheckpoint ? { ...ending, state: 'partial' } : ending;
   }
 }
+
+/** Cancel takes effect after such a step, and not before it or in it. */
+export const bringsTrafficBack = (step: Step): boolean => Boolean(step.restoresService) && !isCutOver(step);
 
 export const isUndone = ({ state }: Ending): boolean =>
   !['succeeded', 'unchanged', 'partial', 'abandoned'].includes(state);

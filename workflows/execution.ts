@@ -9,8 +9,7 @@ import {
   type StepResult,
 } from './activities.js';
 import type { Check, Decision, Gate, RunView, Signed, StepView, TrailEvent } from './contract.js';
-import { isCutOver } from './contract.js';
-import { Course, describeFailure, isUndone, showBegun, showEnded, type Task } from './course.js';
+import { bringsTrafficBack, Course, describeFailure, isUndone, showBegun, showEnded, type Task } from './course.js';
 import { Gates } from './gates.js';
 import { FIRST_GATE, type Part, type PlanParts, partsOf, pausePoints } from './plan-parts.js';
 import { cancelled, causeOf, describeBug, type Ending, type RunParts, ticketFor } from './run-parts.js';
@@ -94,11 +93,15 @@ export class Execution {
   private async takeStep(task: Task): Promise<Ending | undefined> {
     const { decisions } = this.run;
     const step = task.part.content;
-    if (decisions.cancelledBy && !this.course.irreversible) return cancelled(this.run);
+    const reversible = !this.course.irreversible;
+    const spared = reversible && bringsTrafficBack(step) && patched('cancel-spares-traffic');
+    if (decisions.cancelledBy && reversible && !spared) return this.course.endingBefore(step, cancelled(this.run));
 
     const interruptible = this.course.begin(task);
     this.view.cancellable = interruptible;
-    let result = await this.attempt(task, { stopWhen: () => interruptible && Boolean(decisions.cancelledBy) });
+    let result = await this.attempt(task, {
+      stopWhen: () => interruptible && !spared && Boolean(decisions.cancelledBy),
+    });
     while (result.status !== 'done') {
       const ending = this.course.endingAfter(step, result, cancelled(this.run));
       if (ending && !this.course.irreversible) return ending;
@@ -234,8 +237,7 @@ export class Execution {
   /** With the lock back, whatever puts things right goes on. A new change rests on checks that may no longer hold. */
   private async regainLock({ part, phase, round }: Task, retried: boolean): Promise<StepResult | undefined> {
     const regained = await this.run.lock.tryToAcquire();
-    const repairs =
-      retried || round > 0 || phase !== 'do' || (part.content.restoresService && !isCutOver(part.content));
+    const repairs = retried || round > 0 || phase !== 'do' || bringsTrafficBack(part.content);
     if (regained && repairs) return undefined;
     const since = regained ? 'so another run may have changed the cluster' : 'and another run holds it now';
     const summary = `Someone ended this run's lock in Temporal, ${since}.`;

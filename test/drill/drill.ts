@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import { withFolders } from '../support/data.js';
 import { SqlProxy } from '../support/sql-proxy.js';
@@ -13,23 +13,20 @@ import { SCENARIOS } from './scenarios/index.js';
 const SHARES = 4;
 
 /** Real servers, each behind a proxy, with hooks and an endpoint. */
-export const useDrillWorld = () =>
+export const useDrillWorld = (engine) =>
   useWorld({
     proxied: true,
-    mongo: true,
+    mysql: engine === 'mysql',
+    mongo: engine === 'mongodb',
     async setUp(world) {
       const { lab, clusters, proxies, set, mongo } = world;
       await withFolders(world);
       const hosts = await Hosts.start(world);
-      Object.assign(world, {
-        hosts,
-        servers: Object.fromEntries([...set.members, ...mongo.members].map((it) => [it.name, it])),
-      });
-      Object.assign(clusters.orders, {
-        memory: '4G',
-        hooks: hosts.hooks('drain', 'restore', 'route', 'fence'),
-        endpoint: hosts.endpoint.address,
-      });
+      Object.assign(world, { hosts, servers: set || mongo });
+      if (set) {
+        const hooks = hosts.hooks('drain', 'restore', 'route', 'fence');
+        return Object.assign(clusters.orders, { memory: '4G', hooks, endpoint: hosts.endpoint.address });
+      }
       for (const { name, port } of mongo.members) proxies[name] = lab.own(await SqlProxy.start(port));
       Object.assign(clusters.events, {
         members: Object.fromEntries(mongo.members.map(({ name }) => [name, proxies[name].address])),
@@ -51,23 +48,28 @@ export async function rehearse(world, scenario) {
 
 /** This share of the faults of every scenario. `DBABOT_DRILL` narrows them by a pattern. */
 export function drill(share) {
-  const wanted = new RegExp(process.env.DBABOT_DRILL ?? '');
-  const world = useDrillWorld();
-  test.for(SCENARIOS.map((scenario) => [scenario.name, scenario]))('%s', async ([, scenario], { task }) => {
-    task.meta.runs = [];
-    const cases = await rehearse(world, scenario);
-    if (share === 0) console.log(`${scenario.name}: ${cases.length} faulted runs`);
-    for (const [index, { fault, point }] of cases.entries()) {
-      const name = `${scenario.name}: ${fault} at ${point.name}`;
-      if (index % SHARES !== share || !wanted.test(name)) continue;
-      const { points: _, ...result } = await runOnce(world, scenario, fault, point).catch((error) => ({
-        violation: error.message,
-      }));
-      task.meta.runs.push({ runbook: scenario.name, fault, ...result });
-      console.log(
-        `${name} → ${result.violation ? `VIOLATION\n${result.violation}` : result.state}${result.retried ? ', after Retry' : ''}`,
-      );
-      expect.soft(result.violation, name).toBeUndefined();
-    }
+  describe.each(Object.keys(SCENARIOS))('on %s,', (engine) => {
+    const world = useDrillWorld(engine);
+    for (const scenario of SCENARIOS[engine])
+      test(scenario.name, ({ task }) => strike(world, scenario, share, task.meta));
   });
+}
+
+async function strike(world, scenario, share, meta) {
+  const wanted = new RegExp(process.env.DBABOT_DRILL ?? '');
+  const cases = (await rehearse(world, scenario))
+    .map((each) => ({ ...each, name: `${scenario.name}: ${each.fault} at ${each.point.name}` }))
+    .filter(({ name }) => wanted.test(name))
+    .filter((_, index) => index % SHARES === share);
+  meta.runs = [];
+  for (const { name, fault, point } of cases) {
+    const { points: _, ...result } = await runOnce(world, scenario, fault, point).catch((error) => ({
+      violation: error.message,
+    }));
+    meta.runs.push({ runbook: scenario.name, fault, ...result });
+    console.log(
+      `${name} → ${result.violation ? `VIOLATION\n${result.violation}` : result.state}${result.retried ? ', after Retry' : ''}`,
+    );
+    expect.soft(result.violation, name).toBeUndefined();
+  }
 }

@@ -65,7 +65,7 @@ export const INTERRUPTIONS = {
 
   async 'member hangs'(world, statement, { point }) {
     const name = point.member === 'hooks' ? point.statement.split(' ').at(-1) : point.member;
-    const { process: server } = world.servers[name];
+    const { process: server } = world.servers.member(name);
     server.signal('SIGSTOP');
     statement.send();
     const waking = new AbortController();

@@ -22,7 +22,7 @@ export class Hosts {
     hosts.server = createServer((socket) => hosts.serve(socket));
     await once(hosts.server.listen(0, LOOPBACK), 'listening');
     proxies.hooks = lab.own(await SqlProxy.start(hosts.server.address().port));
-    hosts.endpoint = lab.own(await SqlProxy.start(set.members[0].port));
+    if (set) hosts.endpoint = lab.own(await SqlProxy.start(set.members[0].port));
     hosts.program = join(lab.subfolder('hooks'), 'hook');
     const script = `exec 3<>/dev/tcp/${LOOPBACK}/${proxies.hooks.port} && echo "HOOK $DBABOT_HOOK $DBABOT_MEMBER" >&3 && read -r answer <&3`;
     await writeFile(hosts.program, `#!/usr/bin/env bash\n${script} && [ "$answer" = done ]\n`, { mode: 0o755 });
@@ -50,7 +50,7 @@ export class Hosts {
   async reset() {
     await Promise.allSettled(Object.values(this.busy));
     this.drained.clear();
-    this.route('db1');
+    if (this.endpoint) this.route('db1');
   }
 
   route(name) {

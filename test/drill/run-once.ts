@@ -79,7 +79,11 @@ async function checkCardAndTrail(world, run, { fault, sent, mayEnd }) {
     expect(recorded, 'changes in the trail').toBeGreaterThanOrEqual(sent.filter(({ changes }) => changes).length);
   }
 
-  const done = plan.steps.flatMap(({ title }, index) => (run.text.includes(`✅ ${title}`) ? [{ title, index }] : []));
+  const done = plan.steps.flatMap(({ title }, index) =>
+    ending.steps[index].status === 'done' ? [{ title, index }] : [],
+  );
+  const ticked = run.text.split(/\n(?:Steps|Clean-up)\n/)[1]?.match(/(?<=^✅ ).*/gm) ?? [];
+  expect(ticked, 'steps that the card shows as done').toEqual(done.map(({ title }) => title));
   for (const { title, index } of done) {
     const outcomes = of('outcome').filter(({ data }) => data.step === `step-${index + 1}` && data.phase === 'do');
     expect(

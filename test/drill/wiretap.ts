@@ -33,7 +33,8 @@ export class Wiretap {
     this.proxies = world.proxies;
     this.trail = new Database(join(world.lab.folder, 'data', 'audit.db'), { timeout: 5000 });
     this.latest = this.trail.prepare(
-      "SELECT kind, data FROM audit_records WHERE kind IN ('requested', 'decision', 'intent') ORDER BY seq DESC LIMIT 1",
+      `SELECT kind, data FROM audit_records WHERE kind IN ('requested', 'intent')
+         OR (kind = 'decision' AND data ->> 'verdict' = 'approve') ORDER BY seq DESC LIMIT 1`,
     );
     for (const [member, proxy] of Object.entries(world.proxies)) proxy.onPacket = (packet) => this.hear(member, packet);
   }

@@ -6,6 +6,7 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
 import { Reverted, Unsettled } from '../../runbooks/runbook.js';
+import { onward } from '../../runbooks/steps.js';
 import { useDirect } from '../support/direct.js';
 import { toyClusters, useEngine } from '../support/engine.js';
 import { gate, step, toy, undoable } from '../support/toy.js';
@@ -133,6 +134,22 @@ describe.each([
     await run.press('cancel');
     await expectEnding(run, 'cancelled', 'a', 'wipe', 'catch up', 'tidy');
     expect(run.text).toContain('cancelled it. It goes on.');
+  });
+
+  test('Cancel lets a step that brings traffic back finish, and says what the next one leaves', async () => {
+    const restoring = toy.hold('restore');
+    const run = await start(
+      step('a', { checkpoint: true }),
+      step('restore', onward),
+      step('wait', { cancelLeaves: 'It goes on.' }),
+    );
+    const { context, release } = await restoring;
+    await run.shows(/▶️ restore/);
+    await run.press('cancel');
+    await run.shows(/Cancelled by/);
+    release();
+    await expectEnding(run, 'cancelled', 'a', 'restore', 'tidy');
+    expect([context.signal.aborted, run.text]).toEqual([false, expect.stringMatching(/It goes on[\s\S]*✅ restore/)]);
   });
 
   test('a step that did only a part of its work makes the run partial, wherever it stands', async () => {

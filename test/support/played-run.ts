@@ -8,7 +8,7 @@ import { toCsv } from '../../bot/render/csv.js';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
 import { entryOf } from '../../workflows/contract.js';
-import { Course, describeFailure, isUndone, showBegun, showEnded } from '../../workflows/course.js';
+import { bringsTrafficBack, Course, describeFailure, isUndone, showBegun, showEnded } from '../../workflows/course.js';
 import { FIRST_GATE, partsOf, retryGateId } from '../../workflows/plan-parts.js';
 import { ticketFor } from '../../workflows/run-parts.js';
 import { StepCall } from './activities.js';
@@ -48,7 +48,7 @@ export class PlayedRun extends Run {
     this.view.decisions.push(made);
     this.cancelled = verdict === 'cancel';
     if (this.view.gate) this.enter('running');
-    this.step?.cancel();
+    if (!(this.cancelled && this.spared)) this.step?.cancel();
     this.decide?.(
       this.world.signer.sign('decision', { ...made, run, cluster, planHash: this.prepared.planHash, expiresAt }),
     );
@@ -121,7 +121,8 @@ export class PlayedRun extends Run {
     for (const [index, { step: part, gate }] of this.parts.steps.entries()) {
       const refusal = gate && (await this.pass(gate, index));
       if (refusal) return gate.content.onRefusal === 'partial' ? { ...refusal, state: 'partial' } : refusal;
-      if (this.cancelled && !course.irreversible) return CANCELLED;
+      this.spared = bringsTrafficBack(part.content);
+      if (this.cancelled && !course.irreversible && !this.spared) return course.endingBefore(part.content, CANCELLED);
       const task = { part, phase: 'do', view: view.steps[index], round: 0 };
       view.cancellable = course.begin(task);
       const ending = await this.insistOn(task, (result) => course.endingAfter(part.content, result, CANCELLED));

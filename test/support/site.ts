@@ -59,8 +59,8 @@ export class Site {
     return this.set.member(name);
   }
 
-  async writer(login = this.set.accounts.app, set = this.set) {
-    const writer = await Writer.start(set.members, login, 10);
+  async writer(login = this.set.accounts.app, set = this.set, intervalMs = 10) {
+    const writer = await Writer.start(set.members, login, intervalMs);
     this.writers.push(writer);
     await until(
       () => 'a first write',

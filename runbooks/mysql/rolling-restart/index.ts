@@ -93,7 +93,7 @@ function restartSteps(
   cluster: MysqlCluster,
 ): Steps {
   const args = { member: name, primary, without, settings, lookedAt };
-  const goesOn = `${name} finishes its restart by itself${cluster.hooks.drain ? ', and may stay drained' : ''}.`;
+  const goesOn = `If ${name} has begun to restart, it finishes that by itself${cluster.hooks.drain ? ', and may stay drained' : ''}.`;
   return [
     hooks.drain(cluster, name),
     Object.keys(settings).length > 0 && {

@@ -9,10 +9,7 @@ import { MONGO_SCENARIOS } from './mongodb.js';
 import { ROLE_SCENARIOS } from './roles.js';
 import { SETTING_SCENARIOS } from './settings.js';
 
-export const SCENARIOS = [
-  ...ROLE_SCENARIOS,
-  ...MEMBER_SCENARIOS,
-  ...SETTING_SCENARIOS,
-  ...DATA_SCENARIOS,
-  ...MONGO_SCENARIOS,
-];
+export const SCENARIOS = {
+  mysql: [...ROLE_SCENARIOS, ...MEMBER_SCENARIOS, ...SETTING_SCENARIOS, ...DATA_SCENARIOS],
+  mongodb: MONGO_SCENARIOS,
+};

@@ -53,7 +53,7 @@ export const onMysql = ({ prepare, upset, repair, rogues = [], outcome = () => (
     const { set, hosts } = world;
     await resetSet(set);
     const checkOwn = await prepare?.(world);
-    const writer = await world.writer(set.accounts.app, { members: [hosts.asMember] });
+    const writer = await world.writer(set.accounts.app, { members: [hosts.asMember] }, WRITE_EVERY_MS);
     const writers = watchWriters(set.members.filter(({ name }) => !rogues.includes(name)));
     world.writers.push(writers);
     await upset?.(world, writer);
