@@ -29,7 +29,7 @@ export default defineConfig({
       onServers('install', 'install', { testTimeout: 900_000 }),
       // One test here is dozens of runs, which mostly wait for timeouts.
       onServers('drill', 'drill', { maxWorkers: 4, sequence: { groupOrder: 2 }, testTimeout: 3_600_000 }),
-      onServers('workloads', 'bench'),
+      onServers('bench'),
     ],
   },
 });

@@ -57,3 +57,6 @@ export function checkFree(names: string[], taken: string[], primary: string): Ch
 
 /** A database that holds a table or collection of this name is the run's own, and is not complete. */
 export const markerOf = (run: string): string => `_dbabot_loading_${run}`;
+
+export const describeUnmarked = (names: string[]): string =>
+  `${some(names)} is fully loaded, and stays. If it still holds ${markerOf('…')}, drop that.`;

@@ -13,6 +13,11 @@ import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
 import { benchWorkerDeath } from './worker-death.js';
 
+/** For those that are written as tests, but whose verdict depends on the machine's speed. */
+const inVitest = (file) => async () => {
+  if (!(await $({ stdio: 'inherit', nothrow: true })`vitest run --project bench ${file}`).ok) process.exitCode = 1;
+};
+
 const BENCHMARKS = {
   switchover: benchSwitchover,
   mha: benchMha,
@@ -23,9 +28,8 @@ const BENCHMARKS = {
   checkup: benchCheckup,
   rebuild: benchRebuild,
   compact: benchCompact,
-  workloads: async () => {
-    if (!(await $({ stdio: 'inherit', nothrow: true })`vitest run --project workloads`).ok) process.exitCode = 1;
-  },
+  workloads: inVitest('workloads'),
+  'shell-pause': inVitest('shell-pause'),
   import: benchImport,
   'import-replicated': (lab) => benchImport(lab, 2),
   'data-memory': benchDataMemory,

@@ -19,7 +19,7 @@ const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MO
 export default async function install({ name }) {
   for (const program of EVERYWHERE) await locate(program);
   if (name === 'mysql' || name === 'wide') await findHaproxy();
-  if (name === 'workloads') await findSysbench();
+  if (name === 'bench') await findSysbench();
   if (name !== 'wide') return;
   const others = [
     ...MYSQL_SERIES.flatMap((series) => [mysqld(series), mysqldump(series)]),

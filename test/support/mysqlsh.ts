@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { packagePath } from '../../infra/paths.js';
 
 const own = (name) => packagePath('test', 'support', 'mysqlsh', name);
@@ -43,4 +44,15 @@ export async function rolesInMetadata(set, reader) {
   const rows = await reader.sql('SELECT label, member_role AS role FROM mysql_innodb_cluster_metadata.v2_ar_members');
   const nameOf = (label) => set.members.find(({ address }) => address === label).name;
   return Object.fromEntries(rows.map(({ label, role }) => [nameOf(label), role]));
+}
+
+/** Makes three blank servers the site's cluster, for `create-replicaset kind=innodb`. */
+export async function startBlankForShell({ lab, clusters }) {
+  const set = await MysqlSet.startBlank(lab, 3, ['report-host=127.0.0.1']);
+  for (const member of set.members) await member.sql(shellGrants());
+  await set.createApplication(set.member('db1'));
+  await Promise.all(set.members.map((member) => member.disconnect()));
+  const shell = new ObservedShell(lab);
+  clusters.orders = { ...set.config, replication: undefined, mysqlsh: shell.config };
+  return { set, shell };
 }

@@ -9,7 +9,7 @@ import { anyFailed, some } from '../../checks.js';
 import { scratchCleanUp, verifyStep } from '../../restore/actions.js';
 import { chooseBackup, describeBackup } from '../../restore/choose.js';
 import type { RestoreRequest } from '../../restore/index.js';
-import { checkFree, nameTargets } from '../../restore/names.js';
+import { checkFree, describeUnmarked, nameTargets } from '../../restore/names.js';
 import { retryGate } from '../../retry.js';
 import { type Findings, refusal } from '../../runbook.js';
 import { behind } from '../../steps.js';
@@ -110,7 +110,11 @@ export async function plan(
       verifyStep(backup),
       replays && { ...replay, undo: 'not-needed', lengthy: 'restarts' },
       ...loads,
-      { ...markLoaded.call(`Mark ${some(names)} as complete`, members, { primary, names }), undo: 'not-needed' },
+      {
+        ...markLoaded.call(`Mark ${some(names)} as complete`, members, { primary, names }),
+        undo: 'not-needed',
+        cancelLeaves: describeUnmarked(names),
+      },
     ]),
     always: replays ? [scratchCleanUp] : [],
     retryGate,

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { readSetView } from '../../../adapters/mongodb/replica-set.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { mongoAction } from '../define.js';
-import { awaitHealth } from '../health.js';
+import { awaitHealth, nameOfSeat } from '../health.js';
 import { type ResyncArgs, viewOfOthers } from '../resync/actions.js';
 import { checkDispensable } from '../resync/survey.js';
 
@@ -32,7 +32,10 @@ export const awaitRejoined = mongoAction('await-rejoined', async (args: ResyncAr
     context.progress({ text: `${args.member} is starting`, waiting: true });
     await sleep(POLL_MS, undefined, { signal: context.signal });
   }
-  await awaitHealth(args, context);
+  const { primary } = await awaitHealth(args, context);
+  // The next gate goes by the primary's view, which is up to a heartbeat behind the member's own.
+  const witness = args.witnesses.find((name) => primary && name === nameOfSeat(primary, args.roster));
+  if (witness) await awaitHealth({ ...args, member: witness }, context);
   const text = `healthy ${formatDuration(Date.now() - began)} after its start`;
   return { summary: `${args.member} is ${text}.`, figures: [{ label: args.member, text }] };
 });

@@ -6,7 +6,7 @@ import { formatSize } from '../../../adapters/units.js';
 import type { Check, Gate, Step } from '../../../workflows/contract.js';
 import { checkTools } from '../../backup/survey.js';
 import { anyFailed, list, must, should, some } from '../../checks.js';
-import { checkFree, freeName, nameTargets, type Target } from '../../restore/names.js';
+import { checkFree, describeUnmarked, freeName, nameTargets, type Target } from '../../restore/names.js';
 import type { Findings } from '../../runbook.js';
 import { behind, present } from '../../steps.js';
 import { TO_DEFINE, TO_LOAD, TO_REPLACE, toolSeries } from '../data-account.js';
@@ -137,6 +137,7 @@ export function landingSteps(landing: Landing, from: { backup?: string; loses?: 
   const marking: Step = {
     ...markLoaded.call(`Mark ${some(names)} as complete`, [primary], { primary, names }),
     undo: 'not-needed',
+    cancelLeaves: describeUnmarked(names),
   };
   const { db, as } = targets[0] as Target;
   const programs: Step = {

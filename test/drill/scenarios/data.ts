@@ -37,6 +37,12 @@ async function backedUp(world, more = 'DO 0') {
   return content;
 }
 
+/** Does what the card says, where Cancel came between the load and its marking. */
+async function dropMarker({ set }, { text, id }) {
+  if (!text.includes('If it still holds _dbabot_loading_')) return;
+  await set.member('db1').sql(`DROP TABLE IF EXISTS books_restored._dbabot_loading_${id}`);
+}
+
 const backup = onMysql({
   name: 'backup',
   command: 'backup orders member=db2',
@@ -73,6 +79,7 @@ const restore = onMysql({
     );
     await MISTAKE.make(primary);
     return async (_, card) => {
+      await dropMarker(world, card);
       const swapped = isDone(card, 'Swap');
       const loaded = isDone(card, 'Load') ? { books_restored: before } : {};
       const copies = swapped ? { books_displaced: MISTAKE.damaged } : loaded;
@@ -102,6 +109,7 @@ const recoverDatabase = onMysql({
     await backedUp(world);
     ({ skip } = await MISTAKE.make(world.db('db1')));
     return async (_, card) => {
+      await dropMarker(world, card);
       await expectEverywhere(world.set, 'books', MISTAKE.damaged);
       if (isDone(card, 'Load')) await expectEverywhere(world.set, 'books_restored', MISTAKE.recovered);
       else expect(await databasesOn(world.db('db1'))).toEqual(['books', 'other', 'shop']);

@@ -1,7 +1,6 @@
 /** The tests here follow one set through its life, and each leaves it whole. */
 import { expect, onTestFinished, test } from 'vitest';
 import { $ } from 'zx/core';
-import { MysqlSet } from '../../../infra/lab/mysql-set.js';
 import { makePlan } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
@@ -15,19 +14,14 @@ import {
   statusOf,
   writableMembers,
 } from '../../support/mysql.js';
-import { ObservedShell, rolesInMetadata, SHELL_LOGIN, shellGrants } from '../../support/mysqlsh.js';
+import { rolesInMetadata, SHELL_LOGIN, startBlankForShell } from '../../support/mysqlsh.js';
 
 let set;
 let shell;
 const world = useDirect({
   mysql: false,
-  async setUp({ lab, clusters }) {
-    set = await MysqlSet.startBlank(lab, 3, ['report-host=127.0.0.1']);
-    for (const member of set.members) await member.sql(shellGrants());
-    await set.createApplication(set.member('db1'));
-    await Promise.all(set.members.map((member) => member.disconnect()));
-    shell = new ObservedShell(lab);
-    clusters.orders = { ...set.config, replication: undefined, mysqlsh: shell.config };
+  async setUp(site) {
+    ({ set, shell } = await startBlankForShell(site));
   },
 });
 
