@@ -281,7 +281,9 @@ describe.each([
     const cutOff = async () => (await run.records('outcome')).filter(({ data }) => data.status === 'retrying');
     await expect.poll(cutOff).toHaveLength(1);
     const [outcome] = await cutOff();
-    expect(outcome.data.statements.at(-1).sql).toContain('CHANGE REPLICATION SOURCE');
+    expect(outcome.data.statements.findLast(({ member }) => member === 'db3').sql).toContain(
+      'CHANGE REPLICATION SOURCE',
+    );
     const intent = (await run.records('intent')).find(({ key }) => key === outcome.key.replace(/outcome$/, 'intent'));
     expect(intent.seq).toBeLessThan(outcome.seq);
   });
