@@ -7,7 +7,9 @@ let lastDecidedAt = 0;
 
 /** A decision is recognised by its person and time, so two presses in one millisecond must not share a time. */
 function distinctNow(): number {
-  lastDecidedAt = Math.max(Date.now(), lastDecidedAt + 1);
+  const now = Date.now();
+  // Follow a clock that was set back, since an approval dated in the future would last too long.
+  lastDecidedAt = lastDecidedAt - now > 1000 ? now : Math.max(now, lastDecidedAt + 1);
   return lastDecidedAt;
 }
 

@@ -57,7 +57,7 @@ class Engine extends World {
     this.worker = await startRole('worker', this.configFile);
   }
 
-  /** Moves the clock of the bot and the worker, though not Temporal's, until the end of the test. */
+  /** Moves the clock of the bot and the worker, though not Temporal's or Slack's, until the end of the test. */
   skip(duration) {
     vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + parseDuration(duration), shouldAdvanceTime: true });
     onTestFinished(() => vi.useRealTimers());

@@ -123,7 +123,7 @@ export class RateLimits {
     const rate = RATES[method];
     if (!rate) return undefined;
     const key = rate.perChannel ? `${method} ${channel}` : method;
-    const now = Date.now();
+    const now = performance.now();
     const bucket = this.buckets.get(key) ?? { calls: rate.burst, at: now };
     const calls = Math.min(rate.burst, bucket.calls + ((now - bucket.at) * rate.perMinute) / 60_000);
     if (calls < 1) return Math.ceil(((1 - calls) * 60) / rate.perMinute);

@@ -146,7 +146,7 @@ export class LocalSlack {
 
   private openResponseUrl(user: User, channel: string, original?: Message): { exchange: Exchange; url: string } {
     const id = randomUUID();
-    const exchange = { replies: [], user, channel, original, expiresAt: Date.now() + RESPONSE_URL_LIFE_MS };
+    const exchange = { replies: [], user, channel, original, expiresAt: performance.now() + RESPONSE_URL_LIFE_MS };
     this.responseUrls.set(id, exchange);
     return { exchange, url: `${this.url}respond/${id}` };
   }
@@ -189,7 +189,7 @@ export class LocalSlack {
   private serveResponseUrl(id: string, request: Request, response: Response): void {
     const target = this.responseUrls.get(id);
     const { text = '', blocks = [], response_type, replace_original } = request.body ?? {};
-    const spent = !target || target.replies.length >= RESPONSE_URL_USES || Date.now() > target.expiresAt;
+    const spent = !target || target.replies.length >= RESPONSE_URL_USES || performance.now() > target.expiresAt;
     const error = spent ? 'used_url' : refuseMessage({ text, blocks });
     if (error || !target) {
       this.malformed.push(`response_url: ${error}`);

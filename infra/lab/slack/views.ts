@@ -62,7 +62,7 @@ export class Views {
         this.withView(args, (view: ModalView) => {
           const trigger = this.triggers.get(args.trigger_id ?? '');
           this.triggers.delete(args.trigger_id ?? '');
-          if (!trigger || Date.now() > trigger.expiresAt) return { error: 'expired_trigger_id' };
+          if (!trigger || performance.now() > trigger.expiresAt) return { error: 'expired_trigger_id' };
           this.stacks.set(trigger.user.id, []);
           return { view: { id: this.push(trigger.user, view).id } };
         }),
@@ -94,7 +94,7 @@ export class Views {
 
   newTrigger(user: User): string {
     const id = randomUUID();
-    this.triggers.set(id, { user, expiresAt: Date.now() + TRIGGER_LIFE_MS });
+    this.triggers.set(id, { user, expiresAt: performance.now() + TRIGGER_LIFE_MS });
     return id;
   }
 
