@@ -100,6 +100,8 @@ export class MysqlServer {
 
   async launch({ unsupervised = false } = {}): Promise<void> {
     this.unsupervised = unsupervised;
+    // After a kill it names a process ID that another may have by now, and mysqld would then refuse to start.
+    await rm(join(this.folder, 'data', 'mysql.sock.lock'), { force: true });
     // With --no-defaults instead, the server would ignore its persisted variables.
     const args = [`--defaults-file=${join(this.folder, 'my.cnf')}`];
     this.process = new Supervised({
