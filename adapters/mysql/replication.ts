@@ -25,6 +25,8 @@ type Row = Record<string, string | number | null>;
 const FILTERS = ['Do_DB', 'Ignore_DB', 'Do_Table', 'Ignore_Table', 'Wild_Do_Table', 'Wild_Ignore_Table', 'Rewrite_DB'];
 /** Stopping a receiver or an applier waits for the network or for a transaction. */
 const STOP_TIMEOUT_MS = 30_000;
+/** An applier that is told to stop waits this long for the rest of a transaction, as when its source died in one. */
+const UNFINISHED_TRANSACTION_MS = 60_000;
 
 export async function readChannels(reader: Reader): Promise<Channel[]> {
   return (await reader.query<Row>('SHOW REPLICA STATUS')).map((row) => ({
@@ -134,7 +136,7 @@ export const startApplier = (member: Changer, channel: string): Promise<void> =>
   member.change('START REPLICA SQL_THREAD FOR CHANNEL ?', [channel]);
 
 export const stopChannel = (member: Changer, channel: string): Promise<void> =>
-  member.change('STOP REPLICA FOR CHANNEL ?', [channel], STOP_TIMEOUT_MS);
+  member.change('STOP REPLICA FOR CHANNEL ?', [channel], UNFINISHED_TRANSACTION_MS + STOP_TIMEOUT_MS);
 
 /** It discards the relay log. */
 export async function removeChannel(member: Changer, channel: string): Promise<void> {

@@ -3,7 +3,13 @@
 import type { Changer } from '../../../adapters/mysql/connection.js';
 import { ERRNO, hasErrno } from '../../../adapters/mysql/connection.js';
 import { readBackupLockHolders } from '../../../adapters/mysql/lock-holders.js';
-import { readChannels, removeChannel, stopReceiver } from '../../../adapters/mysql/replication.js';
+import {
+  readChannels,
+  removeChannel,
+  startApplier,
+  stopChannel,
+  stopReceiver,
+} from '../../../adapters/mysql/replication.js';
 import { readExecuted, readLogged, readReceived } from '../../../adapters/mysql/transactions.js';
 import type { MysqlContext } from '../define.js';
 import { describeSessions } from '../sessions.js';
@@ -31,15 +37,20 @@ export async function requireCopies(
 }
 
 export async function removeChannels(member: Changer, context: MysqlContext): Promise<void> {
-  for (const { name } of await readChannels(member)) {
-    await stopReceiver(member, name);
-    await requireCopies(member, context);
-    await removeChannel(member, name).catch(async (error: unknown) => {
+  for (const { name, applier } of await readChannels(member)) {
+    // Never the receiver first: it can stop inside a transaction, and the applier then waits a minute for the rest.
+    await stopChannel(member, name).catch(async (error: unknown) => {
       if (!hasErrno(error, ERRNO.backupLockHeld)) throw error;
+      await stopReceiver(member, name);
       const holders = describeSessions(await readBackupLockHolders(member));
       throw new Error(
         `The channel of ${member.member} cannot be removed under a backup lock, which is held by ${holders}.`,
       );
     });
+    await requireCopies(member, context).catch(async (error: unknown) => {
+      if (applier === 'running') await startApplier(member, name);
+      throw error;
+    });
+    await removeChannel(member, name);
   }
 }

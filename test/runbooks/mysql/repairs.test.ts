@@ -72,3 +72,18 @@ test('Cancel while a rebuilt member catches up ends the run, and says what stand
   await blocker.end();
   await expectPrimary(world.set, 'db1');
 });
+
+test('a replica is removed while it receives a large transaction', async () => {
+  await db('db1').sql('CREATE TABLE shop.large (id INT PRIMARY KEY, filler TEXT)');
+  await world.set.awaitInStep(db('db1'));
+  const stopping = world.proxies.db3.catch(/STOP REPLICA/);
+  const run = await world.approved('remove-replica orders member=db3');
+  const statement = await stopping;
+  const digits = '(SELECT 0 AS n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5)';
+  await db('db1').sql(`INSERT INTO shop.large SELECT ROW_NUMBER() OVER (), REPEAT('x', 8000)
+    FROM ${['a', 'b', 'c', 'd', 'e'].map((alias) => `${digits} ${alias}`)}`);
+  // It has committed, and its 60 MB are on their way.
+  statement.send();
+  await run.reaches('succeeded');
+  expect(await replicaStatus(db('db3'))).toBeUndefined();
+});
