@@ -1,7 +1,7 @@
 import type { WebClient } from '@slack/web-api';
 import { LRUCache } from 'lru-cache';
-import type { Person } from '../workflows/contract.js';
-import { type ClusterPolicy, Denied, type Role } from './policy/rules.js';
+import type { Person } from '../workflows/contract/request.js';
+import { type ClusterPolicy, Denied, type Role } from '../workflows/policy/rules.js';
 
 export const ANY_ROLE: Role[] = ['viewer', 'operator', 'approver', 'breakGlass'];
 

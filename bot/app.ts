@@ -1,7 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { App, type BlockButtonAction, type RespondFn, SocketModeReceiver } from '@slack/bolt';
 import { WebAPIPlatformError, WebClient } from '@slack/web-api';
-import { type SlackActivities, VERDICTS } from '../workflows/contract.js';
+import { RunControl } from '../workflows/client/run-control.js';
+import { RunReader } from '../workflows/client/run-reader.js';
+import type { SlackActivities } from '../workflows/contract/card.js';
+import { VERDICTS } from '../workflows/contract/decision.js';
+import { groupRecorder } from '../workflows/policy/changes.js';
 import { Access } from './access.js';
 import { createCardActivities } from './cards.js';
 import { handleCommand } from './commands/index.js';
@@ -9,15 +13,12 @@ import { type Bot, type Caller, converse } from './conversation.js';
 import { decide } from './decide.js';
 import { listenToForm, openForm } from './form.js';
 import { listenToHome } from './home.js';
-import { groupRecorder } from './policy/changes.js';
 import { keepReadinessSchedule, postReadiness } from './readiness.js';
 import { keepReconnecting } from './reconnect.js';
 import { REVIEW, readButtonValue } from './render/buttons.js';
 import { FIX } from './render/checkup.js';
 import { fallbackText } from './render/plain-text.js';
 import { review } from './review.js';
-import { RunControl } from './run-control.js';
-import { RunReader } from './run-reader.js';
 import type { BotSettings } from './settings.js';
 
 export interface RunningBot {

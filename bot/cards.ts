@@ -1,17 +1,11 @@
-/** The activities that put a run's card into Slack. They run in the bot, which alone has Slack's token. */
 import { WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import {
-  type Attachment,
-  type CardTarget,
-  clustersOf,
-  type Drawn,
-  isFinal,
-  type Placement,
-  type PostedCard,
-  type RunView,
-  type SlackActivities,
-} from '../workflows/contract.js';
+import type { Attachment } from '../runbooks/kit/plan.js';
+import { readAttachment, recordTermination } from '../workflows/client/run-reader.js';
+import type { CardTarget, Drawn, Placement, PostedCard, SlackActivities } from '../workflows/contract/card.js';
+import { clustersOf } from '../workflows/contract/request.js';
+import { isFinal, type RunView } from '../workflows/contract/run.js';
+import { policyFor } from '../workflows/policy/rules.js';
 import { CANNOT_POST, channelsFor, isSlackError, NOWHERE_TO_POST } from './channels.js';
 import type { Bot } from './conversation.js';
 import { code, sections, text } from './render/blocks.js';
@@ -19,7 +13,6 @@ import { type Card, renderCard } from './render/card.js';
 import { toCsv } from './render/csv.js';
 import { fallbackText } from './render/plain-text.js';
 import { reminderTime, renderThread } from './render/thread.js';
-import { readAttachment, recordTermination } from './run-reader.js';
 
 const CONFIRM_TIMEOUT_MS = 3000;
 const CARD_GONE = [...CANNOT_POST, 'message_not_found', 'cant_update_message', 'edit_window_closed'];
@@ -116,7 +109,7 @@ class Cards {
   private approversOf({ request }: RunView): string[] {
     const lists = this.bot.clusters
       .filter(({ name }) => clustersOf(request).includes(name))
-      .map(({ roles }) => roles.approver);
+      .map((cluster) => policyFor(cluster, request.runbook).roles.approver);
     const any = [...new Set(lists.flat())];
     const all = any.filter((id) => lists.every((list) => list.includes(id)));
     return all.length > 0 ? all : any;

@@ -1,7 +1,7 @@
 /** Where the bot posts what everyone concerned should see. */
 import type { KnownBlock } from '@slack/types';
 import { WebAPIPlatformError } from '@slack/web-api';
-import { clustersOf, type RunRequest } from '../workflows/contract.js';
+import { clustersOf, type RunRequest } from '../workflows/contract/request.js';
 import type { Bot } from './conversation.js';
 import { fallbackText } from './render/plain-text.js';
 

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { KnownBlock } from '@slack/types';
 import type { WebClient } from '@slack/web-api';
 import { rootCause } from '@temporalio/common';
-import { UsageError } from '../runbooks/registry.js';
-import type { Person } from '../workflows/contract.js';
+import { UsageError } from '../runbooks/resolve.js';
+import type { RunControl } from '../workflows/client/run-control.js';
+import type { RunReader } from '../workflows/client/run-reader.js';
+import type { Person } from '../workflows/contract/request.js';
+import { Denied } from '../workflows/policy/rules.js';
 import type { Access } from './access.js';
-import { Denied } from './policy/rules.js';
 import { channelLink, context, paginate, sections, text } from './render/blocks.js';
 import { renderUsageError } from './render/help.js';
-import type { RunControl } from './run-control.js';
-import type { RunReader } from './run-reader.js';
 import type { BotSettings } from './settings.js';
 
 export interface Bot extends BotSettings {

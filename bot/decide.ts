@@ -1,6 +1,14 @@
-import { type RunRequest, type Verdict, WHOLE_RUN } from '../workflows/contract.js';
+import { type Verdict, WHOLE_RUN } from '../workflows/contract/decision.js';
+import type { RunRequest } from '../workflows/contract/request.js';
+import {
+  approvalExpiry,
+  type ClusterPolicy,
+  Denied,
+  policiesOf,
+  quorumOf,
+  type Role,
+} from '../workflows/policy/rules.js';
 import type { Conversation } from './conversation.js';
-import { approvalExpiry, type ClusterPolicy, Denied, policiesOf, quorumOf, type Role } from './policy/rules.js';
 import type { ButtonValue } from './render/buttons.js';
 
 let lastDecidedAt = 0;

@@ -1,18 +1,12 @@
-/** Opens the form, redraws it as the runbook and cluster are chosen, and turns it into a request. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { App, BlockStaticSelectAction, ViewOutput, ViewStateValue } from '@slack/bolt';
 import type { KnownBlock } from '@slack/types';
-import {
-  describeParameters,
-  pickRunbook,
-  type ResolvedProcedure,
-  resolveProcedure,
-  runbooks,
-  suits,
-  UsageError,
-} from '../runbooks/registry.js';
-import type { Person } from '../workflows/contract.js';
+import { describeParameters } from '../runbooks/kit/parameters.js';
+import { suits } from '../runbooks/kit/runbook.js';
+import { type ResolvedProcedure, resolveProcedure, UsageError } from '../runbooks/resolve.js';
+import type { Person } from '../workflows/contract/request.js';
+import { policyFor } from '../workflows/policy/rules.js';
 import { isSlackError } from './channels.js';
 import { inOwnZone } from './commands/arguments.js';
 import { submit } from './commands/requests.js';
@@ -25,7 +19,7 @@ const ANSWER_ATTEMPTS = 5;
 /** It looks nothing up first, since Slack's trigger is good for 3 s. */
 export async function openForm(bot: Bot, trigger: string, channel: string): Promise<void> {
   await bot.api.views
-    .open({ trigger_id: trigger, view: renderForm({ channel }) })
+    .open({ trigger_id: trigger, view: renderForm({ channel, runbooks: bot.registry.runbooks }) })
     .catch((err: unknown) => bot.log.warn({ err }, 'The form could not be opened'));
 }
 
@@ -74,11 +68,14 @@ function choicesIn(view: ViewOutput): Omit<FormState, 'channel'> {
 
 async function redraw(bot: Bot, view: ViewOutput, user: string): Promise<void> {
   const chosen = choicesIn(view);
+  const { runbooks } = bot.registry;
   const runbook = runbooks.find(({ name }) => name === chosen.runbook);
-  const suitable = bot.clusters.filter((cluster) => runbook && suits(runbook, cluster));
+  const suitable = bot.clusters
+    .filter((cluster) => runbook && suits(runbook, cluster))
+    .map((cluster) => policyFor(cluster, runbook?.name));
   const clusters = await bot.access.holding({ id: user }, suitable, ['operator']);
   const cluster = clusters.find(({ name }) => name === chosen.cluster);
-  const form = renderForm({ channel: stateOf(view).channel, runbook, clusters, cluster });
+  const form = renderForm({ channel: stateOf(view).channel, runbooks, runbook, clusters, cluster });
   await bot.api.views.update({ view_id: view.id, view: form });
 }
 
@@ -87,7 +84,7 @@ async function readForm(bot: Bot, view: ViewOutput, person: Person): Promise<Res
   // Fields that were drawn for another choice must not be dropped in silence.
   if (!drawn.cluster || drawn.runbook !== chosen.runbook || drawn.cluster !== chosen.cluster)
     throw new UsageError('Choose a runbook and a cluster, and wait for their fields to appear.');
-  const runbook = pickRunbook(drawn.runbook);
+  const runbook = bot.registry.pick(drawn.runbook);
   const names = [...describeParameters(runbook.params).map(({ name }) => name), 'reason', 'at'];
   const filled = names.flatMap((name): [string, string][] => {
     const value = entered(view, name, drawn);

@@ -1,4 +1,4 @@
-import { UsageError } from '../runbooks/registry.js';
+import { UsageError } from '../runbooks/resolve.js';
 
 export interface Command {
   /** What comes before the parameters: the verb, the cluster and so on. */

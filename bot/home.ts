@@ -1,15 +1,16 @@
-/** The App Home: what awaits a person's decision, the other open runs, and the health of their clusters. */
 import type { App } from '@slack/bolt';
 import { LRUCache } from 'lru-cache';
 import pMap from 'p-map';
-import { type ClusterSummary, clustersOf } from '../workflows/contract.js';
+import type { ClusterSummary } from '../runbooks/reports/types.js';
+import { MS_PER_CLUSTER } from '../workflows/client/run-control.js';
+import type { OpenRun } from '../workflows/client/run-reader.js';
+import { clustersOf } from '../workflows/contract/request.js';
+import { readFreezes } from '../workflows/policy/freezes.js';
+import { findUnreviewed } from '../workflows/policy/reviews.js';
+import { policiesOf } from '../workflows/policy/rules.js';
 import { ANY_ROLE } from './access.js';
 import type { Bot } from './conversation.js';
-import { readFreezes } from './policy/freezes.js';
-import { findUnreviewed } from './policy/reviews.js';
 import { type Health, HOME_LIST_LENGTH, type HomeContent, type Listed, REFRESH, renderHome } from './render/home.js';
-import { MS_PER_CLUSTER } from './run-control.js';
-import type { OpenRun } from './run-reader.js';
 
 /** However many people look, the clusters are asked this rarely. */
 const HEALTH_CACHE_MS = 30_000;
@@ -69,13 +70,12 @@ class Home {
   }
 
   private async sortRuns(user: string, visible: string[]): Promise<HomeContent['runs']> {
-    const { access, clusters, reader } = this.bot;
-    const approves = (await access.holding({ id: user }, clusters, ['approver'])).map(({ name }) => name);
+    const { reader } = this.bot;
     const open = (await reader.open()).filter(
       ({ request, state }) =>
         clustersOf(request).every((name) => visible.includes(name)) && (!request.partOf || state === 'needs-attention'),
     );
-    const awaits = await pMap(open, (run) => this.awaits(user, approves, run), { concurrency: LOOKS_AT_ONCE });
+    const awaits = await pMap(open, (run) => this.awaits(user, run), { concurrency: LOOKS_AT_ONCE });
     const linked = (wanted: boolean): Promise<Listed[]> =>
       pMap(
         open.filter((_, index) => awaits[index] === wanted),
@@ -88,16 +88,15 @@ class Home {
     return { mine: await linked(true), others: await linked(false) };
   }
 
-  private async awaits(user: string, approves: string[], run: OpenRun): Promise<boolean> {
+  private async awaits(user: string, run: OpenRun): Promise<boolean> {
     const { request, state } = run;
     const own = request.requester.id === user;
-    const approver = clustersOf(request).every((name) => approves.includes(name));
+    const policies = policiesOf(request, this.bot.clusters);
+    const approver = (await this.bot.access.holding({ id: user }, policies, ['approver'])).length === policies.length;
     if (state === 'needs-attention') return approver || own;
     if (state !== 'awaiting-approval') return false;
     if (own || !approver) return own && request.breakGlass !== undefined;
-    const needsSeveral = this.bot.clusters.some(
-      ({ name, approvals }) => approvals > 1 && clustersOf(request).includes(name),
-    );
+    const needsSeveral = policies.some(({ approvals }) => approvals > 1);
     const view = needsSeveral ? await this.bot.reader.view(run).catch(() => undefined) : undefined;
     return !view?.decisions.some(({ gate, by }) => gate === view.gate?.id && by.id === user);
   }

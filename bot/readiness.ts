@@ -1,11 +1,13 @@
 /** The readiness report that a Temporal Schedule has the bot post. */
 import { ApplicationFailure } from '@temporalio/activity';
-import type { ClusterSummary, Inquiry, Signed } from '../workflows/contract.js';
+import type { ClusterSummary } from '../runbooks/reports/types.js';
+import { putSchedule, removeSchedule } from '../workflows/client/schedules.js';
+import type { Inquiry } from '../workflows/contract/inquiry.js';
+import type { Signed } from '../workflows/contract/signing.js';
 import type { Bot } from './conversation.js';
 import { paginate } from './render/blocks.js';
 import { fallbackText } from './render/plain-text.js';
 import { renderReadiness } from './render/readiness.js';
-import { putSchedule, removeSchedule } from './schedules.js';
 
 export const READINESS_SCHEDULE = 'dbabot-readiness';
 

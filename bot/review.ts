@@ -1,10 +1,11 @@
 import type { KnownBlock } from '@slack/types';
-import { entryOf, isFinal, type RunRecords } from '../workflows/contract.js';
+import type { RunRef } from '../workflows/client/run-reader.js';
+import { isFinal } from '../workflows/contract/run.js';
+import { entryOf, type RunRecords } from '../workflows/contract/trail.js';
+import { Denied, policiesOf } from '../workflows/policy/rules.js';
 import type { Conversation } from './conversation.js';
-import { Denied, policiesOf } from './policy/rules.js';
 import { code, sections } from './render/blocks.js';
 import { renderCard } from './render/card.js';
-import type { RunRef } from './run-reader.js';
 
 /** Clears the flag of a break-glass run. The first review stands. */
 export async function review({ bot, person }: Conversation, ref: RunRef, note?: string): Promise<KnownBlock[]> {

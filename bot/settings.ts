@@ -2,9 +2,10 @@ import type { Logger as SlackLogger } from '@slack/bolt';
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../adapters/audit/store.js';
-import type { Signer } from '../workflows/contract.js';
-import type { ClusterPolicy } from './policy/rules.js';
-import type { WeeklyTime } from './policy/weekly.js';
+import type { Registry } from '../runbooks/registry.js';
+import type { Signer } from '../workflows/contract/signing.js';
+import type { ClusterPolicy } from '../workflows/policy/rules.js';
+import type { WeeklyTime } from '../workflows/policy/weekly.js';
 
 export interface BotSettings {
   slack: {
@@ -18,6 +19,7 @@ export interface BotSettings {
     apiUrl?: string;
   };
   clusters: ClusterPolicy[];
+  registry: Registry;
   readiness?: { schedule: WeeklyTime; channel: string };
   audit: AuditStore;
   signer: Signer;

@@ -20,6 +20,10 @@ roles: # Slack user IDs (U…) or user-group IDs (S…)
 #   schedule: Mon-Fri 08:00 Europe/Berlin
 #   channel: C0000000001
 
+# runbooks: [./runbooks] # your own: "dbabot new-runbook NAME" writes one
+# perRunbook:
+#   backup: { approvals: 0 }
+
 # monitoring:
 #   port: 9464 # /healthz, /readyz and /metrics
 
@@ -43,7 +47,7 @@ clusters:
     replication: # the account that a demoted primary replicates with
       user: repl
       password: ${file:secrets/mysql-repl-password}
-    # data: # for backups, recovery and imports
+    # data: # for backups, recovery, imports and your own runbooks
     #   user: dbabot_data
     #   password: ${file:secrets/mysql-data-password}
     memory: 64G # of each host

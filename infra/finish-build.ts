@@ -4,7 +4,7 @@ import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { CLI, packagePath, WORKFLOW_BUNDLE, WORKFLOW_INTERCEPTORS } from './paths.js';
 
 const { code } = await bundleWorkflowCode({
-  workflowsPath: packagePath('dist', 'workflows', 'index.js'),
+  workflowsPath: packagePath('dist', 'workflows', 'definitions', 'index.js'),
   workflowInterceptorModules: WORKFLOW_INTERCEPTORS,
   logger: new DefaultLogger('WARN'),
 });

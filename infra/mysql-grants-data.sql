@@ -1,5 +1,6 @@
--- Only for backup, restore, recover-database, find-transactions and import-table: the account that reads and writes
--- rows. dbabot's own account can do neither. Run this on the primary, and leave out the paragraphs that you do not need.
+-- Only for backup, restore, recover-database, find-transactions, import-table and your own runbooks: the account that
+-- reads and writes rows. dbabot's own account can do neither. Run this on the primary, and leave out the paragraphs
+-- that you do not need.
 
 CREATE USER 'dbabot_data'@'%' IDENTIFIED BY '<data password>';
 

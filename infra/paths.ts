@@ -8,4 +8,4 @@ export const packagePath = (...parts: string[]): string => join(dirname(packageF
 
 export const CLI: string = packagePath('dist', 'infra', 'cli', 'main.js');
 export const WORKFLOW_BUNDLE: string = packagePath('dist', 'workflow-bundle.js');
-export const WORKFLOW_INTERCEPTORS: string[] = [packagePath('dist', 'workflows', 'query-guard.js')];
+export const WORKFLOW_INTERCEPTORS: string[] = [packagePath('dist', 'workflows', 'definitions', 'query-guard.js')];

@@ -1,17 +1,19 @@
 /** Puts the bot and the worker together from the config. */
+
 import type { Client } from '@temporalio/client';
 import { type CompiledWorkerOptions, type NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../adapters/audit/store.js';
-import { SLACK_QUEUE, WORKER_QUEUE } from '../workflows/contract.js';
+import { Drain } from '../workflows/activities/drain.js';
+import { LateRecords } from '../workflows/activities/late-records.js';
+import { logRunId } from '../workflows/activities/run-logs.js';
+import { SLACK_QUEUE, WORKER_QUEUE } from '../workflows/contract/temporal.js';
 import type { Config } from './config/load.js';
 import { loadSigner } from './data-dir.js';
 import { slackLogger } from './log.js';
 import type { Watched } from './monitoring/server.js';
 import { WORKFLOW_BUNDLE } from './paths.js';
-import { Drain } from './worker/drain.js';
-import { LateRecords } from './worker/late-records.js';
-import { logRunId } from './worker/run-logs.js';
+import { keepForLater } from './trail.js';
 
 export type Role = 'bot' | 'worker';
 
@@ -37,9 +39,9 @@ const OUTLAST_STALLS: Pick<CompiledWorkerOptions, 'isolateExecutionTimeout'> = {
 
 export async function startWorker(shared: Shared, parts: Part[]): Promise<void> {
   const { config, log, audit, temporal, watched } = shared;
-  const { createActivities } = await import('./worker/activities.js');
+  const { createActivities } = await import('../workflows/activities/index.js');
   const drain = new Drain(temporal, log);
-  const lateRecords = new LateRecords(config, audit, log);
+  const lateRecords = new LateRecords((entry) => keepForLater(config, entry), audit, log);
   // Parts stop in reverse, so this one outlasts the last step.
   parts.push(lateRecords);
   const { metrics } = watched;
@@ -62,7 +64,7 @@ export async function startWorker(shared: Shared, parts: Part[]): Promise<void> 
     ...OUTLAST_STALLS,
   });
   parts.push({ ...worker, drain: () => drain.untilSafe() });
-  const { keepRoutines } = await import('./worker/routines.js');
+  const { keepRoutines } = await import('../workflows/activities/routines.js');
   parts.push(keepRoutines(services));
 }
 
@@ -78,6 +80,7 @@ export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
       signingSecret: slack.signingSecret?.reveal(),
     },
     clusters: config.policies,
+    registry: config.registry(),
     readiness: config.readiness,
     audit,
     signer: loadSigner(config),

@@ -1,10 +1,9 @@
 /** Runs the bot, the worker or both until told to stop, and then stops them in a safe order. */
 
-import { setFlagsFromString } from 'node:v8';
 import { NativeConnection } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { messageOf } from '../adapters/errors.js';
-import { RunReader } from '../bot/run-reader.js';
+import { RunReader } from '../workflows/client/run-reader.js';
 import { type Config, loadConfig, type Need } from './config/load.js';
 import { createLogger, routeTemporalLogs } from './log.js';
 import { Metrics } from './monitoring/metrics.js';
@@ -17,10 +16,8 @@ const SECRETS_OF: Record<Role, Need> = { bot: 'slack', worker: 'databases' };
 
 export async function serve(file: string, roles: Role[], options: { localTemporal: boolean }): Promise<void> {
   const config = loadConfig(file, ['signing', 'temporal', ...roles.map((role) => SECRETS_OF[role])]);
-  // On a host with much memory, V8 would let a heap grow to four times what it holds before collecting it.
-  setFlagsFromString('--heap-growing-percent=20');
-  // This one reaches only the workflow thread, which starts later.
-  setFlagsFromString('--max-semi-space-size=2');
+  // A bad runbook is reported now, and not when someone asks for it.
+  config.registry();
   const log = createLogger(config.logLevel);
   routeTemporalLogs(log);
   await runRoles(config, log, roles, { ...options, untilStopped: untilSignalled });

@@ -5,8 +5,8 @@ import { readFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import { type AuditEntry, type AuditRecord, AuditStore } from '../adapters/audit/store.js';
-import { recordPolicies } from '../bot/policy/changes.js';
+import { type AuditEntry, AuditStore } from '../adapters/audit/store.js';
+import { recordPolicies } from '../workflows/policy/changes.js';
 import type { Config } from './config/load.js';
 import { dataFile } from './data-dir.js';
 
@@ -89,12 +89,6 @@ export async function keepPoliciesRecorded(
       stopped = true;
     },
   };
-}
-
-/** The step that was last begun on the cluster, if its run has no ending yet. */
-export async function lastOpenStep(audit: AuditStore, cluster: string): Promise<AuditRecord | undefined> {
-  const [step] = await audit.find({ clusters: [cluster], kinds: ['intent'], limit: 1 });
-  return step && (await audit.find({ run: step.run, kinds: ['finished'] })).length === 0 ? step : undefined;
 }
 
 let keptSoFar = 0;

@@ -1,42 +1,46 @@
-import { type Listing, MAX_PLAN_BYTES, type Plan, type Procedure } from '../workflows/contract.js';
-import { withoutTables } from './attachments.js';
-import { backup } from './backup/index.js';
-import { backups } from './backup/listing.js';
-import { must } from './checks.js';
+import { type Action, defineAction, Reverted } from './kit/action.js';
+import { must, together } from './kit/checks.js';
+import { type Cluster, ofEngine } from './kit/cluster.js';
+import { onEitherEngine } from './kit/define.js';
+import { runHook } from './kit/hooks.js';
+import type { Plan, Procedure } from './kit/plan.js';
+import { defineProbe, type Probe } from './kit/probe.js';
+import { type Listing, type Lookup, type Runbook, refusal } from './kit/runbook.js';
+import { validatePlan, withinLimit } from './kit/validate.js';
+import { namesOf } from './kit/words.js';
+import { mongodbBackup } from './mongodb/backup/index.js';
 import { compact } from './mongodb/compact/index.js';
+import { MONGODB_ACTIONS } from './mongodb/lib/actions.js';
+import { noChecks } from './mongodb/lib/engine.js';
 import { resizeCache } from './mongodb/resize-cache/index.js';
+import { mongodbRestore } from './mongodb/restore/index.js';
 import { resync } from './mongodb/resync/index.js';
+import { mongodbRollingRestart } from './mongodb/rolling-restart/index.js';
 import { addReplica } from './mysql/add-replica/index.js';
+import { mysqlBackup } from './mysql/backup/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
 import { failover } from './mysql/failover/index.js';
 import { fence } from './mysql/fence/index.js';
-import { findTransactions } from './mysql/find-transactions.js';
 import { importTable } from './mysql/import-table/index.js';
+import { MYSQL_ACTIONS } from './mysql/lib/actions/index.js';
+import { sameServers } from './mysql/lib/engine.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { recoverDatabase } from './mysql/recover-database/index.js';
 import { rejoinReplica } from './mysql/rejoin-replica/index.js';
 import { removeReplica } from './mysql/remove-replica/index.js';
 import { reopen } from './mysql/reopen/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
+import { mysqlRestore } from './mysql/restore/index.js';
+import { mysqlRollingRestart } from './mysql/rolling-restart/index.js';
 import { setVariable } from './mysql/set-variable/index.js';
 import { switchover } from './mysql/switchover/index.js';
 import { tuneFlushing } from './mysql/tune-flushing/index.js';
+import { backups } from './reports/backups.js';
+import { findTransactions } from './reports/find-transactions.js';
 import { pick, UsageError } from './resolve.js';
-import { restore } from './restore/index.js';
-import { rollingRestart } from './rolling-restart.js';
-import { type Action, type Cluster, type Lookup, ofEngine, type Probe, type Runbook, refusal } from './runbook.js';
+import { checkLoaded, readStamp, stamp, versionFact } from './team/version.js';
 
-export { count, formatDuration, parseDuration } from '../adapters/units.js';
-export { DIFF_USAGE, resolvePlaces } from './diff.js';
-export * from './fleet/resolve.js';
-export { nearest } from './nearest.js';
-export { describeParameters, type ParameterInfo } from './parameters.js';
-export * from './resolve.js';
-export { suits } from './runbook.js';
-export { reportStatus } from './status.js';
-export type { Lookup, Runbook };
-
-export const runbooks: Runbook[] = [
+export const builtInRunbooks: Runbook[] = [
   switchover,
   failover,
   fence,
@@ -49,64 +53,117 @@ export const runbooks: Runbook[] = [
   removeReplica,
   setVariable,
   tuneFlushing,
-  rollingRestart,
+  onEitherEngine(mysqlRollingRestart, mongodbRollingRestart),
   compact,
   resync,
   resizeCache,
-  backup,
-  restore,
+  onEitherEngine(mysqlBackup, mongodbBackup),
+  onEitherEngine(mysqlRestore, mongodbRestore),
   recoverDatabase,
   importTable,
 ];
 
-export const lookups: Lookup[] = [backups, findTransactions];
+const builtInLookups: Lookup[] = [backups, findTransactions];
+
+export const builtInActions = (): Action[] => [
+  runHook,
+  ...MYSQL_ACTIONS,
+  ...MONGODB_ACTIONS,
+  ...builtInRunbooks.flatMap(({ actions }) => actions),
+];
+
+export const builtInProbes = (): Probe[] => [
+  sameServers,
+  noChecks,
+  releasedBackupProbe,
+  ...builtInRunbooks.flatMap(({ probes }) => probes),
+];
+
+/** The gates of earlier releases have one name for both engines. */
+const releasedBackupProbe = defineProbe('backup', (args: never, cluster) =>
+  builtIn.probe(`${cluster.engine}.backup`).run(args, cluster),
+);
 
 function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
   const item = items.find((candidate) => candidate.name === name);
-  if (!item) throw new Error(`This worker has no ${what} named ${name}. Is it older than the bot?`);
+  if (!item)
+    throw new Error(`This worker has no ${what} named ${name}. Is it older than the bot, or has it another config?`);
   return item;
 }
 
-export function pickRunbook(typed: string | undefined, usage?: string): Runbook {
-  const names = runbooks.map(({ name }) => name);
-  if (typed === undefined) throw new UsageError(`Name a runbook: ${names.join(', ')}.`, usage);
-  return named('runbook', runbooks, pick('runbook', typed, names, usage));
+/** All that can be asked for: dbabot's own runbooks and lookups, and a team's. */
+export class Registry {
+  constructor(readonly own: (Runbook | Lookup)[] = []) {}
+
+  get runbooks(): Runbook[] {
+    return this.offers(builtInRunbooks).filter((offer) => 'plan' in offer);
+  }
+
+  get lookups(): Lookup[] {
+    return this.offers(builtInLookups).filter((offer) => 'look' in offer);
+  }
+
+  pick(typed: string | undefined, usage?: string): Runbook {
+    const names = namesOf(this.runbooks);
+    if (typed === undefined) throw new UsageError(`Name a runbook: ${names.join(', ')}.`, usage);
+    return named('runbook', this.runbooks, pick('runbook', typed, names, usage));
+  }
+
+  action(name: string): Action {
+    const from = readStamp(name);
+    if (!from) return named('action', builtInActions(), name);
+    const runbook = this.runbooks.find((each) => each.name === from.runbook);
+    if (runbook?.file?.digest === from.digest)
+      return named('action', [...runbook.actions, ...builtInActions()], from.name);
+    return defineAction(name, async (_, { resumed }) => {
+      const problem = `This worker does not have version ${from.digest} of ${from.runbook}, which was approved, so it did nothing.`;
+      throw new (resumed ? Error : Reverted)(problem);
+    });
+  }
+
+  probe(name: string): Probe {
+    const from = readStamp(name);
+    if (!from) return named('probe', builtInProbes(), name);
+    const { file, probes = [] } = this.runbooks.find((each) => each.name === from.runbook) ?? {};
+    const other = [file?.digest ?? 'none', file?.readDigest()].find((digest) => digest !== from.digest);
+    const probe = other ? undefined : named('probe', [...probes, ...builtInProbes()], from.name);
+    return defineProbe(name, async (args: never, cluster) => {
+      if (probe)
+        return together(await probe.run(args, cluster), { checks: [], facts: versionFact(from.runbook, from.digest) });
+      const finding = {
+        expected: `version ${from.digest}, as in the plan`,
+        seen: `version ${other}`,
+        remedy: 'Ask again for a fresh plan.',
+      };
+      return { checks: [must(`The file of ${from.runbook} is unchanged`, undefined, false, finding)], facts: {} };
+    });
+  }
+
+  async plan(procedure: Procedure, cluster: Cluster): Promise<Plan> {
+    const runbook = named('runbook', this.runbooks, procedure.runbook);
+    const loaded = runbook.file && checkLoaded(runbook.file);
+    if (loaded?.status === 'fail') return refusal(`${runbook.name} on ${cluster.name}`, [loaded]);
+    const made = await runbook.plan(
+      runbook.params.parse(procedure.params),
+      ofEngine(runbook.engine ?? cluster.engine, cluster),
+    );
+    const plan = validatePlan(made, {
+      members: namesOf(cluster.members),
+      actions: namesOf([...runbook.actions, ...builtInActions()]),
+      probes: namesOf([...runbook.probes, ...builtInProbes()]),
+    });
+    return runbook.file ? withinLimit(stamp(plan, runbook, runbook.file)) : plan;
+  }
+
+  async lookUp({ runbook: name, params }: Procedure, cluster: Cluster): Promise<Listing> {
+    const lookup = named('lookup', this.lookups, name);
+    return lookup.look(lookup.params.parse(params), ofEngine(lookup.engine ?? cluster.engine, cluster));
+  }
+
+  private offers(built: (Runbook | Lookup)[]): (Runbook | Lookup)[] {
+    return [...built.filter(({ name }) => !namesOf(this.own).includes(name)), ...this.own];
+  }
 }
 
-export const actionNamed = (name: string): Action =>
-  named(
-    'action',
-    runbooks.flatMap((runbook) => runbook.actions),
-    name,
-  );
-
-export const probeNamed = (name: string): Probe =>
-  named(
-    'probe',
-    runbooks.flatMap((runbook) => runbook.probes),
-    name,
-  );
-
-export async function makePlan(procedure: Procedure, cluster: Cluster): Promise<Plan> {
-  const runbook = named('runbook', runbooks, procedure.runbook);
-  return withinLimit(
-    await runbook.plan(runbook.params.parse(procedure.params), ofEngine(runbook.engine ?? cluster.engine, cluster)),
-  );
-}
-
-export function lookUp({ runbook: name, params }: Procedure, cluster: Cluster): Promise<Listing> {
-  const lookup = named('lookup', lookups, name);
-  return lookup.look(lookup.params.parse(params), ofEngine(lookup.engine ?? cluster.engine, cluster));
-}
-
-export function withinLimit(plan: Plan): Plan {
-  const bytes = Buffer.byteLength(JSON.stringify(withoutTables(plan)));
-  if (bytes <= MAX_PLAN_BYTES) return plan;
-  return refusal(plan.title, [
-    must('Plan size', undefined, false, {
-      expected: `at most ${MAX_PLAN_BYTES} bytes`,
-      seen: `${bytes} bytes`,
-      remedy: 'Narrow the request with its parameters.',
-    }),
-  ]);
-}
+/** Without a team's runbooks. */
+export const builtIn: Registry = new Registry();

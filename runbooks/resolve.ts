@@ -1,14 +1,16 @@
 import type { z } from 'zod';
-import type { Fleet, Procedure } from '../workflows/contract.js';
-import { some } from './checks.js';
-import { didYouMean } from './nearest.js';
-import { describeParameters, type ParameterInfo } from './parameters.js';
-import { type Engine, type Lookup, type Runbook, suits } from './runbook.js';
+import type { EngineName } from './kit/cluster.js';
+import { didYouMean } from './kit/nearest.js';
+import { describeParameters, type ParameterInfo } from './kit/parameters.js';
+import type { Procedure } from './kit/plan.js';
+import { type Lookup, type Runbook, suits } from './kit/runbook.js';
+import { some } from './kit/words.js';
+import type { Place } from './reports/types.js';
 
 /** What is known of a cluster without its credentials. */
 export interface ClusterInfo {
   name: string;
-  engine: Engine;
+  engine: EngineName;
   members: string[];
   labels?: Record<string, string>;
 }
@@ -60,7 +62,6 @@ export interface ResolvedProcedure {
   reason?: string;
   /** When to start, as typed. */
   at?: string;
-  fleet?: Fleet;
   /** The parsed values, equal for requests that differ only in spelling. */
   meaning: unknown;
 }
@@ -130,4 +131,29 @@ function normalise({ kind, destructive }: ParameterInfo, value: string, cluster:
   if (kind !== 'members') return value;
   const names = value.split(/[\s,]+/).filter(Boolean);
   return [...new Set((names.length > 0 ? names : [value]).map(member))].sort().join(',');
+}
+
+export const DIFF_USAGE = 'diff <cluster>[/member] [<cluster>[/member]]';
+
+/** A cluster on its own is all its members. Beside another, it is its primary. */
+export function resolvePlaces(words: string[], clusters: ClusterInfo[]): Place[] {
+  const at = (typed: string | undefined, member?: string): Place => {
+    const { name, members } = pickCluster(typed, clusters, DIFF_USAGE);
+    return {
+      cluster: name,
+      member: member === undefined ? undefined : pick(`member of ${name} named`, member, members, DIFF_USAGE),
+    };
+  };
+  const [first, second, third, extra] = words;
+  if (extra !== undefined) throw new UsageError(`"${extra}" does not belong in this command.`, DIFF_USAGE);
+  if (third !== undefined) return [at(first, second), at(first, third)];
+  const place = (typed?: string): Place =>
+    at(typed?.split('/')[0], typed?.includes('/') ? typed.slice(typed.indexOf('/') + 1) : undefined);
+  const one = place(first);
+  if (second === undefined) return one.member === undefined ? [one] : [{ cluster: one.cluster }, one];
+  const isCluster = second.includes('/') || clusters.some(({ name }) => name.toLowerCase() === second.toLowerCase());
+  const places = [one, isCluster ? place(second) : at(one.cluster, second)];
+  if (new Set(places.map(({ cluster }) => pickCluster(cluster, clusters, DIFF_USAGE).engine)).size > 1)
+    throw new UsageError('Those two are of different engines.', DIFF_USAGE);
+  return places;
 }

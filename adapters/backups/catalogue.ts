@@ -36,9 +36,9 @@ export class Catalogue {
   ) {}
 
   /** `rebuilt` holds what a run has made on a scratch server, until it has loaded it. */
-  static async open({ name, backups }: ClusterBase, shelf: 'backups' | 'rebuilt' = 'backups'): Promise<Catalogue> {
+  static async open({ name, backups }: ClusterBase, kind: 'backups' | 'rebuilt' = 'backups'): Promise<Catalogue> {
     if (!backups) throw new Error("dbabot's config has no backups section");
-    return new Catalogue(await openStore(backups.place), shelf === 'backups' ? name : `_rebuilt/${name}`);
+    return new Catalogue(await openStore(backups.place), kind === 'backups' ? name : `_rebuilt/${name}`);
   }
 
   /** The newest first. */

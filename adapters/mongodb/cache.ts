@@ -1,4 +1,3 @@
-/** WiredTiger's cache, the host that it has to fit into, and the server's other parameters. */
 import type { MongoChanger, MongoReader } from './connection.js';
 
 export interface Cache {
@@ -21,7 +20,7 @@ export async function readCache(reader: MongoReader): Promise<Cache> {
   };
 }
 
-export const setCacheSize = (member: MongoChanger, bytes: number): Promise<void> =>
+export const setCacheSize = (member: MongoChanger, bytes: number): Promise<unknown> =>
   member.change('admin', { setParameter: 1, wiredTigerEngineRuntimeConfig: `cache_size=${bytes}` }, 120_000);
 
 export interface Machine {

@@ -5,7 +5,7 @@ import type { Namespace } from './storage.js';
 export const compactsTimeSeries = (version: string): boolean => !isOlder(version, '7.0.0');
 
 /** Never with `force`, so a member that has become the primary refuses. Never with `dryRun`, which 7.0 ignores. */
-export function compact(member: MongoChanger, version: string, target: Namespace, comment: string): Promise<void> {
+export function compact(member: MongoChanger, version: string, target: Namespace, comment: string): Promise<unknown> {
   // From 8.0 on, the server would otherwise pass over anything under 20 MB.
   const options = isOlder(version, '8.0.0') ? {} : { freeSpaceTargetMB: 1 };
   return member.change(target.db, { compact: target.collection, ...options, comment }, Number.POSITIVE_INFINITY);
@@ -21,9 +21,10 @@ export async function readRunningCompacts(reader: MongoReader): Promise<RunningC
   const operations = await reader.readAll<{
     opid: number;
     command: { compact: string; $db: string; comment?: unknown };
-  }>('admin', (db) =>
-    db.aggregate([{ $currentOp: { allUsers: true } }, { $match: { 'command.compact': { $exists: true } } }]),
-  );
+  }>('admin', {
+    aggregate: 1,
+    pipeline: [{ $currentOp: { allUsers: true } }, { $match: { 'command.compact': { $exists: true } } }],
+  });
   return operations.map(({ opid, command }) => ({
     opid,
     comment: command.comment,
@@ -31,5 +32,5 @@ export async function readRunningCompacts(reader: MongoReader): Promise<RunningC
   }));
 }
 
-export const killOperation = (member: MongoChanger, opid: number): Promise<void> =>
+export const killOperation = (member: MongoChanger, opid: number): Promise<unknown> =>
   member.change('admin', { killOp: 1, op: opid });

@@ -1,4 +1,4 @@
-import type { Db, Document, MongoClient, MongoClientOptions } from 'mongodb';
+import type { Document, MongoClient, MongoClientOptions } from 'mongodb';
 import { formatAddress } from '../address.js';
 import { memberOf, type Statement } from '../cluster.js';
 import { ConnectionLost, messageOf, NotRunning, TlsFailure } from '../errors.js';
@@ -9,13 +9,13 @@ import type { MongoCluster } from './cluster.js';
 export interface MongoReader {
   readonly member: string;
   read<Answer>(database: string, command: Document): Promise<Answer>;
-  /** For what comes through a cursor. */
-  readAll<Row>(database: string, open: (db: Db) => { toArray(): Promise<Document[]> }): Promise<Row[]>;
+  /** For a command that answers with a cursor. */
+  readAll<Row>(database: string, command: Document, most?: number): Promise<Row[]>;
 }
 
 /** What actions get. Every change is logged for the audit trail. */
 export interface MongoChanger extends MongoReader {
-  change(database: string, command: Document, timeoutMs?: number): Promise<void>;
+  change(database: string, command: Document, timeoutMs?: number): Promise<Document>;
 }
 
 /** The server answered, with an error. */
@@ -29,8 +29,10 @@ export class CommandError extends Error {
 }
 
 export const CODE = {
+  unauthorized: 13,
   authenticationFailed: 18,
   namespaceNotFound: 26,
+  commandNotFound: 59,
   notSecondary: 95,
   operationFailed: 96,
   conflictingOperation: 117,
@@ -46,6 +48,28 @@ const CONNECT_TIMEOUT_MS = 3000;
 const COMMAND_TIMEOUT_MS = 10_000;
 /** Shutdown in progress, interrupted at shutdown. */
 const DISCONNECT_CODES = [91, 11600];
+
+/** Those of a reader's commands that answer with a cursor. */
+export const CURSOR_COMMANDS = ['find', 'aggregate', 'listCollections', 'listIndexes'];
+
+const READING = [
+  ...CURSOR_COMMANDS,
+  ...['count', 'distinct', 'explain', 'collStats', 'dbStats', 'listDatabases', 'currentOp', 'top', 'serverStatus'],
+  ...['hello', 'isMaster', 'buildInfo', 'hostInfo', 'connectionStatus', 'getParameter', 'getShardMap'],
+  ...['replSetGetStatus', 'replSetGetConfig'],
+];
+
+function requireReading(command: Document): void {
+  const [name = ''] = Object.keys(command);
+  const writes = Array.isArray(command.pipeline) && command.pipeline.some((stage) => stage?.$out ?? stage?.$merge);
+  if (writes || !READING.includes(name))
+    throw new Error(
+      `This connection is for reading, so it does not send ${name}${writes ? ' with $out or $merge' : ''}.`,
+    );
+}
+
+/** Dates, ObjectIds and the like, from their Extended JSON. */
+export const parseCommandText = async (json: string): Promise<Document> => (await driver()).BSON.EJSON.parse(json);
 
 export interface Oversight {
   /** Awaited just before each change. It throws if the change must not be sent. */
@@ -82,21 +106,30 @@ class Connection implements MongoChanger {
     this.client = driver().then(({ MongoClient }) => new MongoClient(`mongodb://${this.address}`, options));
   }
 
-  read<Answer>(database: string, command: Document): Promise<Answer> {
+  async read<Answer>(database: string, command: Document): Promise<Answer> {
+    requireReading(command);
     return this.send((client) => client.db(database).command(command) as Promise<Answer>);
   }
 
-  readAll<Row>(database: string, open: (db: Db) => { toArray(): Promise<Document[]> }): Promise<Row[]> {
-    return this.send((client) => open(client.db(database)).toArray() as Promise<Row[]>);
+  async readAll<Row>(database: string, command: Document, most = Number.POSITIVE_INFINITY): Promise<Row[]> {
+    requireReading(command);
+    return this.send(async (client) => {
+      const rows: Row[] = [];
+      for await (const row of client
+        .db(database)
+        .runCursorCommand({ ...('aggregate' in command && { aggregate: 1, cursor: {} }), ...command }))
+        if (rows.push(row as Row) >= most) break;
+      return rows;
+    });
   }
 
-  async change(database: string, command: Document, timeoutMs?: number): Promise<void> {
+  async change(database: string, command: Document, timeoutMs?: number): Promise<Document> {
     if (!this.oversight) throw new Error(`This connection to ${this.member} is for reading.`);
     await this.oversight.permit(this.member);
     const sql = `${database}: ${JSON.stringify(command)}`;
     const statement: Statement = { member: this.member, sql, at: new Date().toISOString() };
     this.oversight.log(statement);
-    await this.send((client) => client.db(database).command(command), timeoutMs).catch((error: unknown) => {
+    return this.send((client) => client.db(database).command(command), timeoutMs).catch((error: unknown) => {
       statement.error = messageOf(error);
       throw error;
     });

@@ -1,4 +1,3 @@
-/** mongodump and mongorestore, and a scratch mongod for them. The password is in a config file that has no name. */
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { basename, dirname } from 'node:path';
@@ -88,7 +87,7 @@ export async function load(
 /** Whether a mongorestore is connected with the same account. */
 export async function isRestoring(reader: MongoReader): Promise<boolean> {
   const stages = [{ $currentOp: { idleConnections: true } }, { $match: { appName: 'mongorestore' } }];
-  return (await reader.readAll('admin', (admin) => admin.aggregate(stages))).length > 0;
+  return (await reader.readAll('admin', { aggregate: 1, pipeline: stages })).length > 0;
 }
 
 export async function scratchMongo(cluster: MongoCluster): Promise<ScratchServer<true>> {

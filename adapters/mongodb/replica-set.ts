@@ -130,7 +130,7 @@ export async function readShardNames(reader: MongoReader): Promise<string[]> {
 }
 
 /** Writes wait for up to `catchUpSeconds`, and the member then cannot be elected for `frozenSeconds`. */
-export const stepDown = (member: MongoChanger, frozenSeconds: number, catchUpSeconds: number): Promise<void> =>
+export const stepDown = (member: MongoChanger, frozenSeconds: number, catchUpSeconds: number): Promise<unknown> =>
   member.change(
     'admin',
     { replSetStepDown: frozenSeconds, secondaryCatchUpPeriodSecs: catchUpSeconds },

@@ -26,9 +26,7 @@ export async function listDatabases(reader: MongoReader): Promise<string[]> {
 
 /** Those that have files of their own and are not MongoDB's. A time series stands for its buckets. */
 export async function listCollections(reader: MongoReader, db: string): Promise<Collection[]> {
-  const all = await reader.readAll<{ name: string; type: string }>(db, (database) =>
-    database.listCollections({}, { nameOnly: true }),
-  );
+  const all = await reader.readAll<{ name: string; type: string }>(db, { listCollections: 1, nameOnly: true });
   return all
     .filter(({ name, type }) => type !== 'view' && !name.startsWith('system.'))
     .map(({ name, type }) => ({ db, collection: name, timeSeries: type === 'timeseries' }));
@@ -58,9 +56,10 @@ const FILE_SIZES = [
 export async function measure(reader: MongoReader, { db, collection }: Namespace): Promise<Files | undefined> {
   type Sizes = Partial<Files[number]>;
   try {
-    const [own] = await reader.readAll<Sizes & { indexes: Sizes[] }>(db, (database) =>
-      database.collection(collection).aggregate(FILE_SIZES),
-    );
+    const [own] = await reader.readAll<Sizes & { indexes: Sizes[] }>(db, {
+      aggregate: collection,
+      pipeline: FILE_SIZES,
+    });
     return own && [own, ...own.indexes].map(({ bytes = 0, free = 0 }) => ({ bytes, free }));
   } catch (error) {
     if (hasCode(error, CODE.namespaceNotFound)) return undefined;
@@ -86,22 +85,15 @@ export interface Oplog {
 
 export async function readOplog(reader: MongoReader): Promise<Oplog> {
   const end = (order: 1 | -1): Promise<{ wall: Date }[]> =>
-    reader.readAll('local', (db) =>
-      db
-        .collection('oplog.rs')
-        .find({}, { projection: { wall: 1 } })
-        .sort({ $natural: order })
-        .limit(1),
-    );
+    reader.readAll('local', { find: 'oplog.rs', projection: { wall: 1 }, sort: { $natural: order }, limit: 1 });
   const [[first], [last]] = [await end(1), await end(-1)];
-  const [stats] = await reader.readAll<{ size: number; maxSize: number }>('local', (db) =>
-    db
-      .collection('oplog.rs')
-      .aggregate([
-        { $collStats: { storageStats: {} } },
-        { $project: { size: '$storageStats.size', maxSize: '$storageStats.maxSize' } },
-      ]),
-  );
+  const [stats] = await reader.readAll<{ size: number; maxSize: number }>('local', {
+    aggregate: 'oplog.rs',
+    pipeline: [
+      { $collStats: { storageStats: {} } },
+      { $project: { size: '$storageStats.size', maxSize: '$storageStats.maxSize' } },
+    ],
+  });
   if (!first || !last || !stats) throw new Error(`${reader.member} has an empty oplog.`);
   return { windowMs: last.wall.getTime() - first.wall.getTime(), full: stats.size >= 0.8 * stats.maxSize };
 }

@@ -1,4 +1,5 @@
 import type { Address } from '../address.js';
+import { formatAddress } from '../address.js';
 import type { Account, ClusterBase, Member } from '../cluster.js';
 import type { Place } from '../storage/store.js';
 
@@ -24,3 +25,6 @@ export interface MysqlCluster extends ClusterBase<MysqlMember> {
   /** Where the files are that may be imported. */
   imports?: Place;
 }
+
+export const isAt = ({ address, replicationAddress }: MysqlMember, place: string): boolean =>
+  [address, replicationAddress].some((own) => formatAddress(own).toLowerCase() === place.toLowerCase());

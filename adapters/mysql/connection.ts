@@ -70,10 +70,17 @@ const DRIVER_OPTIONS = {
   supportBigNumbers: true,
   dateStrings: true,
 };
+/** A read-only session still takes SET GLOBAL, KILL, STOP REPLICA and the like, so a reader sends only these. */
+const READING =
+  /^[\s(]*(SELECT|WITH|TABLE|SHOW|EXPLAIN|XA RECOVER|USE)\b|^SET SESSION (?!transaction_read_only)\w+ = (\d+|DEFAULT)$/i;
+
+export type Bound = string | number | null;
+
 export const NO_TIMEOUT = Number.POSITIVE_INFINITY;
 
 export class Connection implements Changer {
   private closed = false;
+  private readsOnly = false;
 
   private constructor(
     readonly member: string,
@@ -87,7 +94,7 @@ export class Connection implements Changer {
   static async open(
     cluster: MysqlCluster,
     name: string,
-    options: { account?: Account; log?: (statement: Statement) => void; loadsData?: boolean } = {},
+    options: { account?: Account; log?: (statement: Statement) => void; loadsData?: boolean; readsOnly?: boolean } = {},
   ): Promise<Connection> {
     const member = memberOf(cluster, name);
     const { user, password } = options.account ?? cluster;
@@ -105,7 +112,9 @@ export class Connection implements Changer {
       });
       const connection = new Connection(name, driver, socket, options.log ?? (() => undefined));
       // Values are escaped with backslashes, and reads must not hold a transaction open, whatever the server's defaults.
-      await connection.query(`SET SESSION sql_mode = '', autocommit = 1, ${NO_READ_LIMITS}`);
+      const access = options.readsOnly ? ', transaction_read_only = 1' : '';
+      await connection.query(`SET SESSION sql_mode = '', autocommit = 1, ${NO_READ_LIMITS}${access}`);
+      connection.readsOnly = options.readsOnly ?? false;
       return connection;
     } catch (error) {
       socket.destroy();
@@ -149,12 +158,37 @@ export class Connection implements Changer {
     return { rows: affectedRows, warnings: warningStatus };
   }
 
-  private async send<Answer>(sql: string, values: Value[], timeoutMs: number, file?: Buffer): Promise<Answer> {
+  /** For a team's own statement. The server binds its values, so no text of theirs is ever read as SQL. */
+  execute<Answer>(sql: string, values: Bound[], timeoutMs: number): Promise<Answer> {
+    // Some statements cannot be prepared. A number would go as a DOUBLE, which LIMIT refuses.
+    const sending = (): Promise<[unknown, unknown]> =>
+      values.length > 0
+        ? this.driver.execute(
+            sql,
+            values.map((value) => value?.toString() ?? null),
+          )
+        : this.driver.query(sql);
+    return this.answerTo(sql, [], timeoutMs, sending);
+  }
+
+  private send<Answer>(sql: string, values: Value[], timeoutMs: number, file?: Buffer): Promise<Answer> {
+    const infileStreamFactory = file && ((): Readable => Readable.from(slices(file)));
+    return this.answerTo(sql, values, timeoutMs, () =>
+      this.driver.query({ sql: render(sql, values, (secret) => secret.reveal()), infileStreamFactory }),
+    );
+  }
+
+  private async answerTo<Answer>(
+    sql: string,
+    values: Value[],
+    timeoutMs: number,
+    sending: () => Promise<[unknown, unknown]>,
+  ): Promise<Answer> {
     if (this.closed) throw new ConnectionLost(`The connection to ${this.member} is closed.`);
+    if (this.readsOnly && !READING.test(sql))
+      throw new Error(`This connection to ${this.member} is for reading, so it does not send ${/\w+/.exec(sql)}.`);
     try {
-      const text = render(sql, values, (secret) => secret.reveal());
-      const infileStreamFactory = file && ((): Readable => Readable.from(slices(file)));
-      const [answer] = await within(timeoutMs, this.driver.query({ sql: text, infileStreamFactory }));
+      const [answer] = await within(timeoutMs, sending());
       return answer as Answer;
     } catch (error) {
       throw this.translate(error, values);
@@ -241,9 +275,19 @@ export class Readers {
     }
   }
 
+  /** The name and the UUID of each member that has been reached, and still answers. */
+  async identify(): Promise<[string, string][]> {
+    const asked = await Promise.allSettled(
+      [...this.connections].map(
+        async ([name, opening]): Promise<[string, string]> => [name, await readUuid(await opening)],
+      ),
+    );
+    return asked.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
+  }
+
   /** A connection that was lost, or could not be made, is tried again at the next use. */
   of(member: string): Promise<Reader> {
-    const open = (): Promise<Connection> => Connection.open(this.cluster, member);
+    const open = (): Promise<Connection> => Connection.open(this.cluster, member, { readsOnly: true });
     const earlier = this.connections.get(member);
     const opening = earlier?.then((connection) => (connection.isOpen ? connection : open()), open) ?? open();
     this.connections.set(member, opening);

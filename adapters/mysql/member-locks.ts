@@ -17,6 +17,7 @@ export interface LockedMember extends Changer {
   /** Drops the connection. Taking the lock again then ends whatever it was still doing. */
   destroy(): void;
   write: Connection['write'];
+  execute: Connection['execute'];
 }
 
 /** Rows are written over several connections at once, so each of those has a lock of its own. */

@@ -1,14 +1,20 @@
 /** The audit trail's filters and receipts' heads, as people type them in Slack and on the command line. */
+
 import { DateTime } from 'luxon';
 import type { AuditFilter, AuditStore, Head } from '../../adapters/audit/store.js';
-import { pick, pickRunbook, UsageError } from '../../runbooks/registry.js';
-import { FINAL_STATES } from '../../workflows/contract.js';
+import type { Registry } from '../../runbooks/registry.js';
+import { pick, UsageError } from '../../runbooks/resolve.js';
+import { FINAL_STATES } from '../../workflows/contract/run.js';
 
 export const FILTERS = ['run', 'person', 'runbook', 'outcome', 'since', 'until', 'quarter', 'before'] as const;
 
 export type TypedFilter = Partial<Record<(typeof FILTERS)[number], string | number>>;
 
-export async function readFilter(audit: AuditStore, typed: TypedFilter): Promise<AuditFilter> {
+export async function readFilter(
+  audit: AuditStore,
+  registry: () => Registry,
+  typed: TypedFilter,
+): Promise<AuditFilter> {
   const read = <Value>(name: keyof TypedFilter, parse: (text: string) => Value): Value | undefined =>
     typed[name] === undefined ? undefined : parse(String(typed[name]).trim());
   if (typed.quarter !== undefined && (typed.since ?? typed.until) !== undefined)
@@ -16,7 +22,11 @@ export async function readFilter(audit: AuditStore, typed: TypedFilter): Promise
   const filter: AuditFilter = {
     run: read('run', (text) => text.toLowerCase()),
     person: read('person', (text) => text.replace(/^@/, '')),
-    runbook: read('runbook', (text) => pickRunbook(text).name),
+    runbook: await read('runbook', async (text) => {
+      // A team's runbook may have left the config since.
+      const runbook = text.toLowerCase();
+      return (await audit.find({ runbook, limit: 1 })).length > 0 ? runbook : registry().pick(text).name;
+    }),
     outcome: read('outcome', (text) => pick('outcome', text, FINAL_STATES)),
     since: read('since', (text) => readPeriod(text).since),
     until: read('until', (text) => readPeriod(text).until),

@@ -1,12 +1,14 @@
 /** What the commands have in common in reading their words. */
 import type { KnownBlock } from '@slack/types';
-import { isSelector, pickCluster, type Runbook, select, UsageError } from '../../runbooks/registry.js';
+import type { Runbook } from '../../runbooks/kit/runbook.js';
+import { pickCluster, UsageError } from '../../runbooks/resolve.js';
+import type { RunRef } from '../../workflows/client/run-reader.js';
+import { isSelector, select } from '../../workflows/fleet/resolve.js';
+import { pinTimes } from '../../workflows/policy/moment.js';
+import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { ANY_ROLE } from '../access.js';
 import type { Conversation } from '../conversation.js';
 import type { Command } from '../grammar.js';
-import { pinTimes } from '../policy/moment.js';
-import type { ClusterPolicy } from '../policy/rules.js';
-import type { RunRef } from '../run-reader.js';
 
 export type Handler = (conversation: Conversation, command: Command, usage: string) => Promise<KnownBlock[]>;
 

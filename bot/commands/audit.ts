@@ -1,14 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import type { KnownBlock } from '@slack/types';
 import type { AuditFilter } from '../../adapters/audit/store.js';
-import { count, pick, UsageError } from '../../runbooks/registry.js';
+import { count } from '../../adapters/units.js';
+import { pick, UsageError } from '../../runbooks/resolve.js';
+import { findUnreviewed } from '../../workflows/policy/reviews.js';
+import { Denied } from '../../workflows/policy/rules.js';
 import { FORMATS, type Format, prepareExport } from '../audit/export.js';
 import { FILTERS, readFilter, readHead } from '../audit/filter.js';
 import { isSlackError } from '../channels.js';
 import type { Conversation } from '../conversation.js';
 import type { Command } from '../grammar.js';
-import { findUnreviewed } from '../policy/reviews.js';
-import { Denied } from '../policy/rules.js';
 import { describeVerification, renderAudit, renderUnreviewed } from '../render/audit.js';
 import { sections, text } from '../render/blocks.js';
 import { argumentOf, type Handler, scopeOf } from './arguments.js';
@@ -43,11 +44,13 @@ async function filterOf(
   const typed = argumentOf(command, usage, { words: 1, params: ['cluster', ...FILTERS, ...more] });
   if (typed !== undefined && command.params.has('cluster')) throw new UsageError('The cluster is given twice.', usage);
   const clusters = await scopeOf(conversation, typed ?? command.params.get('cluster'), usage);
-  const filter = await readFilter(conversation.bot.audit, Object.fromEntries(command.params)).catch(
-    (error: unknown) => {
-      throw error instanceof UsageError ? new UsageError(error.message, usage) : error;
-    },
-  );
+  const filter = await readFilter(
+    conversation.bot.audit,
+    () => conversation.bot.registry,
+    Object.fromEntries(command.params),
+  ).catch((error: unknown) => {
+    throw error instanceof UsageError ? new UsageError(error.message, usage) : error;
+  });
   return { ...filter, clusters };
 }
 

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { KnownBlock } from '@slack/types';
-import { clustersOf } from '../../workflows/contract.js';
+import { clustersOf } from '../../workflows/contract/request.js';
+import { describeFreeze, type Freeze, type FreezeTerms, holdsAt, readFreezes } from '../../workflows/policy/freezes.js';
+import { describeMoment, parseMoment } from '../../workflows/policy/moment.js';
+import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { announce } from '../channels.js';
 import type { Conversation } from '../conversation.js';
-import { describeFreeze, type Freeze, type FreezeTerms, holdsAt, readFreezes } from '../policy/freezes.js';
-import { describeMoment, parseMoment } from '../policy/moment.js';
-import type { ClusterPolicy } from '../policy/rules.js';
 import { code, type Line, mention, paginate, sections, text } from '../render/blocks.js';
 import { argumentOf, clustersNamed, type Handler } from './arguments.js';
 

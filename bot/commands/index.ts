@@ -1,5 +1,6 @@
 import type { KnownBlock } from '@slack/types';
-import { lookups, pick, pickRunbook, runbooks } from '../../runbooks/registry.js';
+import { namesOf } from '../../runbooks/kit/words.js';
+import { pick } from '../../runbooks/resolve.js';
 import type { Conversation } from '../conversation.js';
 import { decodeSlackText, parseCommand } from '../grammar.js';
 import { COMMANDS, type CommandName, renderHelp } from '../render/help.js';
@@ -22,18 +23,20 @@ const handlers: Record<CommandName, Handler> = {
 
 export async function handleCommand(conversation: Conversation, typed: string): Promise<KnownBlock[]> {
   const { words, params } = parseCommand(decodeSlackText(typed));
-  if (words.length === 0 && params.size === 0) return renderHelp(runbooks);
-  const runbookNames = runbooks.map(({ name }) => name);
+  const { registry } = conversation.bot;
+  if (words.length === 0 && params.size === 0) return renderHelp(registry);
+
+  const offers = [...registry.runbooks, ...registry.lookups];
   const [verb = '', ...rest] = words;
   const name = pick(
     'runbook or command',
     verb,
-    [...runbookNames, ...lookups.map((lookup) => lookup.name), ...Object.keys(COMMANDS)],
+    [...namesOf(offers), ...Object.keys(COMMANDS)],
     '<runbook> <cluster> [name=value ...]',
   );
   const command = { words: rest, params };
-  if (runbookNames.includes(name)) return request(conversation, pickRunbook(name), command);
-  const lookup = lookups.find((candidate) => candidate.name === name);
-  if (lookup) return lookUp(conversation, lookup, command);
+  // A team's runbook comes first, so that it keeps its name when dbabot gets a command of that name.
+  const offer = offers.find((candidate) => candidate.name === name);
+  if (offer) return 'plan' in offer ? request(conversation, offer, command) : lookUp(conversation, offer, command);
   return handlers[name as CommandName](conversation, command, COMMANDS[name as CommandName].usage);
 }

@@ -1,20 +1,14 @@
-/** The commands that change nothing. */
 import type { KnownBlock } from '@slack/types';
-import {
-  type Lookup,
-  lookups,
-  pickCluster,
-  pickRunbook,
-  resolvePlaces,
-  resolvePreview,
-  runbooks,
-} from '../../runbooks/registry.js';
-import type { Checkup, ClusterSummary, Diff, Listing, Plan, Report } from '../../workflows/contract.js';
+import type { Plan } from '../../runbooks/kit/plan.js';
+import type { Listing, Lookup } from '../../runbooks/kit/runbook.js';
+import type { Checkup, ClusterSummary, Diff, Report } from '../../runbooks/reports/types.js';
+import { pickCluster, resolvePlaces, resolvePreview } from '../../runbooks/resolve.js';
+import { MS_PER_CLUSTER } from '../../workflows/client/run-control.js';
+import { readFreezes } from '../../workflows/policy/freezes.js';
+import { policiesOf } from '../../workflows/policy/rules.js';
 import { ANY_ROLE } from '../access.js';
 import type { Conversation } from '../conversation.js';
 import type { Command } from '../grammar.js';
-import { readFreezes } from '../policy/freezes.js';
-import { policiesOf } from '../policy/rules.js';
 import { renderTimeline } from '../render/audit.js';
 import { renderButtons } from '../render/buttons.js';
 import { renderRun } from '../render/card.js';
@@ -23,7 +17,6 @@ import { COMMANDS, renderFleetHelp, renderHelp, renderRunbookHelp } from '../ren
 import { renderClusters, renderListing, renderReport, renderRunList } from '../render/lists.js';
 import { renderPlanPreview } from '../render/plan.js';
 import { renderReadiness } from '../render/readiness.js';
-import { MS_PER_CLUSTER } from '../run-control.js';
 import { argumentOf, type Handler, inOwnZone, runOf, scopeOf } from './arguments.js';
 
 const LIST_LENGTH = 20;
@@ -42,14 +35,14 @@ export async function lookUp(
 }
 
 export const looking = {
-  async help(_, command, usage) {
+  async help({ bot: { registry } }, command, usage) {
     const topic = argumentOf(command, usage, { words: 1 })?.toLowerCase();
+    const offer = [...registry.runbooks, ...registry.lookups].find(({ name }) => name === topic);
+    if (offer) return renderRunbookHelp(offer);
     if (topic === 'fleet') return renderFleetHelp();
-    const lookup = lookups.find(({ name }) => name === topic);
-    if (lookup) return renderRunbookHelp(lookup);
     return topic === undefined || Object.hasOwn(COMMANDS, topic)
-      ? renderHelp(runbooks)
-      : renderRunbookHelp(pickRunbook(topic, usage));
+      ? renderHelp(registry)
+      : renderRunbookHelp(registry.pick(topic, usage));
   },
 
   async clusters(conversation, command, usage) {
@@ -103,7 +96,7 @@ export const looking = {
   },
 
   async plan({ bot, person }, { words: [name, ...words], params }, usage) {
-    const runbook = pickRunbook(name, usage);
+    const runbook = bot.registry.pick(name, usage);
     const procedure = resolvePreview(runbook, words, await inOwnZone({ bot, person }, runbook, params), bot.clusters);
     await bot.access.require(person, policiesOf(procedure, bot.clusters), ANY_ROLE);
     return renderPlanPreview(await bot.control.inquire<Plan>({ kind: 'plan', ...procedure }));

@@ -1,20 +1,14 @@
-/** The commands that start a run. */
 import type { KnownBlock } from '@slack/types';
-import {
-  isSelector,
-  pickRunbook,
-  type ResolvedProcedure,
-  type Runbook,
-  resolveFleet,
-  resolveProcedure,
-  UsageError,
-} from '../../runbooks/registry.js';
+import type { Runbook } from '../../runbooks/kit/runbook.js';
+import { type ResolvedProcedure, resolveProcedure, UsageError } from '../../runbooks/resolve.js';
+import { draftRequest } from '../../workflows/client/requests.js';
+import type { Fleet } from '../../workflows/contract/request.js';
+import { isSelector, resolveFleet } from '../../workflows/fleet/resolve.js';
+import { Denied, policiesOf, quorumOf } from '../../workflows/policy/rules.js';
 import { isDirectMessage, NOWHERE_TO_POST } from '../channels.js';
 import type { Conversation } from '../conversation.js';
 import type { Command } from '../grammar.js';
-import { Denied, policiesOf, quorumOf } from '../policy/rules.js';
 import { channelLink, code, sections, text } from '../render/blocks.js';
-import { draftRequest } from '../requests.js';
 import { type Handler, inOwnZone } from './arguments.js';
 
 export async function request(
@@ -33,20 +27,23 @@ export async function request(
 }
 
 export const fleet: Handler = (conversation, { words: [name, ...words], params }, usage) =>
-  submit(conversation, resolveFleet(pickRunbook(name, usage), words, params, conversation.bot.clusters));
+  submit(
+    conversation,
+    resolveFleet(conversation.bot.registry.pick(name, usage), words, params, conversation.bot.clusters),
+  );
 
 export const breakGlass: Handler = (conversation, { words: [name, ...words], params }, usage) =>
-  request(conversation, pickRunbook(name, usage), { words, params }, 'slack');
+  request(conversation, conversation.bot.registry.pick(name, usage), { words, params }, 'slack');
 
 /** Answers with nothing when the card has appeared where the person asked. */
 export async function submit(
   { bot, person, channel }: Conversation,
-  resolved: ResolvedProcedure,
+  resolved: ResolvedProcedure & { fleet?: Fleet },
   breakGlass?: 'slack',
 ): Promise<KnownBlock[]> {
   const { cluster, runbook } = resolved.procedure;
   const subject = { cluster, runbook };
-  const policies = policiesOf({ cluster, fleet: resolved.fleet }, bot.clusters);
+  const policies = policiesOf({ ...subject, fleet: resolved.fleet }, bot.clusters);
   if (!breakGlass) await bot.access.require(person, policies, ['operator'], subject);
   const shownIn = isDirectMessage(channel) ? bot.slack.channel : channel;
   const strict = policies.find(({ channels }) => channels.length > 0 && !channels.includes(shownIn ?? ''));

@@ -1,6 +1,7 @@
 /** The commands that do what a button on a run's card does. */
+
+import { Denied } from '../../workflows/policy/rules.js';
 import { decide } from '../decide.js';
-import { Denied } from '../policy/rules.js';
 import { code, sections } from '../render/blocks.js';
 import { review } from '../review.js';
 import { type Handler, runOf } from './arguments.js';

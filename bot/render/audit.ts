@@ -1,6 +1,6 @@
 import type { KnownBlock } from '@slack/types';
 import type { AuditRecord, Verification } from '../../adapters/audit/store.js';
-import { count } from '../../runbooks/registry.js';
+import { count } from '../../adapters/units.js';
 import { code, context, shorten, text, titled, when } from './blocks.js';
 
 /** Of a program's output. The record has more. */

@@ -11,7 +11,10 @@ const PAGE_CHARACTERS = 11_000;
 export const escapeEntities = (value: string): string =>
   value.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
-export const code = (value: string): string => `\`${escapeEntities(value).replaceAll('`', 'ˋ').replace(/\s+/g, ' ')}\``;
+/** For one line whose spaces count. */
+export const fixedWidth = (line: string): string => `\`${escapeEntities(line).replaceAll('`', 'ˋ')}\``;
+
+export const code = (value: string): string => fixedWidth(value.replace(/\s+/g, ' '));
 
 /** What Slack could read as bold, italics, strike-through or an emoji. */
 const MARKUP = /[*~]|(?<![a-z0-9])_|_(?![a-z0-9])|:[\w+-]+:/i;

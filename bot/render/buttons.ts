@@ -1,5 +1,6 @@
 import type { Button, KnownBlock } from '@slack/types';
-import { isFinal, type RunView, type Verdict } from '../../workflows/contract.js';
+import type { Verdict } from '../../workflows/contract/decision.js';
+import { isFinal, type RunView } from '../../workflows/contract/run.js';
 import { escapeEntities, shorten } from './blocks.js';
 
 /** A button carries identifiers only. What it may do is decided when it is pressed. */

@@ -1,6 +1,8 @@
 import type { KnownBlock, MessageMetadata } from '@slack/types';
-import { commandOf, isFinal, type RunState, type RunView, type Verdict } from '../../workflows/contract.js';
-import { describeMoment } from '../policy/moment.js';
+import type { Verdict } from '../../workflows/contract/decision.js';
+import { commandOf } from '../../workflows/contract/request.js';
+import { isFinal, type RunState, type RunView } from '../../workflows/contract/run.js';
+import { describeMoment } from '../../workflows/policy/moment.js';
 import {
   code,
   context,

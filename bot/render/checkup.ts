@@ -1,6 +1,7 @@
 import type { KnownBlock } from '@slack/types';
-import { count } from '../../runbooks/registry.js';
-import { type Checkup, commandOf, type Diff, type Finding } from '../../workflows/contract.js';
+import { count } from '../../adapters/units.js';
+import type { Checkup, Diff, Finding } from '../../runbooks/reports/types.js';
+import { commandOf } from '../../workflows/contract/request.js';
 import { code, context, header, sections, shorten, text, titled } from './blocks.js';
 
 export const FIX = 'fix';

@@ -1,5 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
-import type { Table } from '../../workflows/contract.js';
+import type { Table } from '../../runbooks/kit/plan.js';
 
 /** No cell can act as a formula. */
 export const csvRows = (rows: Table['rows']): string =>

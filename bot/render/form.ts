@@ -1,7 +1,8 @@
-/** The form behind `/dba` alone. Its fields come from the runbook's schema. */
 import type { InputBlock, KnownBlock, ModalView, PlainTextElement, PlainTextOption, StaticSelect } from '@slack/types';
-import { describeParameters, type ParameterInfo, type Runbook, runbooks } from '../../runbooks/registry.js';
-import type { ClusterPolicy } from '../policy/rules.js';
+import { describeParameters, type ParameterInfo } from '../../runbooks/kit/parameters.js';
+import type { Runbook } from '../../runbooks/kit/runbook.js';
+import { namesOf } from '../../runbooks/kit/words.js';
+import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { context, escapeEntities, sections, shorten } from './blocks.js';
 import { describePolicy } from './lists.js';
 
@@ -23,6 +24,7 @@ export interface FormState {
 
 export interface FormContent {
   channel: string;
+  runbooks: Runbook[];
   runbook?: Runbook;
   /** Those on which the person may ask for this runbook. */
   clusters?: ClusterPolicy[];
@@ -62,7 +64,7 @@ function elementFor(
   return { type: 'plain_text_input', action_id: VALUE, max_length: LONGEST_VALUE };
 }
 
-export function renderForm({ channel, runbook, clusters = [], cluster }: FormContent): ModalView {
+export function renderForm({ channel, runbooks, runbook, clusters = [], cluster }: FormContent): ModalView {
   const state: FormState = { channel, runbook: runbook?.name, cluster: cluster?.name };
   const field = (
     name: string,
@@ -87,15 +89,14 @@ export function renderForm({ channel, runbook, clusters = [], cluster }: FormCon
     dispatch_action: true,
   });
 
-  const names = (items: { name: string }[]): string[] => items.map(({ name }) => name);
-  const blocks: KnownBlock[] = [choice('runbook', names(runbooks), runbook?.name, runbook?.summary)];
+  const blocks: KnownBlock[] = [choice('runbook', namesOf(runbooks), runbook?.name, runbook?.summary)];
   if (runbook && clusters.length === 0)
     blocks.push(
       ...sections([
         `You are an operator of no ${runbook.engine ?? 'suitable'} cluster. Roles are set in dbabot's config.`,
       ]),
     );
-  if (clusters.length > 0) blocks.push(choice('cluster', names(clusters).sort(), cluster?.name));
+  if (clusters.length > 0) blocks.push(choice('cluster', namesOf(clusters).sort(), cluster?.name));
   if (runbook && cluster) {
     const policy = describePolicy(cluster);
     const later = 'In your own time zone. Leave it empty to start as soon as it is approved.';

@@ -1,15 +1,9 @@
 import type { KnownBlock } from '@slack/types';
-import {
-  DIFF_USAGE,
-  describeParameters,
-  FLEET_USAGE,
-  fleetParams,
-  type Lookup,
-  lookups,
-  type Runbook,
-  type UsageError,
-  usageOf,
-} from '../../runbooks/registry.js';
+import { describeParameters } from '../../runbooks/kit/parameters.js';
+import type { Lookup, Runbook } from '../../runbooks/kit/runbook.js';
+import type { Registry } from '../../runbooks/registry.js';
+import { DIFF_USAGE, type UsageError, usageOf } from '../../runbooks/resolve.js';
+import { FLEET_USAGE, fleetParams } from '../../workflows/fleet/resolve.js';
 import { code, context, header, sections, text, titled } from './blocks.js';
 
 export const COMMANDS = {
@@ -46,7 +40,7 @@ export type CommandName = keyof typeof COMMANDS;
 
 const typed = (usage: string): string => code(`/dba ${usage}`);
 
-export const renderHelp = (runbooks: Runbook[]): KnownBlock[] => [
+export const renderHelp = ({ runbooks, lookups }: Registry): KnownBlock[] => [
   ...titled(
     'Runbooks',
     runbooks.map(({ name, summary }) => `${typed(`${name} <cluster>`)}  ${text(summary)}`),

@@ -1,7 +1,8 @@
 import type { HomeView, KnownBlock } from '@slack/types';
 import type { AuditRecord } from '../../adapters/audit/store.js';
-import type { ClusterSummary, RunMemo } from '../../workflows/contract.js';
-import { describeFreeze, type Freeze } from '../policy/freezes.js';
+import type { ClusterSummary } from '../../runbooks/reports/types.js';
+import type { RunMemo } from '../../workflows/contract/run.js';
+import { describeFreeze, type Freeze } from '../../workflows/policy/freezes.js';
 import { renderUnreviewed } from './audit.js';
 import { context, escapeEntities, header, type Line, sections, text, when } from './blocks.js';
 import { describeRun } from './lists.js';

@@ -1,13 +1,19 @@
 import type { KnownBlock } from '@slack/types';
-import { count } from '../../runbooks/registry.js';
-import { commandOf, type Listing, type Report, type RunMemo } from '../../workflows/contract.js';
-import { describeFreeze, type Freeze } from '../policy/freezes.js';
-import type { ClusterPolicy } from '../policy/rules.js';
-import type { RunList } from '../run-reader.js';
-import { channelLink, code, context, header, sections, text, titled, when } from './blocks.js';
+import { count } from '../../adapters/units.js';
+import type { Table } from '../../runbooks/kit/plan.js';
+import type { Listing } from '../../runbooks/kit/runbook.js';
+import type { Report } from '../../runbooks/reports/types.js';
+import type { RunList } from '../../workflows/client/run-reader.js';
+import { commandOf } from '../../workflows/contract/request.js';
+import type { RunMemo } from '../../workflows/contract/run.js';
+import { describeFreeze, type Freeze } from '../../workflows/policy/freezes.js';
+import type { ClusterPolicy } from '../../workflows/policy/rules.js';
+import { channelLink, code, context, fixedWidth, header, sections, text, titled, when } from './blocks.js';
 import { STATES } from './card.js';
 import { describeMembers } from './members.js';
 import { describeCheck } from './plan.js';
+
+const WIDEST_COLUMN = 40;
 
 const frozen = (freeze?: Freeze): string | undefined => freeze && `🧊 ${text(describeFreeze(freeze))}`;
 
@@ -27,7 +33,12 @@ export const renderClusters = (clusters: ClusterPolicy[], freezes?: Map<string, 
     clusters.map((cluster) => {
       const { name, engine, members, labels = {} } = cluster;
       const labelled = Object.entries(labels).map((label) => code(label.join(':')));
-      const notes = [labelled.join(' '), ...describePolicy(cluster), frozen(freezes?.get(name))];
+      const notes = [
+        labelled.join(' '),
+        ...describePolicy(cluster),
+        ...Object.keys(cluster.perRunbook ?? {}).map((runbook) => text(`${runbook} has a policy of its own`)),
+        frozen(freezes?.get(name)),
+      ];
       return [`• *${text(name)}* (${engine}): ${text(members.join(', '))}`, ...notes].filter(Boolean).join(' · ');
     }),
   );
@@ -38,9 +49,20 @@ export const renderReport = ({ title, members, problems }: Report, freeze?: Free
   ...sections(problems.map(describeCheck)),
 ];
 
-export const renderListing = ({ title, items, notes }: Listing): KnownBlock[] => [
+/** Each row is a span of code, in which columns line up and nothing is markup. */
+function renderTable({ columns, rows }: Table): KnownBlock[] {
+  const cells = [columns, ...rows].map((row) => row.map((cell) => String(cell).replace(/\s+/g, ' ')));
+  const widths = columns.map((_, index) =>
+    Math.min(WIDEST_COLUMN, Math.max(...cells.map((row) => row[index]?.length ?? 0))),
+  );
+  const line = (row: string[]): string => row.map((cell, index) => cell.padEnd(widths[index] ?? 0)).join(' │ ');
+  return rows.length > 0 ? sections(cells.map((row) => fixedWidth(line(row)))) : [];
+}
+
+export const renderListing = ({ title, items, table, notes }: Listing): KnownBlock[] => [
   header(title),
   ...sections(items.map((item) => `${code(item.key)}  ${text(item.text)}`)),
+  ...(table ? renderTable(table) : []),
   ...sections(notes.map(text)),
 ];
 

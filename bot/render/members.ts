@@ -1,4 +1,4 @@
-import type { Report } from '../../workflows/contract.js';
+import type { Report } from '../../runbooks/reports/types.js';
 import { text } from './blocks.js';
 
 export const describeMembers = (members: Report['members']): string[] =>

@@ -1,5 +1,6 @@
 import type { KnownBlock } from '@slack/types';
-import type { Check, Plan, Progress, Step, StepView } from '../../workflows/contract.js';
+import type { Check, Plan, Progress, Step } from '../../runbooks/kit/plan.js';
+import type { StepView } from '../../workflows/contract/run.js';
 import { code, context, header, sections, text, titled } from './blocks.js';
 
 export function describeCheck({ status, member, title, expected, seen = '', remedy = '' }: Check): string {

@@ -1,6 +1,7 @@
 import type { KnownBlock } from '@slack/types';
-import { count } from '../../runbooks/registry.js';
-import type { Check, ClusterSummary } from '../../workflows/contract.js';
+import { count } from '../../adapters/units.js';
+import type { Check } from '../../runbooks/kit/plan.js';
+import type { ClusterSummary } from '../../runbooks/reports/types.js';
 import { code, header, text, titled, when } from './blocks.js';
 
 export const isSound = ({ problems }: ClusterSummary): boolean => problems.length === 0;

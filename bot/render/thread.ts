@@ -1,5 +1,6 @@
 import type { KnownBlock } from '@slack/types';
-import { commandOf, isFinal, type RunView } from '../../workflows/contract.js';
+import { commandOf } from '../../workflows/contract/request.js';
+import { isFinal, type RunView } from '../../workflows/contract/run.js';
 import { code, mention, paginate, sections, shorten, text, when } from './blocks.js';
 import { STATES, titleOf } from './card.js';
 import { fallbackText } from './plain-text.js';

@@ -1,12 +1,11 @@
-/** `dbabot audit` and the commands under it. */
 import { pipeline } from 'node:stream/promises';
 import { type AuditFilter, AuditStore } from '../../adapters/audit/store.js';
 import { count } from '../../adapters/units.js';
 import { type Format, prepareExport } from '../../bot/audit/export.js';
 import { FILTERS, readFilter, readHead, type TypedFilter } from '../../bot/audit/filter.js';
-import { findUnreviewed } from '../../bot/policy/reviews.js';
 import { describeVerification, renderAudit, renderUnreviewed } from '../../bot/render/audit.js';
 import { sections, text } from '../../bot/render/blocks.js';
+import { findUnreviewed } from '../../workflows/policy/reviews.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { openExistingAudit, openLocalTrail } from '../trail.js';
 import { type Options, print, scopeOf } from './read-commands.js';
@@ -30,7 +29,7 @@ async function withFilter(
   const audit = await openExistingAudit(config);
   try {
     const clusters = await clustersFor(typed ?? options.cluster, config, audit);
-    await use(audit, { ...(await readFilter(audit, options)), clusters });
+    await use(audit, { ...(await readFilter(audit, config.registry, options)), clusters });
   } finally {
     await audit.close();
   }

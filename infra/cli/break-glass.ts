@@ -1,19 +1,22 @@
-/** `dbabot break-glass`: an ordinary run, asked for and confirmed at the command line while Slack is down. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { parseArguments } from '../../bot/grammar.js';
-import { pinTimes } from '../../bot/policy/moment.js';
-import { approvalExpiry, Denied, policiesOf } from '../../bot/policy/rules.js';
 import { sections, text } from '../../bot/render/blocks.js';
 import { renderRun } from '../../bot/render/card.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
-import { draftRequest } from '../../bot/requests.js';
-import { RunControl } from '../../bot/run-control.js';
-import { RunReader, type RunRef } from '../../bot/run-reader.js';
-import { pickRunbook, resolveProcedure, UsageError } from '../../runbooks/registry.js';
-import { isFinal, type RunRequest, type RunView, type Signer, type Verdict } from '../../workflows/contract.js';
+import { resolveProcedure, UsageError } from '../../runbooks/resolve.js';
+import { draftRequest } from '../../workflows/client/requests.js';
+import { RunControl } from '../../workflows/client/run-control.js';
+import { RunReader, type RunRef } from '../../workflows/client/run-reader.js';
+import type { Verdict } from '../../workflows/contract/decision.js';
+import type { RunRequest } from '../../workflows/contract/request.js';
+import { isFinal, type RunView } from '../../workflows/contract/run.js';
+import type { Signer } from '../../workflows/contract/signing.js';
+import { pinTimes } from '../../workflows/policy/moment.js';
+import { approvalExpiry, Denied, policiesOf } from '../../workflows/policy/rules.js';
 import { type Config, loadConfig } from '../config/load.js';
+import { registryFor } from '../config/runbooks.js';
 import { loadSigner } from '../data-dir.js';
 import { findTemporal, temporalClient } from '../temporal.js';
 import { openExistingAudit } from '../trail.js';
@@ -68,7 +71,8 @@ async function requestFrom(
   const requester = personAtKeyboard(config);
   try {
     const { words, params } = parseArguments(args);
-    const chosen = pickRunbook(runbook, USAGE);
+    const registry = registryFor(runbook, config);
+    const chosen = registry.pick(runbook, USAGE);
     const resolved = resolveProcedure(chosen, words, await pinTimes(chosen, params), config.policies);
     const [policy] = policiesOf(resolved.procedure, config.policies);
     if (!Object.hasOwn(config.logins, loginName()))
@@ -77,7 +81,7 @@ async function requestFrom(
         { cluster: policy?.name },
       );
     const channel = policy?.channels[0] ?? '';
-    const request = await draftRequest({ clusters: config.policies, audit, signer }, resolved, {
+    const request = await draftRequest({ clusters: config.policies, audit, signer, registry }, resolved, {
       requester,
       channel,
       breakGlass: 'cli',

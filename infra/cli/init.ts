@@ -1,4 +1,3 @@
-/** `dbabot init`: the files that a first installation needs, with fresh passwords already in them. */
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -69,7 +68,7 @@ export function init({ config, mysql, json }: InitFlags): void {
 2. Create dbabot's accounts, on the primary. Read the files first. Their passwords are new and random.
    MySQL ${mysql}:  mysql -u root -p < ${at('secrets/mysql-grants.sql')}
    MongoDB:    mongosh -u root ${at('secrets/mongodb-grants.js')}
-   The two files with -data in their names are only for backups, recovery and imports.
+   The two files with -data in their names are only for backups, recovery, imports and your own runbooks.
 3. Put your members, and the Slack IDs of your people, into ${config}.
 4. dbabot doctor${flag}
 5. dbabot start${flag}`;

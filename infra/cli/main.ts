@@ -8,6 +8,7 @@ import type { Role } from '../roles.js';
 import type { AuditOptions } from './audit-commands.js';
 import type { BreakGlassFlags } from './break-glass.js';
 import type { InitFlags } from './init.js';
+import type { StarterFlags } from './new-runbook.js';
 import type { Options } from './read-commands.js';
 import type { RescueFlags } from './rescue.js';
 
@@ -42,6 +43,7 @@ const RECORDED = [
   'readiness',
   'backups',
   'find-transactions',
+  'lookup',
   'runs',
   'show',
   'audit',
@@ -127,6 +129,19 @@ function lookup(name: string, summary: string): void {
 
 lookup('backups', "list a cluster's backups");
 lookup('find-transactions', "search a MySQL cluster's binary logs");
+
+printing('lookup <name> <cluster> [name=value...]', "run one of your team's lookups")
+  .allowUnknownOption()
+  .action(async (name: string, cluster: string, params: string[], _, command: Command) =>
+    (await reading()).look(name, [cluster, ...params], optionsOf(command)),
+  );
+
+printing('new-runbook <name>', 'write a runbook to start from, and its test, into the folder runbooks beside --config')
+  .addOption(new Option('--engine <engine>', 'what it runs on').choices(['mysql', 'mongodb']).default('mysql'))
+  .option('--typescript', 'in TypeScript rather than YAML')
+  .action(async (name: string, _, command: Command) =>
+    (await import('./new-runbook.js')).newRunbook(name, optionsOf<StarterFlags>(command)),
+  );
 
 printing('runs [cluster]', 'list open and recent runs')
   .option('--limit <count>', 'how many finished runs', wholeNumber, 20)

@@ -4,7 +4,7 @@ import { hostname, userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { sentenceOf } from '../../adapters/errors.js';
-import type { Person } from '../../workflows/contract.js';
+import type { Person } from '../../workflows/contract/request.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { hasTrail, isInUse, openAudit } from '../trail.js';
 

@@ -1,9 +1,7 @@
-/** The commands that change nothing. They print what Slack would show, or the data behind it. */
 import type { KnownBlock } from '@slack/types';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { clustersNamed } from '../../bot/commands/arguments.js';
 import { parseArguments } from '../../bot/grammar.js';
-import { pinTimes } from '../../bot/policy/moment.js';
 import { renderTimeline } from '../../bot/render/audit.js';
 import { renderRun } from '../../bot/render/card.js';
 import { renderCheckup, renderDiff } from '../../bot/render/checkup.js';
@@ -11,27 +9,22 @@ import { renderListing, renderReport, renderRunList } from '../../bot/render/lis
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderPlanPreview } from '../../bot/render/plan.js';
 import { isSound, renderReadiness } from '../../bot/render/readiness.js';
-import { RunReader } from '../../bot/run-reader.js';
-import { anyFailed } from '../../runbooks/checks.js';
-import { abridge, checkUp } from '../../runbooks/checkup/index.js';
-import { diff } from '../../runbooks/diff.js';
-import {
-  type Lookup,
-  lookUp,
-  lookups,
-  makePlan,
-  pickCluster,
-  pickRunbook,
-  reportStatus,
-  resolvePlaces,
-  resolvePreview,
-  UsageError,
-} from '../../runbooks/registry.js';
-import type { Cluster } from '../../runbooks/runbook.js';
-import type { RunView } from '../../workflows/contract.js';
+import { anyFailed } from '../../runbooks/kit/checks.js';
+import type { Cluster } from '../../runbooks/kit/cluster.js';
+import type { Lookup } from '../../runbooks/kit/runbook.js';
+import { namesOf } from '../../runbooks/kit/words.js';
+import { checkUp } from '../../runbooks/reports/checkup/index.js';
+import { abridge } from '../../runbooks/reports/checkup/rule.js';
+import { diff } from '../../runbooks/reports/diff.js';
+import { reportStatus } from '../../runbooks/reports/status/index.js';
+import { pick, pickCluster, resolvePlaces, resolvePreview, UsageError } from '../../runbooks/resolve.js';
+import { withMembership } from '../../workflows/activities/membership.js';
+import { surveyReadiness } from '../../workflows/activities/readiness.js';
+import { RunReader } from '../../workflows/client/run-reader.js';
+import type { RunView } from '../../workflows/contract/run.js';
+import { pinTimes } from '../../workflows/policy/moment.js';
 import { type Config, loadConfig } from '../config/load.js';
-import { withMembership } from '../membership.js';
-import { surveyReadiness } from '../readiness.js';
+import { registryFor } from '../config/runbooks.js';
 import { findTemporal, temporalClient } from '../temporal.js';
 import { hasTrail, isInUse, openAudit, openExistingAudit } from '../trail.js';
 
@@ -57,9 +50,10 @@ export async function plan(runbook: string, args: string[], options: Options): P
   const config = loadConfig(options.config, ['databases']);
   try {
     const { words, params } = parseArguments(args);
-    const chosen = pickRunbook(runbook, '<runbook> <cluster> [name=value ...]');
+    const registry = registryFor(runbook, config);
+    const chosen = registry.pick(runbook, '<runbook> <cluster> [name=value ...]');
     const procedure = resolvePreview(chosen, words, await pinTimes(chosen, params), config.policies);
-    const made = await makePlan(procedure, await clusterToRead(config, procedure.cluster, ''));
+    const made = await registry.plan(procedure, await clusterToRead(config, procedure.cluster, ''));
     print(options, made, renderPlanPreview(made));
     if (anyFailed(made.checks)) process.exitCode = 1;
   } catch (error) {
@@ -69,10 +63,15 @@ export async function plan(runbook: string, args: string[], options: Options): P
 
 export async function look(name: string, args: string[], options: Options): Promise<void> {
   const config = loadConfig(options.config, ['databases']);
-  const [lookup, { words, params }] = [lookups.find((each) => each.name === name) as Lookup, parseArguments(args)];
+  const [registry, { words, params }] = [registryFor(name, config), parseArguments(args)];
+  const lookup = registry.lookups[
+    namesOf(registry.lookups).indexOf(pick('lookup', name, namesOf(registry.lookups)))
+  ] as Lookup;
   const procedure = resolvePreview(lookup, words, await pinTimes(lookup, params), config.policies);
-  const listing = await lookUp(procedure, await clusterToRead(config, procedure.cluster, ''));
-  print(options, { items: listing.items.map(({ data }) => data), notes: listing.notes }, renderListing(listing));
+  const listing = await registry.lookUp(procedure, await clusterToRead(config, procedure.cluster, ''));
+  const { items, table, notes } = listing;
+  const rows = table?.rows.map((row) => Object.fromEntries(table.columns.map((column, index) => [column, row[index]])));
+  print(options, { items: rows ?? items.map(({ data }) => data), notes }, renderListing(listing));
 }
 
 export async function status(cluster: string, options: Options): Promise<void> {

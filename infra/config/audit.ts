@@ -1,10 +1,9 @@
-/** The `audit` section, which puts the trail into a MySQL database. */
 import type { Address } from '../../adapters/address.js';
 import { Secret } from '../../adapters/secret.js';
-import { parsed } from '../../runbooks/parameters.js';
+import { parsed } from '../../runbooks/kit/parameters.js';
 import { parseAddress, password, section, transport } from './values.js';
 
-interface AuditUrl {
+export interface AuditUrl {
   address: Address;
   user: string;
   password: Secret;

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { Hook, HookName } from '../../adapters/cluster.js';
-import { durationSchema } from '../../runbooks/parameters.js';
+import { durationSchema } from '../../runbooks/kit/parameters.js';
 import type { ConfigSource } from './source.js';
 import { password, section, text, withShorthand } from './values.js';
 
 const PROGRAM = 'a program, or a list of a program and its arguments';
 
-interface HookSection {
+export interface HookSection {
   command: string[];
   timeout: number;
   env: Hook['env'];

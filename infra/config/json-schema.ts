@@ -1,12 +1,18 @@
-/** The config's JSON Schema, for editors. dbabot reads every value as text, while an editor sees numbers and booleans too. */
+/** JSON Schemas, for editors. dbabot reads every value as text, while an editor sees numbers and booleans too. */
+
 import { z } from 'zod';
+import { runbookSchema } from './runbook-schema.js';
 import { configSchema } from './schema.js';
 import { shorthands } from './values.js';
 
 const SCALAR = ['string', 'number', 'boolean'];
 
-export function configJsonSchema(): object {
-  const schema = z.toJSONSchema(configSchema, {
+export const configJsonSchema = (): object => jsonSchemaOf('dbabot config', configSchema);
+
+export const runbookJsonSchema = (): object => jsonSchemaOf('dbabot runbook', runbookSchema);
+
+function jsonSchemaOf(title: string, keys: z.ZodType): object {
+  const schema = z.toJSONSchema(keys, {
     io: 'input',
     target: 'draft-7',
     override({ zodSchema, jsonSchema }) {
@@ -22,5 +28,5 @@ export function configJsonSchema(): object {
       node.anyOf = [{ type: 'string' }, ...(shorthand.lists ? [{ type: 'array', items: { type: SCALAR } }] : []), full];
     },
   });
-  return { title: 'dbabot config', ...schema };
+  return { title, ...schema };
 }

@@ -1,18 +1,19 @@
 import { join } from 'node:path';
-import type { z } from 'zod';
 import { type Address, formatAddress } from '../../adapters/address.js';
 import type { AuditServer } from '../../adapters/audit/store.js';
 import { messageOf } from '../../adapters/errors.js';
 import type { MongoMember } from '../../adapters/mongodb/cluster.js';
 import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
-import type { ClusterPolicy } from '../../bot/policy/rules.js';
-import type { Cluster } from '../../runbooks/runbook.js';
+import type { Cluster } from '../../runbooks/kit/cluster.js';
+import type { Registry } from '../../runbooks/registry.js';
+import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { resolveCommand, toHooks } from './hooks.js';
 import { toPolicy } from './policy.js';
+import { loadRegistry } from './runbooks.js';
 import { type ConfigFile, configSchema } from './schema.js';
 import { ConfigSource, type KeyPath, type Problem, readText } from './source.js';
 import { toBackups, toPlace, toRoutines } from './storage.js';
-import { describeUnknownKey } from './values.js';
+import { describeIssue } from './values.js';
 
 /** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
 export type Need = 'slack' | 'databases' | 'signing' | 'temporal';
@@ -28,6 +29,8 @@ export interface Config
   policies: ClusterPolicy[];
   /** Empty unless `databases` was needed. */
   clusters: Cluster[];
+  /** Reads the team's runbooks at its first call, so that a bad one does not stand in the way of a rescue. */
+  registry(): Registry;
 }
 
 const SECRETS: Record<Need, RegExp> = {
@@ -61,7 +64,9 @@ export function loadConfig(file: string, needs: Need[]): Config {
 
   const entries = Object.entries(parsed.clusters);
   const storageOf = storageReader(parsed, source);
+  let registry: Registry | undefined;
   return {
+    registry: () => (registry ??= loadRegistry(parsed, source)),
     dataDir: source.resolve(parsed.dataDir),
     logLevel: parsed.logLevel,
     temporal: { ...parsed.temporal, ca: readCertificates(parsed.temporal.ca, ['temporal', 'ca'], source) },
@@ -84,13 +89,6 @@ export function loadConfig(file: string, needs: Need[]): Config {
       ? entries.map(([name, cluster]) => toCluster(name, cluster, storageOf(cluster), source))
       : [],
   };
-}
-
-function describeIssue(issue: z.core.$ZodIssue, source: ConfigSource): Problem[] {
-  if (issue.code === 'unrecognized_keys') {
-    return issue.keys.map((key) => ({ path: [...issue.path, key], message: describeUnknownKey(key, issue.message) }));
-  }
-  return [{ path: issue.path, message: `${source.has(issue.path) ? '' : 'missing; '}expected ${issue.message}` }];
 }
 
 type ClusterSection = ConfigFile['clusters'][string];

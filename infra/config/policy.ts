@@ -1,8 +1,7 @@
-/** The keys that say who may do what, and when. Each can be given in general, and again for a cluster. */
 import { z } from 'zod';
-import type { ClusterPolicy } from '../../bot/policy/rules.js';
-import { parseWindow } from '../../bot/policy/weekly.js';
-import { durationSchema, parsed } from '../../runbooks/parameters.js';
+import { durationSchema, parsed } from '../../runbooks/kit/parameters.js';
+import type { ClusterPolicy, Policy } from '../../workflows/policy/rules.js';
+import { parseWindow } from '../../workflows/policy/weekly.js';
 import { flag, listOf, matching, section, wholeNumber } from './values.js';
 
 const MOST_APPROVALS = 5;
@@ -33,6 +32,9 @@ export const policy = {
   ).optional(),
 };
 
+/** Exceptions for single runbooks. */
+export const perRunbook = z.record(z.string(), section(policy), { error: 'policy keys by runbook' }).default({});
+
 const LABEL = 'up to 40 letters, digits, dots, dashes and underscores';
 const LABEL_PATTERN = /^[\w.-]{1,40}$/;
 
@@ -46,14 +48,28 @@ export const logins = z.record(z.string(), user, { error: 'Slack user IDs by log
 
 type PolicyKeys = z.output<z.ZodObject<typeof policy>>;
 
-export const toPolicy = (
-  general: PolicyKeys,
-  own: PolicyKeys,
-): Omit<ClusterPolicy, 'name' | 'engine' | 'members' | 'routines'> => ({
-  roles: { viewer: [], operator: [], approver: [], breakGlass: [], ...general.roles, ...own.roles },
-  approvalTimeoutMs: own.approvalTimeout ?? general.approvalTimeout ?? 30 * 60_000,
-  approvals: own.approvals ?? general.approvals ?? 1,
-  channels: own.channels ?? general.channels ?? [],
-  requireReason: own.requireReason ?? general.requireReason ?? false,
-  windows: own.windows ?? general.windows ?? [],
-});
+/** Each key comes from the last section that has it. */
+function merge(...sections: (PolicyKeys | undefined)[]): Policy {
+  const keys: PolicyKeys = Object.assign({}, ...sections);
+  return {
+    roles: Object.assign(
+      { viewer: [], operator: [], approver: [], breakGlass: [] },
+      ...sections.map((each) => each?.roles),
+    ),
+    approvalTimeoutMs: keys.approvalTimeout ?? 30 * 60_000,
+    approvals: keys.approvals ?? 1,
+    channels: keys.channels ?? [],
+    requireReason: keys.requireReason ?? false,
+    windows: keys.windows ?? [],
+  };
+}
+
+type WithExceptions = PolicyKeys & { perRunbook: Record<string, PolicyKeys> };
+
+export function toPolicy(general: WithExceptions, own: WithExceptions): Policy & Pick<ClusterPolicy, 'perRunbook'> {
+  const exceptions = Object.keys({ ...general.perRunbook, ...own.perRunbook }).map((runbook) => [
+    runbook,
+    merge(general, own, general.perRunbook[runbook], own.perRunbook[runbook]),
+  ]);
+  return { ...merge(general, own), perRunbook: Object.fromEntries(exceptions) };
+}

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { Secret } from '../../adapters/secret.js';
-import { parseWeeklyTime } from '../../bot/policy/weekly.js';
-import { RULE_NAMES } from '../../runbooks/checkup/index.js';
-import { durationSchema, parsed } from '../../runbooks/parameters.js';
-import type { Engine } from '../../runbooks/runbook.js';
+import type { EngineName } from '../../runbooks/kit/cluster.js';
+import { durationSchema, parsed } from '../../runbooks/kit/parameters.js';
+import { RULE_NAMES } from '../../runbooks/reports/checkup/index.js';
+import { parseWeeklyTime } from '../../workflows/policy/weekly.js';
 import { auditSection } from './audit.js';
 import { command, hooksSection } from './hooks.js';
-import { channel, labels, logins, policy } from './policy.js';
+import { channel, labels, logins, perRunbook, policy } from './policy.js';
 import { backupsSection, importsSection, ownBackupsSection, programFolders, scratchSection } from './storage.js';
 import {
   address,
@@ -40,7 +40,7 @@ const mysqlMember = member({
   memory: size.optional(),
 });
 
-const checkup = (engine: Engine): z.ZodType<{ silence: string[] }> =>
+const checkup = (engine: EngineName): z.ZodType<{ silence: string[] }> =>
   section({ silence: listOf('rules', oneOf(...(RULE_NAMES[engine] as [string]))).default([]) }).prefault({});
 
 const account = section({ user: text('a user name'), password }).optional();
@@ -52,6 +52,7 @@ const anyCluster = {
   ...transport,
   labels,
   ...policy,
+  perRunbook,
   data: account,
   backups: ownBackupsSection.optional(),
   programs: programFolders.optional(),
@@ -140,6 +141,8 @@ export const configSchema = section({
   audit: auditSection.optional(),
   monitoring: section({ host: listeningHost, port }).optional(),
   ...policy,
+  perRunbook,
+  runbooks: listOf('files or folders', text('a file or a folder'), /,\s*/).default([]),
   logins,
   readiness: section({
     schedule: parsed('days, a time and a zone, such as "Mon-Fri 08:00 Europe/Berlin"', parseWeeklyTime),

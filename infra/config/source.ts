@@ -23,9 +23,11 @@ const REFERENCE = /\$(\$?)\{([^}]*)\}/g;
 export class ConfigSource {
   private readonly lines = new LineCounter();
   private readonly document: Document;
+  private readonly text: string;
 
   constructor(readonly file: string) {
     const text = readText(file).replace(/\r\n?/g, '\n');
+    this.text = text;
     this.document = parseDocument(text, {
       schema: 'failsafe',
       merge: true,
@@ -68,6 +70,12 @@ export class ConfigSource {
     const values = fill(this.toJs(), []);
     if (problems.length > 0) throw this.error(problems);
     return values;
+  }
+
+  /** The value at a path as YAML's core schema reads it, with its numbers, booleans and nulls. */
+  typedAt(path: KeyPath): unknown {
+    const all = parseDocument(this.text, { merge: true, logLevel: 'error' }).toJS({ maxAliasCount: MOST_ALIASES });
+    return path.reduce((inner, key) => inner?.[key], all);
   }
 
   /** Paths in the file are relative to the file. */

@@ -1,11 +1,9 @@
-/** The sections that say where backups and files to import are, and how long backups are kept. */
 import { z } from 'zod';
 import type { ClusterBase } from '../../adapters/cluster.js';
 import type { Place } from '../../adapters/storage/store.js';
-import type { Routine } from '../../bot/policy/rules.js';
-import { parseWeeklyTime } from '../../bot/policy/weekly.js';
-import { backup } from '../../runbooks/backup/index.js';
-import { durationSchema, parsed } from '../../runbooks/parameters.js';
+import { durationSchema, parsed } from '../../runbooks/kit/parameters.js';
+import type { Routine } from '../../workflows/policy/rules.js';
+import { parseWeeklyTime } from '../../workflows/policy/weekly.js';
 import { channel } from './policy.js';
 import type { ConfigSource } from './source.js';
 import { listOf, secret, section, size, text, wholeNumber } from './values.js';
@@ -60,5 +58,5 @@ export function toBackups(general: General, own: Own | undefined, where: Place):
 
 export function toRoutines(general?: General, own?: Own): Routine[] {
   const { schedule = [], channel: shownIn } = { ...general, ...own };
-  return schedule.map((time) => ({ runbook: backup.name, time, channel: shownIn }));
+  return schedule.map((time) => ({ runbook: 'backup', time, channel: shownIn }));
 }

@@ -1,10 +1,12 @@
 /** The pieces that the config's schema is made of. */
+
 import { z } from 'zod';
 import type { Address } from '../../adapters/address.js';
 import { Secret } from '../../adapters/secret.js';
 import { parseSize } from '../../adapters/units.js';
-import { didYouMean } from '../../runbooks/nearest.js';
-import { parsed } from '../../runbooks/parameters.js';
+import { didYouMean } from '../../runbooks/kit/nearest.js';
+import { parsed } from '../../runbooks/kit/parameters.js';
+import type { ConfigSource, Problem } from './source.js';
 
 // The file is read with every value as text, so that a password such as 0123 or "no" stays as it was written.
 // Each message here completes the sentence "expected ...".
@@ -118,4 +120,11 @@ export function named<Value extends z.ZodType>(what: string, value: Value): z.Zo
         error: 'names that differ in more than letter case',
       },
     );
+}
+
+export function describeIssue(issue: z.core.$ZodIssue, source: ConfigSource): Problem[] {
+  if (issue.code === 'unrecognized_keys') {
+    return issue.keys.map((key) => ({ path: [...issue.path, key], message: describeUnknownKey(key, issue.message) }));
+  }
+  return [{ path: issue.path, message: `${source.has(issue.path) ? '' : 'missing; '}expected ${issue.message}` }];
 }

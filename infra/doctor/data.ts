@@ -2,12 +2,12 @@
 import { Readers } from '../../adapters/mysql/connection.js';
 import { readVariables } from '../../adapters/mysql/settings.js';
 import { openStore } from '../../adapters/storage/open.js';
-import { checkTools, surveyCatalogue } from '../../runbooks/backup/survey.js';
-import { tried } from '../../runbooks/checks.js';
-import * as mongodb from '../../runbooks/mongodb/data-account.js';
-import * as mysql from '../../runbooks/mysql/data-account.js';
-import type { Cluster } from '../../runbooks/runbook.js';
-import type { Check } from '../../workflows/contract.js';
+import { checkTools, surveyCatalogue } from '../../runbooks/kit/backups/survey.js';
+import { tried } from '../../runbooks/kit/checks.js';
+import type { Cluster } from '../../runbooks/kit/cluster.js';
+import type { Check } from '../../runbooks/kit/plan.js';
+import * as mongodb from '../../runbooks/mongodb/lib/data-account.js';
+import * as mysql from '../../runbooks/mysql/lib/data-account.js';
 
 /** Whoever only takes backups may have left out what it takes to load one. */
 const optional = (checks: Check[]): Check[] =>

@@ -1,17 +1,21 @@
 /** `dbabot doctor`: checks the config against the live systems, and changes none of them. */
+
 import type { KnownBlock } from '@slack/types';
 import pMap from 'p-map';
 import { messageOf } from '../../adapters/errors.js';
 import { count } from '../../adapters/units.js';
 import { sections, text, titled } from '../../bot/render/blocks.js';
+import { COMMANDS } from '../../bot/render/help.js';
 import { describeCheck, describePassed } from '../../bot/render/plan.js';
-import { must } from '../../runbooks/checks.js';
-import { pickCluster } from '../../runbooks/registry.js';
-import type { Check } from '../../workflows/contract.js';
+import { must, should } from '../../runbooks/kit/checks.js';
+import type { Check } from '../../runbooks/kit/plan.js';
+import { namesOf } from '../../runbooks/kit/words.js';
+import { builtIn } from '../../runbooks/registry.js';
+import { pickCluster } from '../../runbooks/resolve.js';
+import { CLUSTERS_AT_ONCE } from '../../workflows/activities/readiness.js';
 import { type Options, print } from '../cli/read-commands.js';
 import { type Config, loadConfig, type Need } from '../config/load.js';
 import { ConfigError } from '../config/source.js';
-import { CLUSTERS_AT_ONCE } from '../readiness.js';
 import type { Role } from '../roles.js';
 import { checkCluster } from './members.js';
 import { checkAudit, checkPolicies, checkTemporal } from './services.js';
@@ -67,6 +71,7 @@ export async function doctor(typed: string | undefined, flags: DoctorFlags): Pro
   const areas = await Promise.all([
     flags.role === 'worker' ? [] : examine('Slack', ['slack'], checkSlack),
     [{ area: 'Policy', checks: checkPolicies({ ...base, policies: base.policies.filter(chosen) }) }],
+    examine('Runbooks', [], checkRunbooks),
     examine('Temporal', ['temporal', 'signing'], checkTemporal),
     examine('Audit trail', [], checkAudit),
     flags.role === 'bot' ? [] : examine('Clusters', ['databases'], eachCluster),
@@ -78,6 +83,27 @@ export async function doctor(typed: string | undefined, flags: DoctorFlags): Pro
   print(flags, { ok: having('fail') === 0, checks }, [...areas.flat().flatMap(renderArea), ...sections([tally])]);
   if (having('fail') > 0) process.exitCode = 1;
 }
+
+/** A bad file is a failed check, with its line and key. */
+async function checkRunbooks({ registry }: Config): Promise<Area[] | Check[]> {
+  try {
+    return registry().own.map(({ name, file }) =>
+      should(`${name} (version ${file?.digest}) loads under a name of its own`, undefined, !isBuiltIn(name), {
+        expected: 'a name that dbabot does not use',
+        seen: `dbabot now has a ${name} too, which yours hides`,
+        remedy: 'Rename yours to have both.',
+      }),
+    );
+  } catch (error) {
+    const finding = { expected: 'no error', remedy: 'dbabot does not start until that is corrected.' };
+    return messageOf(error)
+      .split('\n')
+      .map((seen) => must('Every runbook loads', undefined, false, { ...finding, seen }));
+  }
+}
+
+const isBuiltIn = (name: string): boolean =>
+  [...namesOf([...builtIn.runbooks, ...builtIn.lookups]), ...Object.keys(COMMANDS)].includes(name);
 
 const renderArea = ({ area, checks }: Area): KnownBlock[] =>
   titled(text(area), [

@@ -1,4 +1,3 @@
-/** Whether dbabot can reach each member, securely, with the privileges that `init` grants. */
 import type { HookName } from '../../adapters/cluster.js';
 import { TlsFailure } from '../../adapters/errors.js';
 import type { MongoCluster } from '../../adapters/mongodb/cluster.js';
@@ -8,13 +7,13 @@ import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
 import { Privileges } from '../../adapters/mysql/privileges.js';
 import { readSnapshot } from '../../adapters/mysql/snapshot.js';
-import { must, should } from '../../runbooks/checks.js';
-import { surveyHooks } from '../../runbooks/hooks.js';
-import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/topology.js';
-import { checkReplicationAccount } from '../../runbooks/mysql/replication-account.js';
-import { explainUnreadable, isSilence } from '../../runbooks/mysql/topology.js';
-import type { Cluster } from '../../runbooks/runbook.js';
-import type { Check } from '../../workflows/contract.js';
+import { must, should } from '../../runbooks/kit/checks.js';
+import type { Cluster } from '../../runbooks/kit/cluster.js';
+import { surveyHooks } from '../../runbooks/kit/hooks.js';
+import type { Check } from '../../runbooks/kit/plan.js';
+import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/lib/set.js';
+import { explainUnreadable, isSilence } from '../../runbooks/mysql/lib/set/unreadable.js';
+import { topologyOf } from '../../runbooks/mysql/lib/topology/index.js';
 import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole } from '../grants.js';
 import { checkData } from './data.js';
 
@@ -72,7 +71,7 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
             remedy: `On ${name}: RESET PERSIST super_read_only; RESET PERSIST read_only;`,
           }),
         );
-        return [...checks, ...(snapshot.shell ? [] : await checkReplicationAccount(readers, snapshot))];
+        return [...checks, ...(await topologyOf([snapshot]).checkAttach(snapshot, readers))];
       } catch (error) {
         const check = explainUnreadable({ name, error }, false);
         return [...checks, isSilence(error) ? { ...check, remedy: unreachable(name) } : check];

@@ -1,17 +1,18 @@
-/** What dbabot itself runs on: Temporal, the audit trail, and a policy under which runs are possible. */
 import { accessSync, constants, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { rootCause } from '@temporalio/common';
 import { messageOf } from '../../adapters/errors.js';
 import { count } from '../../adapters/units.js';
-import { RunControl } from '../../bot/run-control.js';
-import { must, should } from '../../runbooks/checks.js';
-import { type Check, SLACK_QUEUE, WORKER_QUEUE } from '../../workflows/contract.js';
+import { must, should } from '../../runbooks/kit/checks.js';
+import type { Check } from '../../runbooks/kit/plan.js';
+import { RunControl } from '../../workflows/client/run-control.js';
+import { SLACK_QUEUE, WORKER_QUEUE } from '../../workflows/contract/temporal.js';
+import { policyFor } from '../../workflows/policy/rules.js';
 import { recordUse } from '../cli/operator.js';
 import type { Config } from '../config/load.js';
 import { hasSigningKey, loadSigner } from '../data-dir.js';
-import { TEMPORAL, whyUnavailable } from '../lab/programs.js';
+import { TEMPORAL, whyUnavailable } from '../servers/install.js';
 import { answers, findTemporal, temporalClient } from '../temporal.js';
 import { hasTrail, openAudit } from '../trail.js';
 
@@ -119,34 +120,42 @@ export async function checkAudit(config: Config): Promise<Check[]> {
 }
 
 export function checkPolicies({ policies, hasFallbackChannel }: Config): Check[] {
-  return policies.flatMap(({ name, roles: { operator, approver, breakGlass }, approvals, channels }) => {
-    const enough = (asker: string): boolean => new Set(approver.filter((id) => id !== asker)).size >= approvals;
-    const hasGroup = approver.some((id) => id.startsWith('S'));
-    return [
-      must('Someone may ask for runs', name, operator.length > 0, {
-        expected: 'at least one operator',
-        seen: 'none',
-        remedy: 'Add Slack IDs to roles.operator.',
-      }),
-      must('Every request can be approved', name, hasGroup || operator.every(enough), {
-        expected: `${count(approvals, 'approver')} other than whoever asks`,
-        seen: `${count(approver.length, 'approver')} in all`,
-        remedy: 'Add Slack IDs to roles.approver, or lower approvals.',
-      }),
-      ...(breakGlass.length > 0
-        ? [
-            should(
-              'Breaking glass from the command line is announced',
-              name,
-              hasFallbackChannel || channels.length > 0,
-              {
-                expected: 'a channel to say it in',
-                seen: 'none',
-                remedy: 'Set slack.channel.',
-              },
-            ),
-          ]
-        : []),
-    ];
-  });
+  const exceptions = policies.flatMap((policy) =>
+    Object.keys(policy.perRunbook ?? {}).map((runbook) => ({
+      ...policyFor(policy, runbook),
+      name: `${policy.name}, for ${runbook}`,
+    })),
+  );
+  return [...policies, ...exceptions].flatMap(
+    ({ name, roles: { operator, approver, breakGlass }, approvals, channels }) => {
+      const enough = (asker: string): boolean => new Set(approver.filter((id) => id !== asker)).size >= approvals;
+      const hasGroup = approver.some((id) => id.startsWith('S'));
+      return [
+        must('Someone may ask for runs', name, operator.length > 0, {
+          expected: 'at least one operator',
+          seen: 'none',
+          remedy: 'Add Slack IDs to roles.operator.',
+        }),
+        must('Every request can be approved', name, hasGroup || operator.every(enough), {
+          expected: `${count(approvals, 'approver')} other than whoever asks`,
+          seen: `${count(approver.length, 'approver')} in all`,
+          remedy: 'Add Slack IDs to roles.approver, or lower approvals.',
+        }),
+        ...(breakGlass.length > 0
+          ? [
+              should(
+                'Breaking glass from the command line is announced',
+                name,
+                hasFallbackChannel || channels.length > 0,
+                {
+                  expected: 'a channel to say it in',
+                  seen: 'none',
+                  remedy: 'Set slack.channel.',
+                },
+              ),
+            ]
+          : []),
+      ];
+    },
+  );
 }

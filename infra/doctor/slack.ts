@@ -3,8 +3,8 @@ import { LogLevel, WebAPIPlatformError, WebClient } from '@slack/web-api';
 import pMap from 'p-map';
 import { parse } from 'yaml';
 import { messageOf } from '../../adapters/errors.js';
-import { must, should } from '../../runbooks/checks.js';
-import type { Check } from '../../workflows/contract.js';
+import { must, should } from '../../runbooks/kit/checks.js';
+import type { Check } from '../../runbooks/kit/plan.js';
 import type { Config } from '../config/load.js';
 import { packagePath } from '../paths.js';
 

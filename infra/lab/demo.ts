@@ -1,12 +1,14 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { packagePath } from '../paths.js';
+import { locate, TEMPORAL } from '../servers/install.js';
 import { Lab } from './lab.js';
 import { MongoSet } from './mongo-set.js';
 import { bloat, MongoWriter } from './mongo-workload.js';
 import { MysqlSet } from './mysql-set.js';
 import { startProduct } from './product.js';
-import { foldersOf, locate, MONGODUMP, mongod, mysqld, mysqldump, TEMPORAL } from './programs.js';
+import { foldersOf, MONGODUMP, mongod, mysqld, mysqldump } from './programs.js';
 import { playMongo, playMysql } from './script.js';
 import { LocalSlack } from './slack/local-slack.js';
 import { CHANNELS, ROLES, USERS } from './slack/workspace.js';
@@ -55,6 +57,7 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   const labels = { env: 'demo' };
   const config = {
     ...(scripted ? {} : await dataSettings(lab)),
+    runbooks: [packagePath('infra', 'examples')],
     slack: { ...slack.config, channel: CHANNELS.dba.id },
     roles: { ...ROLES, breakGlass: [USERS.operator.id] },
     clusters: { orders: { ...set.config, memory: '4G', labels }, events: { ...mongo.config, labels } },
@@ -75,7 +78,8 @@ The demo is running. Open ${slack.url}
   4. Type /dba compact events, which asks for approval twice.
   5. Type /dba backup orders, /dba import-table orders table=shop.orders file=orders.csv and
      /dba find-transactions orders min-rows=2, which shows how to undo that import.
-  6. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
+  6. Type /dba top-writers orders and /dba purge-orders orders writer=imported. Both are YAML files.
+  7. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
 
 An application is writing to both primaries all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

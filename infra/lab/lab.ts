@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { mkdirSync, mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { spawnHelper } from './supervised.js';
+import { spawnHelper } from '../servers/supervised.js';
 
 interface Stoppable {
   stop(): Promise<unknown>;
@@ -11,7 +11,7 @@ interface Stoppable {
 /** A scratch folder and the things that run in it. All of it goes when the lab stops, or when its owner dies. */
 export class Lab {
   readonly folder: string = mkdtempSync(join(tmpdir(), 'dbabot-lab-'));
-  private readonly janitor = spawnHelper('janitor.js', this.folder);
+  private readonly janitor = spawnHelper('lab/janitor.js', this.folder);
   private readonly swept = once(this.janitor, 'exit');
   private readonly owned: Stoppable[] = [];
 

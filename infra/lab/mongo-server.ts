@@ -1,9 +1,10 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Document, MongoClient, type MongoClientOptions } from 'mongodb';
+import { locate } from '../servers/install.js';
+import { freePort, LOOPBACK, Supervised } from '../servers/supervised.js';
 import type { Lab } from './lab.js';
-import { locate, type MongoSeries, mongod } from './programs.js';
-import { freePort, LOOPBACK, Supervised } from './supervised.js';
+import { type MongoSeries, mongod } from './programs.js';
 
 export interface ServerOptions {
   series: MongoSeries;

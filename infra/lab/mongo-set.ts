@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Document, MongoClient, type MongoClientOptions } from 'mongodb';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 import { mongoCommands, mongoDataCommands } from '../grants.js';
 import type { Lab } from './lab.js';
 import { MongoServer } from './mongo-server.js';

@@ -4,7 +4,7 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Binary, type Collection, type MongoClient } from 'mongodb';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 import type { MongoServer } from './mongo-server.js';
 
 const DOCUMENT_BYTES = 10_000;

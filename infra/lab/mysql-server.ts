@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import mysql from 'mysql2/promise';
 import { $ } from 'zx/core';
 import { digest } from '../../adapters/signer.js';
+import { cacheFolder, locate } from '../servers/install.js';
+import { freePort, LOOPBACK, Supervised } from '../servers/supervised.js';
 import type { Lab } from './lab.js';
-import { cacheFolder, locate, type MysqlSeries, mysqld } from './programs.js';
-import { freePort, LOOPBACK, Supervised } from './supervised.js';
+import { type MysqlSeries, mysqld } from './programs.js';
 
 export interface Login {
   user: string;

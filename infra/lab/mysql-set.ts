@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { mysqlDataGrants, mysqlGrants } from '../grants.js';
+import { LOOPBACK } from '../servers/supervised.js';
 import type { Lab } from './lab.js';
 import { type Login, MysqlServer } from './mysql-server.js';
 import type { MysqlSeries } from './programs.js';
-import { LOOPBACK } from './supervised.js';
 
 export interface SetOptions {
   series?: MysqlSeries;

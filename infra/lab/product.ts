@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { CLI } from '../paths.js';
+import { Supervised } from '../servers/supervised.js';
 import type { Lab } from './lab.js';
-import { Supervised } from './supervised.js';
 
 /** Runs the built command line, as a user would. */
 export async function startProduct(

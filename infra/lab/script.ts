@@ -1,8 +1,8 @@
 /** The scripted demo. It believes the servers, not the cards. */
 import { count, formatDuration, formatSize } from '../../adapters/units.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
-import { pollUntil } from '../../runbooks/wait.js';
-import { isFinal, type RunState } from '../../workflows/contract.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
+import { isFinal, type RunState } from '../../workflows/contract/run.js';
 import type { MongoSet } from './mongo-set.js';
 import { fileSize, type MongoWriter } from './mongo-workload.js';
 import type { MysqlSet } from './mysql-set.js';

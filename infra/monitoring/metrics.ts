@@ -1,14 +1,9 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { AuditStore } from '../../adapters/audit/store.js';
-import { WRITE_PAUSE } from '../../runbooks/mysql/cut-over/args.js';
-import { OPEN_STATES, type Outcome, type RunMemo } from '../../workflows/contract.js';
-
-interface StepLabels {
-  runbook: string;
-  action: string;
-  phase: string;
-  status: string;
-}
+import type { Outcome } from '../../runbooks/kit/plan.js';
+import { WRITE_PAUSE } from '../../runbooks/mysql/lib/cut-over/args.js';
+import type { StepLabels } from '../../workflows/activities/services.js';
+import { OPEN_STATES, type RunMemo } from '../../workflows/contract/run.js';
 
 /** Alerts depend on these names and labels, so they are only ever added to. */
 export class Metrics {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type Address, formatAddress } from '../../adapters/address.js';
 import { messageOf } from '../../adapters/errors.js';
-import type { RunMemo } from '../../workflows/contract.js';
+import type { RunMemo } from '../../workflows/contract/run.js';
 import type { Metrics } from './metrics.js';
 
 export interface Watched {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { $ } from 'zx/core';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat, fileSize } from '../../infra/lab/mongo-workload.js';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 import { median, show, target } from './report.js';
 import { READING_MS, startStage } from './stage.js';
 

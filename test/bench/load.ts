@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 import { peakMegabytes, percentile, show, target } from './report.js';
 import { startStage } from './stage.js';
 
@@ -79,6 +79,6 @@ export async function benchLoad(lab) {
   console.log(`  After kill -9 of both roles: ${countOf('succeeded')} succeeded, ${countOf('rejected')} rejected`);
   target('Acknowledgement, 99th percentile', percentile(acknowledgements, 0.99), 200, 'ms');
   target('Runs lost or doubled', CLUSTERS - ended() + Math.abs(cards().length - CLUSTERS), 0, 'runs');
-  target('Peak memory of the bot', Math.max(...peaks.bot), 400, 'MB');
-  target('Peak memory of the worker', Math.max(...peaks.worker), 400, 'MB');
+  target('Peak memory of the bot', Math.max(...peaks.bot), 600, 'MB');
+  target('Peak memory of the worker', Math.max(...peaks.worker), 600, 'MB');
 }

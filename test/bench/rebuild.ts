@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { $ } from 'zx/core';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 import { median, show, target } from './report.js';
 import { READING_MS, startStage } from './stage.js';
 

@@ -8,8 +8,8 @@ import { toPlainText } from '../../bot/render/plain-text.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { buttonsOf, LocalSlack } from '../../infra/lab/slack/local-slack.js';
 import { ROLES, USERS } from '../../infra/lab/slack/workspace.js';
-import { TemporalServer } from '../../infra/lab/temporal-server.js';
-import { isFinal } from '../../workflows/contract.js';
+import { TemporalServer } from '../../infra/servers/temporal-server.js';
+import { isFinal } from '../../workflows/contract/run.js';
 
 /** Nobody approves while the card's thread is still being posted. */
 export const READING_MS = 1500;

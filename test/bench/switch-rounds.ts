@@ -1,7 +1,7 @@
 /** Lets several ways of switching the primary take turns on one set, under one writer. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Writer } from '../../infra/lab/writer.js';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 
 const WARM_UP_ROUNDS = 2;
 /** Lets the last round's repointing and card updates die down, so that they count against nobody. */

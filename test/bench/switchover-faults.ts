@@ -1,6 +1,6 @@
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { Writer } from '../../infra/lab/writer.js';
-import { pollUntil } from '../../runbooks/wait.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
 import { behindProxies, FENCE } from '../support/sql-proxy.js';
 import { median, show, target } from './report.js';
 import { startStage } from './stage.js';

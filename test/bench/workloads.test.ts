@@ -3,10 +3,10 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { readRedo } from '../../adapters/mysql/redo.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
-import { checkUp } from '../../runbooks/checkup/index.js';
-import { TOO_HIGH } from '../../runbooks/mysql/tune-flushing/judge.js';
+import { TOO_HIGH } from '../../runbooks/mysql/lib/checkpoint-age.js';
 import { sample } from '../../runbooks/mysql/tune-flushing/sampling.js';
-import { isFinal } from '../../workflows/contract.js';
+import { checkUp } from '../../runbooks/reports/checkup/index.js';
+import { isFinal } from '../../workflows/contract/run.js';
 import { clusterFrom } from '../support/config.js';
 import { useDirect } from '../support/direct.js';
 import { settingOf } from '../support/mysql.js';

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import { withFolders } from '../support/data.js';
+import { copyRunbooks } from '../support/own-runbooks.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
 import { CRASHES, FAULTS } from './faults.js';
@@ -21,6 +22,7 @@ export const useDrillWorld = (engine) =>
     async setUp(world) {
       const { lab, clusters, proxies, set, mongo } = world;
       await withFolders(world);
+      world.settings.runbooks = [copyRunbooks(lab.subfolder('runbooks'))];
       const hosts = await Hosts.start(world);
       Object.assign(world, { hosts, servers: set || mongo });
       if (set) {

@@ -8,7 +8,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import mysql from 'mysql2/promise';
-import { LOOPBACK } from '../../infra/lab/supervised.js';
+import { LOOPBACK } from '../../infra/servers/supervised.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 
 export class Hosts {

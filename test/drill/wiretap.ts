@@ -1,8 +1,8 @@
-/** Names every statement that dbabot sends, so that one can be found again in another run of the same plan. */
 import { join } from 'node:path';
 import Database from 'libsql';
 
 const COM_QUERY = 3;
+const COM_STMT_EXECUTE = 23;
 const OP_MSG = 2013;
 /** The header, the flags, a section's kind, a document's length, and the type of its first field. */
 const COMMAND_NAME_AT = 26;
@@ -16,6 +16,7 @@ function statementIn(packet) {
     const name = packet.toString('latin1', COMMAND_NAME_AT, packet.indexOf(0, COMMAND_NAME_AT));
     return DRIVER_CHATTER.test(name) ? undefined : name;
   }
+  if (packet[4] === COM_STMT_EXECUTE && packet.readUInt32LE(0) === packet.length - 4) return 'EXECUTE';
   if (packet[4] !== COM_QUERY || packet.readUInt32LE(0) !== packet.length - 4) return undefined;
   return packet
     .toString('utf8', 5)

@@ -1,8 +1,8 @@
 import { DateTime } from 'luxon';
 import { describe, expect, test } from 'vitest';
 import { USERS } from '../../infra/lab/slack/workspace.js';
-import { describeParameters } from '../../runbooks/parameters.js';
-import { runbooks } from '../../runbooks/registry.js';
+import { describeParameters } from '../../runbooks/kit/parameters.js';
+import { builtInRunbooks } from '../../runbooks/registry.js';
 import { useEngine } from '../support/engine.js';
 import { fieldsOf, openForm } from '../support/form.js';
 
@@ -30,7 +30,7 @@ describe('the form', () => {
     expect(run.text).toMatch(/Reason: <!channel> & co[\s\S]*toy orders to=db3 max-pause=8 s/);
   });
 
-  test.each(runbooks)('has a field for each parameter of $name', async ({ name, engine, params }) => {
+  test.each(builtInRunbooks)('has a field for each parameter of $name', async ({ name, engine, params }) => {
     await openForm(world, name, engine === 'mongodb' ? 'events' : 'orders');
     const fields = fieldsOf(world)
       .slice(2)

@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { describe, expect, test } from 'vitest';
 import { Superseded } from '../../adapters/errors.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
-import { lockWorkflowId } from '../../workflows/contract.js';
+import { lockWorkflowId } from '../../workflows/contract/temporal.js';
 import { useEngine } from '../support/engine.js';
 import { gate, step, toy } from '../support/toy.js';
 

@@ -5,8 +5,8 @@
 
 import { beforeEach, describe, expect, test } from 'vitest';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
-import { Reverted, Unsettled } from '../../runbooks/runbook.js';
-import { onward } from '../../runbooks/steps.js';
+import { Reverted, Unsettled } from '../../runbooks/kit/action.js';
+import { RESTORES_SERVICE } from '../../runbooks/kit/steps.js';
 import { useDirect } from '../support/direct.js';
 import { toyClusters, useEngine } from '../support/engine.js';
 import { gate, step, toy, undoable } from '../support/toy.js';
@@ -140,7 +140,7 @@ describe.each([
     const restoring = toy.hold('restore');
     const run = await start(
       step('a', { checkpoint: true }),
-      step('restore', onward),
+      step('restore', RESTORES_SERVICE),
       step('wait', { cancelLeaves: 'It goes on.' }),
     );
     const { context, release } = await restoring;

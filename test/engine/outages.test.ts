@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { ConnectionLost } from '../../adapters/errors.js';
 import { RateLimits } from '../../infra/lab/slack/limits.js';
-import { attach } from '../../runbooks/attachments.js';
+import { attach } from '../../runbooks/kit/attachments.js';
 import { useEngine } from '../support/engine.js';
 import { step, toy, undoable } from '../support/toy.js';
 import { breakTrail } from '../support/trail.js';

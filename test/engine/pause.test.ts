@@ -1,5 +1,7 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ConnectionLost } from '../../adapters/errors.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
+import { builtIn, Registry } from '../../runbooks/registry.js';
 import { useEngine } from '../support/engine.js';
 import { step, toy, undoable } from '../support/toy.js';
 
@@ -61,7 +63,10 @@ test('it is refused once traffic would wait for it', async () => {
   await run.reaches('succeeded');
 });
 
-test('a plan that has no gate for Retry is resumed and retried on the checks of its first', async () => {
+test('a plan of an earlier release that has no gate for Retry goes by the checks of its first', async () => {
+  const unvalidated = vi.spyOn(Registry.prototype, 'plan');
+  unvalidated.mockImplementation((_, cluster) => builtIn.pick('toy').plan({}, cluster));
+  onTestFinished(() => unvalidated.mockRestore());
   toy.fail('b');
   const run = await pausedRun({
     steps: [undoable('a'), step('b', { undo: 'point-of-no-return' })],
@@ -75,4 +80,28 @@ test('a plan that has no gate for Retry is resumed and retried on the checks of 
   await run.reaches('needs-attention');
   await run.press('retry');
   await run.reaches('succeeded');
+});
+
+test('Cancel waits for a step that is not repeatable, and then undoes it', async () => {
+  toy.plan = { steps: [undoable('a', { once: true }), step('b')] };
+  const held = toy.hold('a');
+  const run = await world.approved('toy orders');
+  const { release, context } = await held;
+  await run.shows(/▶️ a/);
+  await run.press('cancel');
+  await run.shows(/Cancelled by/);
+  expect(context.signal.aborted).toBe(false);
+  release();
+  await run.reaches('cancelled');
+  expect(toy.calls).toEqual(['a', 'undo a']);
+});
+
+test('one that was cut off is neither repeated nor undone until someone decides', async () => {
+  toy.plan = { steps: [undoable('a', { once: true })] };
+  toy.fail('a', new ConnectionLost('gone'));
+  const run = await (await world.approved('toy orders')).reaches('needs-attention');
+  expect(toy.calls).toEqual(['a']);
+  await run.press('retry');
+  await run.reaches('succeeded');
+  expect(toy.calls).toEqual(['a', 'a']);
 });

@@ -1,8 +1,7 @@
-/** Who may run what, and when: approvals, schedules and windows. */
 import { DateTime } from 'luxon';
 import { describe, expect, test } from 'vitest';
 import { CHANNELS, ON_CALL_GROUP, USERS } from '../../infra/lab/slack/workspace.js';
-import { cardWorkflowId } from '../../workflows/contract.js';
+import { cardWorkflowId } from '../../workflows/contract/temporal.js';
 import { useEngine } from '../support/engine.js';
 import { toy } from '../support/toy.js';
 
@@ -34,6 +33,14 @@ describe('approvals', () => {
     await run.press('approve', onCall);
     await run.reaches('succeeded');
     expect((await run.records('intent'))[0].data.approvedBy.map(({ id }) => id)).toEqual([approver.id, onCall.id]);
+  });
+
+  test('perRunbook makes an exception for one runbook, and the trail says so', async () => {
+    await withOrders({ approvals: 3 }, { perRunbook: { toy: { approvals: 0, roles: { operator: [onCall.id] } } } });
+    expect(await world.ask('toy orders')).toContain('needs the operator role');
+    await (await world.request('toy orders', { user: onCall })).reaches('succeeded');
+    const [change] = await world.audit.find({ clusters: ['orders'], kinds: ['policy'], limit: 1 });
+    expect(change.summary).toContain('approvals for toy: now 0');
   });
 
   test('one rejection outweighs an approval', async () => {

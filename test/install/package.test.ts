@@ -1,5 +1,4 @@
-/** dbabot as people get it: installed outside the checkout. It needs git and an npm registry. */
-import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { $ } from 'zx/core';
@@ -44,4 +43,29 @@ test.each(Object.keys(ways))('installed from %s, the scripted demo, init and sta
     /db2 alone is writable[\s\S]*its files shrank/,
   );
   await expectToStart(lab, folder, dbabot);
+});
+
+test('in a project, each starter passes its own test, and TypeScript knows the types', async () => {
+  const folder = lab.subfolder('starters');
+  const tarball = (await inside(repository)`npm pack --silent --pack-destination ${folder}`).lines().at(-1);
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+  await inside(folder)`npm install ./${tarball} @types/node@20`;
+  for (const engine of ['mysql', 'mongodb']) {
+    await inside(folder)`npx dbabot new-runbook ${engine}-yaml --engine ${engine}`;
+    await inside(folder)`npx dbabot new-runbook ${engine}-ts --engine ${engine} --typescript`;
+  }
+  const tests = readdirSync(join(folder, 'runbooks')).filter((name) => name.endsWith('.test.mjs'));
+  expect((await inside(join(folder, 'runbooks'))`node --test --test-reporter tap ${tests}`).stdout).toContain(
+    '# pass 4',
+  );
+  await expect(inside(folder)`npx dbabot new-runbook mysql-yaml`).rejects.toThrow('Nothing was written');
+
+  const check = (...files) =>
+    inside(
+      folder,
+    )`${join(process.cwd(), 'node_modules/.bin/tsc')} --noEmit --strict --skipLibCheck --module nodenext --types node ${files}`;
+  await check('runbooks/mysql-ts.ts', 'runbooks/mongodb-ts.ts');
+  const starter = readFileSync(join(folder, 'runbooks/mysql-ts.ts'), 'utf8');
+  writeFileSync(join(folder, 'wrong.ts'), starter.replace('({ roles }, { days })', '({ roles }, { dayz: days })'));
+  expect((await check('wrong.ts').nothrow()).stdout).toContain("Property 'dayz' does not exist");
 });

@@ -2,9 +2,11 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, test } from 'vitest';
 import { Lab } from '../../infra/lab/lab.js';
-import { expectToStart, inside } from '../support/installed.js';
+import { expectOwnRunbooks, expectToStart, inside } from '../support/installed.js';
 
-test('the packed product starts outside the checkout', { timeout: 600_000 }, async () => {
+test("the packed product starts outside the checkout, and runs a team's own runbooks", {
+  timeout: 600_000,
+}, async () => {
   const lab = new Lab();
   onTestFinished(() => lab.stop());
   // A copy of the built files, since packing builds anew, under the other tests' feet.
@@ -15,4 +17,5 @@ test('the packed product starts outside the checkout', { timeout: 600_000 }, asy
   const tarball = (await inside(copy)`npm pack --silent --pack-destination ${folder}`).lines().at(-1);
   await inside(folder)`npm install --global --prefer-offline --prefix ${folder} ./${tarball}`;
   await expectToStart(lab, folder, join(folder, 'bin', 'dbabot'));
+  await expectOwnRunbooks(lab, folder, join(folder, 'bin', 'dbabot'));
 });

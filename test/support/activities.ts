@@ -1,11 +1,13 @@
 /** Calls the worker's activities as Temporal's SDK advises for tests: each attempt in a context of its own. */
+
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityNotFoundError } from '@temporalio/client';
 import { ActivityCancellationDetails } from '@temporalio/common';
 import { MockActivityEnvironment } from '@temporalio/testing';
-import { createActivities } from '../../infra/worker/activities.js';
-import { LateRecords } from '../../infra/worker/late-records.js';
+import { keepForLater } from '../../infra/trail.js';
+import { createActivities } from '../../workflows/activities/index.js';
+import { LateRecords } from '../../workflows/activities/late-records.js';
 
 const RETRY_MS = 200;
 const throughJson = (value) => (value === undefined ? value : JSON.parse(JSON.stringify(value)));
@@ -28,7 +30,7 @@ export class Activities {
       temporal: { withDeadline: (_, work) => work(), activity: { heartbeat } },
       metrics: { stepEnded() {}, runFinished() {} },
       drain: { isOver: false, during: (_, work) => work() },
-      lateRecords: new LateRecords(site.loaded, site.audit, log),
+      lateRecords: new LateRecords((entry) => keepForLater(site.loaded, entry), site.audit, log),
     });
   }
 

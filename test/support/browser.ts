@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import puppeteer from 'puppeteer-core';
 import { which } from 'zx/core';
-import { locate } from '../../infra/lab/programs.js';
+import { locate } from '../../infra/servers/install.js';
 
 // conda-forge has no Chromium, and its Firefox expects these libraries from the system.
 const FIREFOX = {

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { $ } from 'zx/core';
-import { locate, mysqld } from '../../infra/lab/programs.js';
+import { mysqld } from '../../infra/lab/programs.js';
+import { locate } from '../../infra/servers/install.js';
 
 /** An authority, and a server certificate from it that is valid for 127.0.0.1 and for no host name. */
 export async function makeCertificates(folder) {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { $, which } from 'zx/core';
-import { cacheFolder } from '../../infra/lab/programs.js';
+import { cacheFolder } from '../../infra/servers/install.js';
 
 /**
  * For programs that conda-forge lacks. One that is not installed is unpacked from Debian's package into the cache,

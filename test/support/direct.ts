@@ -5,13 +5,13 @@ import { pino } from 'pino';
 import { handleCommand } from '../../bot/commands/index.js';
 import { parseCommand } from '../../bot/grammar.js';
 import { renderUsageError } from '../../bot/render/help.js';
-import { draftRequest } from '../../bot/requests.js';
-import { RunReader } from '../../bot/run-reader.js';
 import { loadConfig } from '../../infra/config/load.js';
 import { loadSigner } from '../../infra/data-dir.js';
 import { CHANNELS, USERS } from '../../infra/lab/slack/workspace.js';
 import { openAudit } from '../../infra/trail.js';
-import { lookups, pickRunbook, resolvePreview, resolveProcedure, UsageError } from '../../runbooks/registry.js';
+import { resolvePreview, resolveProcedure, UsageError } from '../../runbooks/resolve.js';
+import { draftRequest } from '../../workflows/client/requests.js';
+import { RunReader } from '../../workflows/client/run-reader.js';
 import { Activities } from './activities.js';
 import { PlayedRun } from './played-run.js';
 import { textOf, until } from './run.js';
@@ -52,9 +52,12 @@ export class Direct extends Site {
   async request(command) {
     const { words, params } = parseCommand(command);
     const { audit, signer, loaded } = this;
-    const resolved = resolveProcedure(pickRunbook(words[0]), words.slice(1), params, loaded.policies);
+    const resolved = resolveProcedure(loaded.registry().pick(words[0]), words.slice(1), params, loaded.policies);
     const asker = { requester: asPerson(USERS.operator), channel: CHANNELS.dba.id };
-    const run = new PlayedRun(this, await draftRequest({ audit, signer, clusters: loaded.policies }, resolved, asker));
+    const run = new PlayedRun(
+      this,
+      await draftRequest({ audit, signer, clusters: loaded.policies, registry: loaded.registry() }, resolved, asker),
+    );
     this.runs.push(run);
     await until(
       () => 'a plan',
@@ -71,7 +74,15 @@ export class Direct extends Site {
   async blocksFor(command) {
     const { audit, signer, loaded } = this;
     const access = { require: async () => {}, zoneOf: async () => 'UTC' };
-    const bot = { audit, signer, access, clusters: loaded.policies, control: this, reader: new RunReader(audit) };
+    const bot = {
+      audit,
+      signer,
+      access,
+      clusters: loaded.policies,
+      registry: loaded.registry(),
+      control: this,
+      reader: new RunReader(audit),
+    };
     return handleCommand({ bot, person: USERS.operator }, command).catch((error) => {
       if (error instanceof UsageError) return renderUsageError(error);
       throw error;
@@ -85,7 +96,7 @@ export class Direct extends Site {
   /** The items of a lookup, as `--json` gives them. */
   async lookUp(command) {
     const { words, params } = parseCommand(command);
-    const lookup = lookups.find(({ name }) => name === words[0]);
+    const lookup = this.loaded.registry().lookups.find(({ name }) => name === words[0]);
     const procedure = resolvePreview(lookup, words.slice(1), params, this.loaded.policies);
     return (await this.inquire({ kind: 'lookup', ...procedure })).items.map(({ data }) => data);
   }

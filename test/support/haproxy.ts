@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { freePort, LOOPBACK, Supervised } from '../../infra/lab/supervised.js';
 import { packagePath } from '../../infra/paths.js';
+import { freePort, LOOPBACK, Supervised } from '../../infra/servers/supervised.js';
 import { findDebianProgram } from './debian.js';
 
 export const findHaproxy = () => findDebianProgram('haproxy', 'usr/sbin/haproxy', 'DBABOT_HAPROXY');

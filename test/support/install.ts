@@ -1,5 +1,4 @@
 import {
-  locate,
   MONGO_SERIES,
   MONGODUMP,
   MYSQL_SERIES,
@@ -7,8 +6,8 @@ import {
   mysqld,
   mysqldump,
   SEAWEEDFS,
-  TEMPORAL,
 } from '../../infra/lab/programs.js';
+import { locate, TEMPORAL } from '../../infra/servers/install.js';
 import { findBrowser } from './browser.js';
 import { findHaproxy } from './haproxy.js';
 import { findSysbench } from './sysbench.js';

@@ -1,16 +1,19 @@
-/**
- * Calls a plan's activities in their order. What is undone and how a run ends is the engine's own `Course`, and
- * test/engine/order.test.ts holds the rest to what the workflow does.
- */
 import { randomUUID } from 'node:crypto';
 import { renderCard } from '../../bot/render/card.js';
 import { toCsv } from '../../bot/render/csv.js';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
-import { entryOf } from '../../workflows/contract.js';
-import { bringsTrafficBack, Course, describeFailure, isUndone, showBegun, showEnded } from '../../workflows/course.js';
-import { FIRST_GATE, partsOf, retryGateId } from '../../workflows/plan-parts.js';
-import { ticketFor } from '../../workflows/run-parts.js';
+import { FIRST_GATE, partsOf, retryGateId } from '../../workflows/contract/plan-parts.js';
+import { entryOf } from '../../workflows/contract/trail.js';
+import {
+  bringsTrafficBack,
+  Course,
+  describeFailure,
+  isUndone,
+  showBegun,
+  showEnded,
+} from '../../workflows/definitions/course.js';
+import { ticketFor } from '../../workflows/definitions/run-parts.js';
 import { StepCall } from './activities.js';
 import { Run } from './run.js';
 
@@ -48,7 +51,7 @@ export class PlayedRun extends Run {
     this.view.decisions.push(made);
     this.cancelled = verdict === 'cancel';
     if (this.view.gate) this.enter('running');
-    if (!(this.cancelled && this.spared)) this.step?.cancel();
+    if (!(this.cancelled && (this.spared || this.once))) this.step?.cancel();
     this.decide?.(
       this.world.signer.sign('decision', { ...made, run, cluster, planHash: this.prepared.planHash, expiresAt }),
     );
@@ -122,6 +125,7 @@ export class PlayedRun extends Run {
       const refusal = gate && (await this.pass(gate, index));
       if (refusal) return gate.content.onRefusal === 'partial' ? { ...refusal, state: 'partial' } : refusal;
       this.spared = bringsTrafficBack(part.content);
+      this.once = part.content.once;
       if (this.cancelled && !course.irreversible && !this.spared) return course.endingBefore(part.content, CANCELLED);
       const task = { part, phase: 'do', view: view.steps[index], round: 0 };
       view.cancellable = course.begin(task);

@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { displayName } from '../../infra/lab/slack/workspace.js';
-import { pollUntil } from '../../runbooks/wait.js';
-import { isFinal } from '../../workflows/contract.js';
+import { pollUntil } from '../../runbooks/kit/wait.js';
+import { isFinal } from '../../workflows/contract/run.js';
 
 export const textOf = (message) => toPlainText(message.blocks, displayName);
 

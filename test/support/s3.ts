@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { S3 } from '@aws-sdk/client-s3';
-import { locate, SEAWEEDFS } from '../../infra/lab/programs.js';
-import { freePort, LOOPBACK, Supervised } from '../../infra/lab/supervised.js';
+import { SEAWEEDFS } from '../../infra/lab/programs.js';
+import { locate } from '../../infra/servers/install.js';
+import { freePort, LOOPBACK, Supervised } from '../../infra/servers/supervised.js';
 
 /** A real SeaweedFS with one bucket, which takes only signed requests. */
 export async function startBucket(lab) {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { freePort, LOOPBACK } from '../../infra/lab/supervised.js';
+import { freePort, LOOPBACK } from '../../infra/servers/supervised.js';
 
 /** Stands between dbabot and one server, without TLS, and interferes with chosen statements. */
 export class SqlProxy {

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { freePort, LOOPBACK, Supervised } from '../../infra/lab/supervised.js';
+import { freePort, LOOPBACK, Supervised } from '../../infra/servers/supervised.js';
 import { findHaproxy } from './haproxy.js';
 
 const listens = (port) =>

@@ -1,12 +1,12 @@
 /** A runbook that touches no server, for the tests of the engine. Each test says what its steps are and what they do. */
 
-import { z } from 'zod';
-import { anyFailed, must } from '../../runbooks/checks.js';
-import { duration, optionalMember } from '../../runbooks/parameters.js';
-import { runbooks } from '../../runbooks/registry.js';
-import { retryGate } from '../../runbooks/retry.js';
-import { defineAction, refusal } from '../../runbooks/runbook.js';
-import { onward } from '../../runbooks/steps.js';
+import { defineAction } from '../../runbooks/kit/action.js';
+import { anyFailed, must } from '../../runbooks/kit/checks.js';
+import { param, schemaOf } from '../../runbooks/kit/parameters.js';
+import { refusal } from '../../runbooks/kit/runbook.js';
+import { RESTORES_SERVICE } from '../../runbooks/kit/steps.js';
+import { noChecks } from '../../runbooks/mongodb/lib/engine.js';
+import { builtInRunbooks } from '../../runbooks/registry.js';
 
 const act = defineAction('toy.act', async ({ name }, context) => {
   const call = context.cluster.name === 'orders' ? name : `${context.cluster.name}: ${name}`;
@@ -36,10 +36,16 @@ export const gate = (onRefusal = 'undo', more = {}) => ({
   },
 });
 
+const retryGate = { title: 'Try again', confirm: 'Sure?', ...noChecks.expects({}, {}), onRefusal: 'undo' };
+
 export const toy = {
   reset() {
     this.plan = {
-      steps: [undoable('prepare'), step('switch', { ...onward, undo: 'point-of-no-return' }), step('route', onward)],
+      steps: [
+        undoable('prepare'),
+        step('switch', { ...RESTORES_SERVICE, undo: 'point-of-no-return' }),
+        step('route', RESTORES_SERVICE),
+      ],
     };
     this.calls = [];
     this.scripts = new Map();
@@ -72,13 +78,13 @@ export const toy = {
   },
 };
 
-runbooks.push({
+builtInRunbooks.push({
   name: 'toy',
   summary: 'Do what the test says.',
   example: 'to=db2',
-  params: z.object({
-    to: optionalMember('It tells one request from another.'),
-    'max-pause': duration('So does this.', { min: '1s', max: '60s', default: '5s' }),
+  params: schemaOf({
+    to: param.member('It tells one request from another.').optional(),
+    'max-pause': param.duration('So does this.', { min: '1s', max: '60s' }).default('5s'),
   }),
   async plan(_, cluster) {
     const { checks } = await look({}, cluster);

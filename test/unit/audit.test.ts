@@ -7,9 +7,9 @@ import { afterEach, beforeEach, expect, test } from 'vitest';
 import { $ } from 'zx/core';
 import { hashRow } from '../../adapters/audit/record.js';
 import { AuditStore } from '../../adapters/audit/store.js';
-import { RunReader } from '../../bot/run-reader.js';
 import { CLI } from '../../infra/paths.js';
 import { keepForLater, recordWaiting } from '../../infra/trail.js';
+import { RunReader } from '../../workflows/client/run-reader.js';
 import { fc } from '../support/properties.js';
 
 let folder;

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { Secret } from '../../adapters/secret.js';
 import { HmacSigner } from '../../adapters/signer.js';
-import { Authority } from '../../infra/worker/authority.js';
-import { partsOf } from '../../workflows/plan-parts.js';
+import { partsOf } from '../../workflows/contract/plan-parts.js';
+import { Authority } from '../../workflows/policy/authority.js';
 
 const signer = new HmacSigner(new Secret('the key'));
 const outsider = new HmacSigner(new Secret('another key'));

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { Catalogue, ChecksumMismatch } from '../../adapters/backups/catalogue.js';
 import { ArchiveWatcher } from '../../adapters/mongodb/archive.js';
 import { tablesOf } from '../../adapters/mysql/dump-filter.js';
-import { expired } from '../../runbooks/backup/retention.js';
+import { expired } from '../../runbooks/kit/backups/retention.js';
 import { cuts, cutUp } from '../support/blocks.js';
 import { flipByte } from '../support/data.js';
 import { fc } from '../support/properties.js';

@@ -4,7 +4,7 @@ import { renderCard } from '../../bot/render/card.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderThread } from '../../bot/render/thread.js';
 import { refuseMessage } from '../../infra/lab/slack/limits.js';
-import { FINAL_STATES, OPEN_STATES } from '../../workflows/contract.js';
+import { FINAL_STATES, OPEN_STATES } from '../../workflows/contract/run.js';
 import { fc } from '../support/properties.js';
 
 const hostile = fc

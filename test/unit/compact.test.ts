@@ -3,10 +3,10 @@ import { expect, test } from 'vitest';
 import { Secret } from '../../adapters/secret.js';
 import { HmacSigner } from '../../adapters/signer.js';
 import { toCsv } from '../../bot/render/csv.js';
-import { readAttachment } from '../../bot/run-reader.js';
-import { attach } from '../../runbooks/attachments.js';
+import { attach } from '../../runbooks/kit/attachments.js';
 import { describeEffects } from '../../runbooks/mongodb/compact/effects.js';
-import { reasonToSkip, targetsIn, toTable } from '../../runbooks/mongodb/compact/space.js';
+import { reasonToSkip, targetsIn, toTable } from '../../runbooks/mongodb/lib/space.js';
+import { readAttachment } from '../../workflows/client/run-reader.js';
 import { fc } from '../support/properties.js';
 
 const MB = 1024 ** 2;

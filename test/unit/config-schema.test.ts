@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { configJsonSchema } from '../../infra/config/json-schema.js';
+import { configJsonSchema, runbookJsonSchema } from '../../infra/config/json-schema.js';
 
 const validate = new Ajv({ strict: false }).compile(configJsonSchema());
 const example = readFileSync('infra/dbabot.example.yaml', 'utf8');
@@ -13,6 +13,19 @@ test('the published schema is the one that the code gives', async () => {
   await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
     '../../infra/dbabot.schema.json',
   );
+});
+
+test('so is that of a runbook', async () => {
+  await expect(`${JSON.stringify(runbookJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
+    '../../infra/runbook.schema.json',
+  );
+});
+
+test.each(readdirSync('infra/examples'))('that one accepts the example %s, though not with a misspelt key', (name) => {
+  const isValid = new Ajv({ strict: false }).compile(runbookJsonSchema());
+  const text = readFileSync(`infra/examples/${name}`, 'utf8');
+  expect(isValid(parse(text)) || isValid.errors).toBe(true);
+  expect(isValid(parse(text.replace('help:', 'hlep:')))).toBe(false);
 });
 
 test('it accepts the starter config, also with every comment turned on', () => {

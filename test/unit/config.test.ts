@@ -28,7 +28,8 @@ clusters:
 
 function load(text, needs = ['slack', 'databases', 'signing', 'temporal']) {
   writeFileSync(file, text);
-  return loadConfig(file, needs);
+  const { registry: _, ...values } = loadConfig(file, needs);
+  return values;
 }
 
 const passwordFrom = (value) => load(CLEAN.replace('hunter2', () => value)).clusters[0].password.reveal();

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { runbooks } from '../../runbooks/registry.js';
+import { builtInRunbooks } from '../../runbooks/registry.js';
 import { SCENARIOS } from '../drill/scenarios/index.js';
 
-test.each(runbooks)('the drill has a scenario for $name, on each of its engines', ({ name, engine }) => {
+test.each(builtInRunbooks)('the drill has a scenario for $name, on each of its engines', ({ name, engine }) => {
   for (const each of engine ? [engine] : Object.keys(SCENARIOS))
     expect(
       SCENARIOS[each].map((scenario) => scenario.name.split(',')[0]),

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { chooseSuccessor, donorsFor, receivedBy } from '../../runbooks/mysql/failover/judge.js';
-import { formerPrimaries, whyGone, whyOutside } from '../../runbooks/mysql/membership.js';
+import { formerPrimaries, whyGone, whyOutside } from '../../runbooks/mysql/lib/set/membership.js';
 import { fc } from '../support/properties.js';
 
 const ORIGINS = ['aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa', 'bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb'];

@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
 import { parseCommand } from '../../bot/grammar.js';
 import { renderCard } from '../../bot/render/card.js';
-import { inWaves, planFleet } from '../../runbooks/fleet/plan.js';
-import { fleetParams, pickRunbook, resolveFleet, runbooks, withinLimit } from '../../runbooks/registry.js';
-import { pausePoints } from '../../workflows/plan-parts.js';
+import { withinLimit } from '../../runbooks/kit/validate.js';
+import { builtIn, builtInRunbooks } from '../../runbooks/registry.js';
+import { pausePoints } from '../../workflows/contract/plan-parts.js';
+import { inWaves, planFleet } from '../../workflows/fleet/plan.js';
+import { fleetParams, resolveFleet } from '../../workflows/fleet/resolve.js';
 import { fc } from '../support/properties.js';
 
 const clusters = [
@@ -15,7 +17,7 @@ const clusters = [
 
 function resolve(typed) {
   const { words, params } = parseCommand(typed);
-  return resolveFleet(pickRunbook(words[0]), words.slice(1), params, clusters);
+  return resolveFleet(builtIn.pick(words[0]), words.slice(1), params, clusters);
 }
 
 test.each([
@@ -45,9 +47,9 @@ test.each([
 
 test("no runbook has a parameter that is the fleet's or every run's", () => {
   const taken = [...Object.keys(fleetParams.shape), 'at', 'reason'];
-  expect(runbooks.flatMap(({ params }) => Object.keys(params.shape)).filter((name) => taken.includes(name))).toEqual(
-    [],
-  );
+  expect(
+    builtInRunbooks.flatMap(({ params }) => Object.keys(params.shape)).filter((name) => taken.includes(name)),
+  ).toEqual([]);
 });
 
 test('waves hold every cluster once and in order, the canary alone', () => {

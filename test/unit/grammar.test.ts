@@ -2,8 +2,9 @@ import { distance } from 'fastest-levenshtein';
 import { expect, test } from 'vitest';
 import { formatDuration, parseDuration, parseSize } from '../../adapters/units.js';
 import { decodeSlackText, parseArguments, parseCommand } from '../../bot/grammar.js';
-import { nearest } from '../../runbooks/nearest.js';
-import { runbooks, UsageError } from '../../runbooks/registry.js';
+import { nearest } from '../../runbooks/kit/nearest.js';
+import { builtInRunbooks } from '../../runbooks/registry.js';
+import { UsageError } from '../../runbooks/resolve.js';
 import { fc } from '../support/properties.js';
 
 const paramsOf = (text) => Object.fromEntries(parseCommand(decodeSlackText(text)).params);
@@ -96,7 +97,7 @@ test('sizes and durations are read as people write them, and never without a uni
 });
 
 test('a name is suggested only for a text that begins it or is a few edits away', () => {
-  const names = runbooks.map(({ name }) => name);
+  const names = builtInRunbooks.map(({ name }) => name);
   const typed = fc.oneof(
     fc.string({ unit: fc.constantFrom(...'abcefilnoprstuvy-'), maxLength: 12 }),
     fc

@@ -7,9 +7,9 @@ import { tablesOf } from '../../adapters/mysql/dump-filter.js';
 import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { isAboutServer, nameUnknown, readStatement } from '../../adapters/mysql/statement.js';
 import { withoutValues } from '../../adapters/tools.js';
-import { parsePastMoment } from '../../bot/policy/moment.js';
+import { freeName } from '../../runbooks/kit/backups/names.js';
 import { chartLogs } from '../../runbooks/mysql/recover-database/chart.js';
-import { freeName } from '../../runbooks/restore/names.js';
+import { parsePastMoment } from '../../workflows/policy/moment.js';
 import { cuts, cutUp } from '../support/blocks.js';
 import { fc } from '../support/properties.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkSize, estimatePeak, parseWanted, targetSize } from '../../runbooks/mysql/resize-buffer-pool/sizing.js';
+import { checkSize, estimatePeak, parseWanted, targetSize } from '../../runbooks/mysql/lib/pool-sizing.js';
 import { fc } from '../support/properties.js';
 
 const MB = 1024 ** 2;

@@ -1,4 +1,3 @@
-/** What users stored with an earlier release must open with this one. The fixtures are never regenerated. */
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,10 +8,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import { AuditStore } from '../../adapters/audit/store.js';
 import { renderRun } from '../../bot/render/card.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
-import { RunReader } from '../../bot/run-reader.js';
 import { WORKFLOW_BUNDLE } from '../../infra/paths.js';
-import { runbooks } from '../../runbooks/registry.js';
-import { FINAL_STATES } from '../../workflows/contract.js';
+import { namesOf } from '../../runbooks/kit/words.js';
+import { builtInActions, builtInProbes, builtInRunbooks } from '../../runbooks/registry.js';
+import { RunReader } from '../../workflows/client/run-reader.js';
+import { FINAL_STATES } from '../../workflows/contract/run.js';
 
 const names = readdirSync('test/histories');
 const histories = names.map((name) => JSON.parse(gunzipSync(readFileSync(join('test/histories', name))).toString()));
@@ -24,13 +24,14 @@ test('there is a saved history of every runbook succeeding, and of every ending'
     return type === 'run' && result ? [{ runbook, state: JSON.parse(atob(result)) }] : [];
   });
   const succeeded = runs.filter(({ state }) => state === 'succeeded').map(({ runbook }) => runbook);
-  expect(new Set(succeeded)).toEqual(new Set(runbooks.map(({ name }) => name)));
+  expect(new Set(succeeded)).toEqual(new Set(builtInRunbooks.map(({ name }) => name)));
   expect(new Set(runs.map(({ state }) => state))).toEqual(new Set(FINAL_STATES));
 });
 
 test.each(['actions', 'probes'])('the %s that open runs may name are registered, and new ones are listed', (kind) => {
   const released = JSON.parse(readFileSync('test/fixtures/released-names.json', 'utf8'))[kind];
-  expect(new Set(runbooks.flatMap((runbook) => runbook[kind].map(({ name }) => name)))).toEqual(new Set(released));
+  const registered = kind === 'actions' ? builtInActions() : builtInProbes();
+  expect(new Set(namesOf(registered))).toEqual(new Set(released));
 });
 
 test('saved histories replay', { timeout: 180_000 }, async () => {

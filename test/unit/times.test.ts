@@ -1,8 +1,8 @@
 import { DateTime } from 'luxon';
 import { expect, test } from 'vitest';
-import { describeMoment, parseMoment } from '../../bot/policy/moment.js';
-import { isOpen, nextOpening, parseWeeklyTime, parseWindow } from '../../bot/policy/weekly.js';
-import { UsageError } from '../../runbooks/registry.js';
+import { UsageError } from '../../runbooks/resolve.js';
+import { describeMoment, parseMoment } from '../../workflows/policy/moment.js';
+import { isOpen, nextOpening, parseWeeklyTime, parseWindow } from '../../workflows/policy/weekly.js';
 import { fc } from '../support/properties.js';
 
 /** A Thursday, 23:30 in Berlin, three days before the clocks go forward there. */

@@ -4,15 +4,16 @@ import { parseCommand } from '../../bot/grammar.js';
 import { paginate } from '../../bot/render/blocks.js';
 import { renderCheckup } from '../../bot/render/checkup.js';
 import { refuseMessage } from '../../infra/lab/slack/limits.js';
-import { abridge, RULE_NAMES } from '../../runbooks/checkup/index.js';
-import { conclude, Unseen } from '../../runbooks/checkup/rule.js';
-import { judge as judgeMongo } from '../../runbooks/mongodb/checkup/index.js';
-import { settingRules } from '../../runbooks/mysql/checkup/setting-rules.js';
-import { workloadRules } from '../../runbooks/mysql/checkup/workload-rules.js';
+import { DYNAMIC, STATIC } from '../../runbooks/mysql/lib/variables.js';
 import { chart, nextMove, whyWorse } from '../../runbooks/mysql/tune-flushing/judge.js';
 import { findLevel, mostSamples } from '../../runbooks/mysql/tune-flushing/sampling.js';
-import { DYNAMIC, STATIC } from '../../runbooks/mysql/variables.js';
-import { pickRunbook, resolveProcedure } from '../../runbooks/registry.js';
+import { builtIn } from '../../runbooks/registry.js';
+import { RULE_NAMES } from '../../runbooks/reports/checkup/index.js';
+import { judge as judgeMongo } from '../../runbooks/reports/checkup/mongodb/index.js';
+import { settingRules } from '../../runbooks/reports/checkup/mysql/setting-rules.js';
+import { workloadRules } from '../../runbooks/reports/checkup/mysql/workload-rules.js';
+import { abridge, conclude, Unseen } from '../../runbooks/reports/checkup/rule.js';
+import { resolveProcedure } from '../../runbooks/resolve.js';
 import { fc } from '../support/properties.js';
 
 const [MB, GB] = [1024 ** 2, 1024 ** 3];
@@ -20,7 +21,7 @@ const clusters = [{ name: 'orders', engine: 'mysql', members: ['db1'] }];
 
 function resolve(typed) {
   const { words, params } = parseCommand(typed);
-  return resolveProcedure(pickRunbook(words[0]), words.slice(1), params, clusters).meaning;
+  return resolveProcedure(builtIn.pick(words[0]), words.slice(1), params, clusters).meaning;
 }
 
 describe('variables', () => {

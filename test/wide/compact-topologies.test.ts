@@ -6,8 +6,8 @@ import { Lab } from '../../infra/lab/lab.js';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat, MongoWriter } from '../../infra/lab/mongo-workload.js';
 import { MONGO_SERIES } from '../../infra/lab/programs.js';
-import { makePlan } from '../../runbooks/registry.js';
-import { MAX_PLAN_BYTES } from '../../workflows/contract.js';
+import { MAX_PLAN_BYTES } from '../../runbooks/kit/validate.js';
+import { builtIn } from '../../runbooks/registry.js';
 import { makeCertificates } from '../support/certificates.js';
 import { clusterFrom } from '../support/config.js';
 import { fileSizes, primaryName } from '../support/mongo.js';
@@ -30,7 +30,7 @@ afterEach(() => lab.stop());
 
 const manage = (events) => world.reconfigure({ clusters: { events } });
 const planFor = (section, params = {}) =>
-  makePlan({ runbook: 'compact', cluster: 'events', params }, clusterFrom(lab, section, 'events'));
+  builtIn.plan({ runbook: 'compact', cluster: 'events', params }, clusterFrom(lab, section, 'events'));
 const findings = (plan, status) =>
   plan.checks
     .filter((check) => check.status === status)

@@ -4,8 +4,8 @@ import { Client, Connection } from '@temporalio/client';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Lab } from '../../infra/lab/lab.js';
-import { TemporalServer } from '../../infra/lab/temporal-server.js';
 import { packagePath, WORKFLOW_INTERCEPTORS } from '../../infra/paths.js';
+import { TemporalServer } from '../../infra/servers/temporal-server.js';
 
 const namespace = 'default';
 const logger = new DefaultLogger('ERROR');

@@ -9,7 +9,7 @@ import { AuditStore } from '../../adapters/audit/store.js';
 import { loadConfig } from '../../infra/config/load.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
-import { freePort } from '../../infra/lab/supervised.js';
+import { freePort } from '../../infra/servers/supervised.js';
 import { startAuditServer } from '../support/audit-server.js';
 import { makeCertificates } from '../support/certificates.js';
 import { ScriptedHooks } from '../support/hooks.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { optionsOf } from '../../infra/lab/slack/views.js';
 import { USERS } from '../../infra/lab/slack/workspace.js';
-import { freePort } from '../../infra/lab/supervised.js';
+import { freePort } from '../../infra/servers/supervised.js';
 import { fieldsOf, openForm } from '../support/form.js';
 import { textOf } from '../support/run.js';
 import { useWorld } from '../support/world.js';

@@ -6,7 +6,7 @@ import type { Button, KnownBlock } from '@slack/types';
 import express, { type Request, type Response } from 'express';
 import { escapeEntities } from '../../../bot/render/blocks.js';
 import { manifestScopes } from '../../doctor/slack.js';
-import { LOOPBACK } from '../supervised.js';
+import { LOOPBACK } from '../../servers/supervised.js';
 import { deliverOverHttp, type Envelope, SocketMode } from './delivery.js';
 import { fileRoutes } from './files.js';
 import { RateLimits, refuseMessage } from './limits.js';

@@ -2,8 +2,8 @@ import express, { type Request, type Response, Router } from 'express';
 import { messageOf } from '../../../adapters/errors.js';
 import { packagePath } from '../../paths.js';
 import { homeToHtml, messageToHtml, modalToHtml } from './html.js';
-import type { LocalSlack } from './local-slack.js';
-import { CHANNELS, directChannelOf, USERS, type User, userById } from './workspace.js';
+import type { Views } from './views.js';
+import { CHANNELS, directChannelOf, type Message, USERS, type User, userById, type Workspace } from './workspace.js';
 
 export interface PageChoices {
   users: { id: string; name: string }[];
@@ -26,8 +26,16 @@ interface Fields {
 
 const HOME = 'home';
 
+/** What the page needs of the local Slack. */
+interface Shown {
+  workspace: Workspace;
+  views: Views;
+  command(user: User, typed: string, channel?: string): Promise<unknown>;
+  press(user: User, message: Message, actionId: string): Promise<unknown>;
+}
+
 /** The web page on which one types commands, fills in forms and presses buttons, as any of the workspace's users. */
-export function pageRoutes(slack: LocalSlack): Router {
+export function pageRoutes(slack: Shown): Router {
   const { workspace, views } = slack;
   const choices: PageChoices = {
     users: Object.values(USERS).map(({ id, realName }) => ({ id, name: realName })),
@@ -76,7 +84,7 @@ export function pageRoutes(slack: LocalSlack): Router {
     );
 }
 
-function contentFor({ workspace, views }: LocalSlack, user: User, channel: string): PageContent {
+function contentFor({ workspace, views }: Shown, user: User, channel: string): PageContent {
   const modal = views.modalOf(user);
   const form = modal && modalToHtml(modal, views.canGoBack(user));
   if (channel === HOME) return { articles: [homeToHtml(views.homeOf(user))], form };

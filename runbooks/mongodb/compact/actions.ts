@@ -5,12 +5,12 @@ import { CODE, hasCode, type MongoChanger } from '../../../adapters/mongodb/conn
 import { freeze, readSetView, type SetView } from '../../../adapters/mongodb/replica-set.js';
 import { type Files, measure, nameOf } from '../../../adapters/mongodb/storage.js';
 import { count, formatSize } from '../../../adapters/units.js';
-import type { Outcome, Progress } from '../../../workflows/contract.js';
-import { pollUntil } from '../../wait.js';
-import { type MongoContext, mongoAction } from '../define.js';
-import { awaitHealth, type Roster, troublesOf } from '../health.js';
-import { FreezeLease } from '../step-down.js';
-import { canShrink, type Entry, reclaimableIn, sizeOf, sum, targetsIn } from './space.js';
+import type { Outcome, Progress } from '../../kit/plan.js';
+import { pollUntil } from '../../kit/wait.js';
+import { type MongoContext, mongoAction } from '../lib/engine.js';
+import { awaitHealth, type Roster, troublesOf } from '../lib/health.js';
+import { canShrink, type Entry, reclaimableIn, sizeOf, sum, targetsIn } from '../lib/space.js';
+import { FreezeLease } from '../lib/step-down.js';
 
 export interface CompactArgs {
   member: string;
@@ -132,7 +132,7 @@ class Compaction {
   }
 
   /** The command reports no progress, so the card shows what is known: the collection, and the set's health. */
-  private async watch(running: Promise<void>, progress: Progress): Promise<void> {
+  private async watch(running: Promise<unknown>, progress: Progress): Promise<void> {
     const { context } = this;
     const ended = running.then(() => true);
     context.progress(progress);

@@ -1,11 +1,10 @@
-/** The plan in words. Its length does not grow with the number of collections: the attached list has them all. */
 import { nameOf } from '../../../adapters/mongodb/storage.js';
 import { count, formatSize } from '../../../adapters/units.js';
-import { successorsIn } from '../step-down.js';
-import { describeSeat } from '../topology.js';
-import { type Entry, ranked, sum } from './space.js';
-import { isPrimary, type Turn } from './steps.js';
-import type { Scope } from './survey.js';
+import type { Scope } from '../lib/collections.js';
+import { describeSeat } from '../lib/set.js';
+import { type Entry, ranked, sum } from '../lib/space.js';
+import { successorsIn } from '../lib/step-down.js';
+import { isPrimary, type Turn } from './turns.js';
 
 const RANKS_SHOWN = 8;
 

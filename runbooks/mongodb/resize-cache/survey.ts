@@ -2,11 +2,11 @@ import { readCache, readMachine } from '../../../adapters/mongodb/cache.js';
 import type { MongoConnections } from '../../../adapters/mongodb/connection.js';
 import { Privileges } from '../../../adapters/mongodb/privileges.js';
 import { formatSize } from '../../../adapters/units.js';
-import type { Check } from '../../../workflows/contract.js';
-import { anyFailed, list, must, probed, should } from '../../checks.js';
-import type { Findings } from '../../runbook.js';
-import { mongoProbe } from '../define.js';
-import { checkReading, readSet, setLabels } from '../topology.js';
+import { anyFailed, must, probed, should } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import type { Check } from '../../kit/plan.js';
+import { list } from '../../kit/words.js';
+import { checkReading, readSet, setLabels } from '../lib/set.js';
 
 const MB = 1024 ** 2;
 /** MongoDB's own lower limit. */
@@ -31,7 +31,7 @@ export interface Sized {
 export async function survey(
   { size, member, override, without }: Given,
   readers: MongoConnections,
-): Promise<Findings & { members: Sized[] }> {
+): Promise<Survey<{ changing: Sized[]; effects: string[] }>> {
   const sets = await Promise.all(setLabels(readers.cluster).map((label) => readSet(readers, label, without)));
   const chosen = ({ name }: { name: string }): boolean => name === (member ?? name);
   const checks = sets.flatMap(({ readings, label, view }) =>
@@ -66,10 +66,18 @@ export async function survey(
     `${name}: cache`,
     `${from} bytes, to be ${to}, as a ${primary ? 'primary' : 'secondary'}`,
   ]);
+  const ordered = members.toSorted((a, b) => Number(a.primary) - Number(b.primary));
+  const changing = ordered.filter(({ from, to }) => from !== to);
+  const effects = ordered.map(({ name, from, to, memory }) =>
+    from === to
+      ? `${name}: has ${formatSize(to)} already.`
+      : `${name}: ${formatSize(from)} → ${formatSize(to)}, of the host's ${formatSize(memory)}.`,
+  );
   return {
     checks: [...checks, ...checkSharing(members, override)],
     facts: Object.fromEntries(facts),
-    members: members.toSorted((a, b) => Number(a.primary) - Number(b.primary)),
+    found: { changing, effects },
+    unchanged: changing.length === 0 && effects,
   };
 }
 
@@ -107,5 +115,3 @@ function checkSharing(members: Sized[], override?: boolean): Check[] {
     );
   });
 }
-
-export const surveyProbe = mongoProbe('resize-cache', survey);

@@ -5,12 +5,12 @@ import { dump, isRestoring, load, scratchMongo } from '../../../adapters/mongodb
 import { withScratch } from '../../../adapters/scratch.js';
 import { watched } from '../../../adapters/streams.js';
 import { count, formatDuration } from '../../../adapters/units.js';
-import { logProgram, takeOnce, withDumpProgress } from '../../backup/take.js';
-import { list } from '../../checks.js';
-import { openSource } from '../../restore/actions.js';
-import { markerOf, type Target } from '../../restore/names.js';
-import { pollUntil } from '../../wait.js';
-import { type MongoContext, mongoAction } from '../define.js';
+import { markerOf, type Target } from '../../kit/backups/names.js';
+import { openSource } from '../../kit/backups/restore-actions.js';
+import { logProgram, takeOnce, withDumpProgress } from '../../kit/backups/take.js';
+import { pollUntil } from '../../kit/wait.js';
+import { list } from '../../kit/words.js';
+import { type MongoContext, mongoAction } from '../lib/engine.js';
 
 const AS_DATA_ACCOUNT = { account: 'data' } as const;
 const MAJORITY = { writeConcern: { w: 'majority' } };
@@ -20,7 +20,7 @@ const STRAGGLER_WAIT_MS = 10_000;
 const CONFIRM_EVERY_MS = 1000;
 
 async function collectionsOf(primary: MongoChanger, db: string): Promise<string[]> {
-  const found = await primary.readAll<{ name: string }>(db, (it) => it.listCollections({}, { nameOnly: true }));
+  const found = await primary.readAll<{ name: string }>(db, { listCollections: 1, nameOnly: true });
   return found.map(({ name }) => name);
 }
 
@@ -38,11 +38,11 @@ export const replayOplog = mongoAction(
   'replay-oplog',
   async ({ backup, db }: { backup: string; db?: string }, context) => {
     const { cluster, run } = context;
-    const [{ catalogue, manifest }, shelf] = [
+    const [{ catalogue, manifest }, rebuilt] = [
       await openSource(backup, context),
       await Catalogue.open(cluster, 'rebuilt'),
     ];
-    await takeOnce(context, shelf, async () =>
+    await takeOnce(context, rebuilt, async () =>
       withScratch(cluster, await scratchMongo(cluster), context.signal, async (_, { socket, signal }) => {
         const archive = catalogue.read(backup, manifest.data as StoredFile, (fraction) =>
           context.progress({ text: 'loading the scratch server', fraction }),
@@ -56,7 +56,7 @@ export const replayOplog = mongoAction(
           at,
           position,
           databases,
-          data: await shelf.write(run, 'dump.archive', copy, manifest.bytes),
+          data: await rebuilt.write(run, 'dump.archive', copy, manifest.bytes),
         };
       }),
     );

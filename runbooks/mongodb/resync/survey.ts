@@ -1,16 +1,15 @@
 import type { MongoConnections } from '../../../adapters/mongodb/connection.js';
-import type { SetView } from '../../../adapters/mongodb/replica-set.js';
 import { readDataBytes, readOplog } from '../../../adapters/mongodb/storage.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
-import type { Check } from '../../../workflows/contract.js';
-import { anyFailed, must, probed } from '../../checks.js';
-import { surveyHooks } from '../../hooks.js';
-import type { Findings } from '../../runbook.js';
-import { mongoProbe } from '../define.js';
-import { acknowledgers, isServing, nameOfSeat, type Roster } from '../health.js';
-import { checkSet, factsOf, readSet } from '../topology.js';
+import { anyFailed, must, probed } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { surveyHooks } from '../../kit/hooks.js';
+import { mongoProbe } from '../lib/engine.js';
+import type { Roster } from '../lib/health.js';
+import { checkSet, factsOf, readSet } from '../lib/set.js';
+import { checkDispensable } from '../lib/stop-start.js';
 
-export interface Cast {
+export interface Resync {
   roster: Roster;
   /** The members that hold data and can be asked about the set meanwhile. */
   witnesses: string[];
@@ -28,7 +27,7 @@ export const syncMs = (bytes: number): number => (bytes / SYNC_BYTES_PER_SECOND)
 export async function survey(
   args: { member: string; without: string[] },
   readers: MongoConnections,
-): Promise<Findings & { cast?: Cast }> {
+): Promise<Survey<Resync>> {
   const { cluster } = readers;
   const { member } = args;
   const set = await readSet(
@@ -74,35 +73,8 @@ export async function survey(
   }
   const { [`Server ${member}`]: _, ...facts } = factsOf(set);
   const state = own?.kind === 'member' ? own.view.self.state : 'DOWN';
-  return { checks, facts: { ...facts, ...hooks.facts }, cast: { roster, witnesses, state, bytes } };
+  return { checks, facts: { ...facts, ...hooks.facts }, found: { roster, witnesses, state, bytes } };
 }
 
-export const surveyProbe = mongoProbe('resync-survey', survey);
-
-/** Checked for the plan, before the stop, and again before the wipe. */
-export function checkDispensable(member: string, view: SetView, roster: Roster): Check[] {
-  const seat = view.seats.find((candidate) => nameOfSeat(candidate, roster) === member);
-  if (!seat || seat.arbiter || seat === view.primary) {
-    const seen = seat
-      ? `${member} is ${seat.arbiter ? 'an arbiter' : 'the primary'}`
-      : `${member} is not in the config of ${view.name}`;
-    const remedy = seat
-      ? 'The primary and arbiters are never resynced.'
-      : 'List it by the address that the set knows it by.';
-    return [must('A secondary', member, false, { expected: 'a secondary of the set', seen, remedy })];
-  }
-  const writers = acknowledgers(view).filter((other) => other !== seat).length;
-  const voters = view.seats.filter((other) => other !== seat && isServing(other) && other.votes > 0).length;
-  return [
-    must(
-      'A healthy majority without it',
-      member,
-      Boolean(view.primary) && writers >= view.writeMajority && voters >= view.voteMajority,
-      {
-        expected: `a primary, ${view.voteMajority} voters, and ${view.writeMajority} that can acknowledge writes`,
-        seen: `without ${member}, ${voters} vote and ${writers} can acknowledge`,
-        remedy: 'Majority writes would stop until the sync ends. Add or repair a member first.',
-      },
-    ),
-  ];
-}
+/** The name that the gates of earlier releases have for the survey. */
+export const releasedProbe = mongoProbe('resync-survey', survey);

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readSetView } from '../../../adapters/mongodb/replica-set.js';
 import { formatDuration } from '../../../adapters/units.js';
-import { mongoAction } from '../define.js';
-import { awaitHealth, nameOfSeat } from '../health.js';
-import { type ResyncArgs, viewOfOthers } from '../resync/actions.js';
-import { checkDispensable } from '../resync/survey.js';
+import { mongoAction } from '../lib/engine.js';
+import { awaitHealth, nameOfSeat } from '../lib/health.js';
+import { checkDispensable, type OutageArgs, viewOfOthers } from '../lib/stop-start.js';
 
 const POLL_MS = 250;
 
 /** The others learn of a step-down or a return only by their next heartbeat. */
-export const awaitSpare = mongoAction('await-spare', async (args: ResyncArgs, context) => {
+export const awaitSpare = mongoAction('await-spare', async (args: OutageArgs, context) => {
   const { member, roster } = args;
   for (;;) {
     const { self } = await awaitHealth(args, context);
@@ -23,7 +22,7 @@ export const awaitSpare = mongoAction('await-spare', async (args: ResyncArgs, co
   }
 });
 
-export const awaitRejoined = mongoAction('await-rejoined', async (args: ResyncArgs, context) => {
+export const awaitRejoined = mongoAction('await-rejoined', async (args: OutageArgs, context) => {
   const began = Date.now();
   // It answers before it has read its set's config.
   const knowsItsSet = (): Promise<boolean> =>

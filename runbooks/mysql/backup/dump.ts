@@ -12,12 +12,12 @@ import { listPrograms, readPrograms } from '../../../adapters/mysql/stored-progr
 import { readExecuted } from '../../../adapters/mysql/transactions.js';
 import { bytesOf } from '../../../adapters/streams.js';
 import { formatDuration } from '../../../adapters/units.js';
-import type { Taken } from '../../backup/take.js';
-import { logProgram, takeBackup, withDumpProgress } from '../../backup/take.js';
-import { Refused } from '../../runbook.js';
-import type { MysqlContext } from '../define.js';
-import { mysqlAction } from '../define.js';
-import { describeSessions } from '../sessions.js';
+import { Refused } from '../../kit/action.js';
+import type { Taken } from '../../kit/backups/take.js';
+import { logProgram, takeBackup, withDumpProgress } from '../../kit/backups/take.js';
+import type { MysqlContext } from '../lib/engine.js';
+import { mysqlAction } from '../lib/engine.js';
+import { describeSessions } from '../lib/sessions.js';
 import { awaitQuiet, freeFlush, pauseApplier, resumeApplier, STANDSTILL_LIMIT_MS, watchFlush } from './standstill.js';
 
 export interface DumpArgs {

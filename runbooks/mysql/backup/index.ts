@@ -7,18 +7,24 @@ import { readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { isOlder } from '../../../adapters/version.js';
-import type { Check } from '../../../workflows/contract.js';
-import { checkTools } from '../../backup/survey.js';
-import { type Source, type SourceArgs, warnOfLag } from '../../backup/take.js';
-import { anyFailed, must, probed, should, some } from '../../checks.js';
-import { checkDataAccount, TO_DUMP, toolSeries, withDataReaders } from '../data-account.js';
-import { checkMember, checkPrimary, describeThreads, isRunning } from '../set-checks.js';
-import { explainUnreadable, type Replica, readTopology } from '../topology.js';
+import { defineBackup } from '../../kit/backups/define-backup.js';
+import { checkTools } from '../../kit/backups/survey.js';
+import { type Source, type SourceArgs, warnOfLag } from '../../kit/backups/take.js';
+import { anyFailed, must, probed, should } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
+import { some } from '../../kit/words.js';
+import { checkDataAccount, TO_DUMP, toolSeries, withDataReaders } from '../lib/data-account.js';
+import { mysql } from '../lib/engine.js';
+import { checkMember, checkPrimary, describeThreads, isRunning } from '../lib/set/checks.js';
+import { readSet } from '../lib/set/read.js';
+import type { Replica } from '../lib/set/set.js';
+import { explainUnreadable } from '../lib/set/unreadable.js';
+import { endDump, takeDump } from './dump.js';
 import { FLUSH_LIMIT_SECONDS } from './standstill.js';
 
-export { endDump, takeDump } from './dump.js';
+export const mysqlBackup = defineBackup(mysql, { survey, describeRisk, takeDump, endDump });
 
-export function describeRisk(member: string, pausesApplier?: boolean): string {
+function describeRisk(member: string, pausesApplier?: boolean): string {
   const start = pausesApplier
     ? 'its applier pauses for a moment at the start'
     : `it is locked for a moment at the start. A query that holds that up for ${FLUSH_LIMIT_SECONDS} s is killed`;
@@ -35,15 +41,16 @@ const lagOf = ({ channels: [channel] }: Snapshot): number =>
   Math.max(channel?.lagSeconds ?? 0, channel?.delaySeconds ?? 0) * 1000;
 
 /** A set that is in trouble needs its backup all the more, so only the chosen member has to be well. */
-export async function survey({ member: asked, method }: SourceArgs, cluster: MysqlCluster): Promise<Source> {
-  const topology = await Readers.use(cluster, (readers) => readTopology(readers, { privileges: ['BACKUP_ADMIN'] }));
-  const { primary, replicas, members, unreadable } = topology;
+async function survey({ member: asked, method }: SourceArgs, readers: Readers): Promise<Source> {
+  const { cluster } = readers;
+  const set = await readSet(readers, { privileges: ['BACKUP_ADMIN'] });
+  const { primary, replicas, members, unreadable } = set;
   const checks = [
     ...unreadable.map((other): Check => {
       const check = explainUnreadable(other, false);
       return primary && other.name !== asked ? { ...check, status: 'warn' } : check;
     }),
-    ...checkPrimary(topology),
+    ...checkPrimary(set),
   ];
   if (!primary || anyFailed(checks)) return { checks, facts: {} };
 

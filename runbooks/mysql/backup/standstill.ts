@@ -17,9 +17,9 @@ import {
 } from '../../../adapters/mysql/lock-holders.js';
 import { readChannels, startApplier, stopApplier } from '../../../adapters/mysql/replication.js';
 import { kill } from '../../../adapters/mysql/sessions.js';
-import { pollUntil } from '../../wait.js';
-import type { MysqlContext } from '../define.js';
-import { describeSessions } from '../sessions.js';
+import { pollUntil } from '../../kit/wait.js';
+import type { MysqlContext } from '../lib/engine.js';
+import { describeSessions } from '../lib/sessions.js';
 
 export const STANDSTILL_LIMIT_MS = 20_000;
 export const FLUSH_LIMIT_SECONDS = 2;

@@ -1,38 +1,38 @@
 import { canClone } from '../../../adapters/mysql/clone.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
-import { tryReplicationLogin } from '../../../adapters/mysql/privileges.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import type { Check } from '../../../workflows/contract.js';
-import { anyFailed, must } from '../../checks.js';
-import { surveyHooks } from '../../hooks.js';
-import type { Findings } from '../../runbook.js';
-import { type Fix, surveySettings } from '../configure.js';
-import { type Copy, surveyPair } from '../copy/survey.js';
-import { mysqlProbe } from '../define.js';
-import { checkReplicationAccount, checkReplicationPassword } from '../replication-account.js';
-import { checkShellInstalled } from '../shell/checks.js';
-import { explainUnreadable, ROLE_PRIVILEGES, readMembers } from '../topology.js';
+import { anyFailed, must } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { surveyHooks } from '../../kit/hooks.js';
+import type { Check } from '../../kit/plan.js';
+import { type Copy, surveyPair } from '../lib/clone/survey.js';
+import { type Fix, surveySettings } from '../lib/configure.js';
+import { ROLE_PRIVILEGES, readMembers } from '../lib/set/read.js';
+import { explainUnreadable } from '../lib/set/unreadable.js';
+import { TOPOLOGIES, topologyOf } from '../lib/topology/index.js';
+import type { Topology } from '../lib/topology/topology.js';
 
 export interface SurveyArgs {
   to?: string;
   without: string[];
-  throughShell: boolean;
+  kind?: keyof typeof TOPOLOGIES;
+  /** The gates of earlier releases have this in place of `kind`. */
+  throughShell?: boolean;
 }
 
-export interface Cast {
+export interface NewSet {
+  topology: Topology;
   primary: Snapshot;
   copies: Copy[];
   fixes: Fix[];
   createsAccount: boolean;
 }
 
-const TO_CREATE_ACCOUNT = ['CREATE USER', 'REPLICATION SLAVE', 'GRANT OPTION'];
-
 export async function survey(
-  { to, without, throughShell }: SurveyArgs,
+  { to, without, throughShell, kind = throughShell ? 'innodb' : 'plain' }: SurveyArgs,
   readers: Readers,
-): Promise<Findings & { cast?: Cast }> {
-  const { cluster } = readers;
+): Promise<Survey<NewSet>> {
+  const [{ cluster }, topology] = [readers, TOPOLOGIES[kind]];
   const { members, unreadable } = await readMembers(readers, { without, privileges: ROLE_PRIVILEGES });
   const promotable = members.filter(({ name }) => cluster.members.some((it) => it.name === name && it.promotable));
   const primary = to
@@ -50,11 +50,9 @@ export async function survey(
   ];
   if (!primary || anyFailed(checks)) return { checks, facts: {} };
 
-  const settings = await surveySettings([primary, ...others], [], { forShell: throughShell, readers });
+  const settings = await surveySettings([primary, ...others], [], { topology, readers });
   const hooks = await surveyHooks(cluster, ['restore', 'route']);
-  const account = throughShell
-    ? { checks: [await checkShellInstalled(cluster)], missing: false }
-    : await surveyAccount(primary, readers);
+  const account = await topology.checkCreate(primary, readers);
   const pairs = await Promise.all(
     others.map((other) =>
       surveyPair({ member: { ...other, errant: other.executed }, donor: primary, primary }, readers),
@@ -74,23 +72,25 @@ export async function survey(
       ...settings.facts,
       ...hooks.facts,
     },
-    cast: {
+    chosen: { to: primary.name },
+    found: {
+      topology,
       primary,
       copies: pairs.flatMap(({ copy }) => copy ?? []),
       fixes: settings.fixes,
-      createsAccount: account.missing,
+      createsAccount: account.createsAccount,
     },
   };
 }
 
-export const surveyProbe = mysqlProbe('create-replicaset', survey);
-
-const checkUnattached = ({ name, channels, shell }: Snapshot): Check =>
-  must('In no set yet', name, channels.length === 0 && !shell, {
+function checkUnattached(member: Snapshot): Check {
+  const { record } = topologyOf([member]);
+  return must('In no set yet', member.name, member.channels.length === 0 && !record, {
     expected: 'a server that replicates from nobody',
-    seen: shell ? "it is in MySQL Shell's metadata" : 'it has a replication channel',
+    seen: record ? `it is in ${record.name}` : 'it has a replication channel',
     remedy: 'A set that exists grows with add-replica.',
   });
+}
 
 const checkBlank = ({ name, databases, version }: Snapshot, primary: Snapshot): Check[] => [
   must('Blank', name, databases.length === 0, {
@@ -104,17 +104,3 @@ const checkBlank = ({ name, databases, version }: Snapshot, primary: Snapshot): 
     remedy: 'Install the same version on all.',
   }),
 ];
-
-async function surveyAccount(primary: Snapshot, readers: Readers): Promise<{ checks: Check[]; missing: boolean }> {
-  const { cluster } = readers;
-  const trial =
-    cluster.replication && (await tryReplicationLogin(cluster, await readers.of(primary.name), cluster.replication));
-  if (trial !== 'no-account') return { checks: await checkReplicationAccount(readers, primary), missing: false };
-  const lacking = TO_CREATE_ACCOUNT.filter((privilege) => !primary.privileges.has(privilege));
-  const creatable = must('The replication account can be created', primary.name, lacking.length === 0, {
-    expected: TO_CREATE_ACCOUNT.join(', '),
-    seen: `${primary.account} lacks ${lacking.join(', ')}`,
-    remedy: `Grant them for this run, or create ${cluster.replication?.user} on ${primary.name} yourself.`,
-  });
-  return { checks: [creatable, ...checkReplicationPassword(cluster, primary.name)], missing: true };
-}

@@ -3,9 +3,9 @@ import { memberOf } from '../../../adapters/cluster.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import type { Check } from '../../../workflows/contract.js';
-import { must, should } from '../../checks.js';
-import { checkBinlogsKept, checkEligible } from '../switchover/candidate.js';
+import { must, should } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
+import { checkBinlogsKept, checkEligible } from '../lib/switchover/candidate.js';
 
 export interface Survivor extends Snapshot {
   /** What it has applied, or holds in its relay log. */
@@ -38,12 +38,7 @@ export function donorsFor(successor: Survivor, others: Survivor[]): Survivor[] {
     });
 }
 
-export function checkSuccessor(
-  successor: Survivor,
-  others: Survivor[],
-  cluster: MysqlCluster,
-  throughShell: boolean,
-): Check[] {
+export function checkSuccessor(successor: Survivor, others: Survivor[], cluster: MysqlCluster): Check[] {
   const donors = donorsFor(successor, others);
   const reachable = receivedBy([successor, ...donors]);
   return [
@@ -59,11 +54,6 @@ export function checkSuccessor(
         remedy: `Remove its delay to keep them, or give them up with without=${name}.`,
       }),
     ),
-    must('The most advanced replica', successor.name, !throughShell || donors.length === 0, {
-      expected: 'all that any replica has, since MySQL Shell promotes no other',
-      seen: `${donors[0]?.name} has more`,
-      remedy: `Pick ${donors[0]?.name} with to=, and switch over afterwards.`,
-    }),
   ];
 }
 

@@ -2,71 +2,74 @@ import { formatAddress } from '../../../adapters/address.js';
 import { messageOf } from '../../../adapters/errors.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { readEvents } from '../../../adapters/mysql/events.js';
-import { instanceIn } from '../../../adapters/mysql/shell-metadata.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { readReceived } from '../../../adapters/mysql/transactions.js';
-import type { Check } from '../../../workflows/contract.js';
-import { anyFailed, list, must, probed, should } from '../../checks.js';
-import { surveyHooks } from '../../hooks.js';
-import type { Findings } from '../../runbook.js';
-import { mysqlProbe } from '../define.js';
-import { checkOneSource } from '../joining.js';
-import { sourceOf } from '../membership.js';
-import { warnOfBackupLock } from '../sessions.js';
-import { checkMember, describeThreads, warnOfOutside } from '../set-checks.js';
-import { surveyShell } from '../shell/checks.js';
-import { checkLeftOut, eventName } from '../switchover/live-checks.js';
-import { arrange, explainUnreadable, isSilence, ROLE_PRIVILEGES, readMembers, type Topology } from '../topology.js';
-import { checkSuccessor, checkSurvivor, chooseSuccessor, receivedBy, type Survivor } from './judge.js';
+import { anyFailed, must, probed, should } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { surveyHooks } from '../../kit/hooks.js';
+import type { Check } from '../../kit/plan.js';
+import { list, namesOf } from '../../kit/words.js';
+import { checkOneSource, defaultChannel } from '../lib/joining.js';
+import { warnOfBackupLock } from '../lib/sessions.js';
+import { checkMember, describeThreads, warnOfOutside } from '../lib/set/checks.js';
+import { sourceOf } from '../lib/set/membership.js';
+import { arrange, ROLE_PRIVILEGES, readMembers } from '../lib/set/read.js';
+import type { ReplicaSet } from '../lib/set/set.js';
+import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
+import { checkLeftOut, eventName } from '../lib/switchover/live-checks.js';
+import { topologyOf } from '../lib/topology/index.js';
+import type { RoleChange } from '../lib/topology/topology.js';
+import { checkSuccessor, checkSurvivor, chooseSuccessor, donorsFor, receivedBy, type Survivor } from './judge.js';
 
 export interface SurveyArgs {
   to?: string;
   without: string[];
 }
 
-export interface Cast {
+export interface Failover {
   dead: string;
   successor: Survivor;
   others: Survivor[];
-  /** The successor's address in the metadata, for an InnoDB ReplicaSet. */
-  shellAddress?: string;
+  /** The replicas that `without=` names. */
+  leftOut: string[];
+  promotion: RoleChange;
 }
 
 const ALIVE = 'Failover is only for a primary that is gone.';
 
-export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Findings & { cast?: Cast }> {
+export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Survey<Failover>> {
   const { cluster } = readers;
   // Those that are left out are read too: they may be the primary, or still reach it.
   const all = await readMembers(readers, { privileges: ROLE_PRIVILEGES });
-  const topology = await arrange(readers, all);
-  const { dead, checks } = findDeadPrimary(topology, without, readers);
+  const set = await arrange(readers, all);
+  const { dead, checks } = findDeadPrimary(set, without, readers);
   if (!dead || anyFailed(checks)) return { checks, facts: {} };
 
-  const taking = topology.members.filter(({ name }) => !without.includes(name));
-  const [shell, hooks] = [
-    await surveyShell(topology, readers),
+  const taking = set.members.filter(({ name }) => !without.includes(name));
+  const [topology, leftOut] = [topologyOf(set.members), without.filter((name) => name !== dead)];
+  const [managed, hooks] = [
+    await topology.survey(set, readers),
     await surveyHooks(cluster, ['fence', 'route', 'drain']),
   ];
   checks.push(
-    ...topology.unreadable
+    ...set.unreadable
       .filter(({ name }) => name !== dead && !without.includes(name))
       .map((it) => explainUnreadable(it, true)),
-    ...(await Promise.all(without.filter((name) => name !== dead).map((name) => checkLeftOut(readers, name)))),
-    ...warnOfOutside(topology),
+    ...(await Promise.all(leftOut.map((name) => checkLeftOut(readers, name)))),
+    ...warnOfOutside(set),
     ...taking.flatMap((member) => [checkOneSource(member), ...checkMember(member, taking)]),
-    ...shell.checks,
+    ...managed.checks,
     ...hooks.checks,
   );
-  const facts = { 'dead primary': dead, ...shell.facts, ...hooks.facts };
+  const facts = { 'dead primary': dead, ...managed.facts, ...hooks.facts };
 
-  let cast: Cast | undefined;
+  let found: Failover | undefined;
   const judged = await probed('What the replicas have received', dead, async () => {
     const survivors = await Promise.all(
       taking.map(async (member) => ({ ...member, received: await readReceived(await readers.of(member.name)) })),
     );
     const successor = to ? survivors.find(({ name }) => name === to) : chooseSuccessor(survivors, cluster);
-    const shellAddress = successor && instanceIn(topology.shell, successor.uuid)?.address;
-    if (!successor || (topology.shell && !shellAddress))
+    if (!successor)
       return [
         must('A successor', to, false, {
           expected: 'a replica of the set that answers',
@@ -75,7 +78,14 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
         }),
       ];
     const others = survivors.filter((survivor) => survivor !== successor);
-    cast = { dead, successor, others, shellAddress };
+    const forced = {
+      dead,
+      successor,
+      others: namesOf(others),
+      leavesSomeOut: leftOut.length > 0,
+      channel: defaultChannel(cluster),
+    };
+    found = { dead, successor, others, leftOut, promotion: topology.forcePromote(forced) };
     Object.assign(facts, Object.fromEntries(survivors.map(({ name, uuid }) => [`${name}: server UUID`, uuid])), {
       'transactions that the replicas have': receivedBy(survivors).toString() || 'none',
     });
@@ -83,7 +93,8 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
     return [
       ...survivors.flatMap((survivor) => checkSurvivor(survivor, survivors)),
       ...(await warnOfBackupLock(readers, successor.name)),
-      ...checkSuccessor(successor, others, cluster, topology.shell !== undefined),
+      ...checkSuccessor(successor, others, cluster),
+      ...topology.checkForcePromote(successor, namesOf(donorsFor(successor, others))),
       should(
         'No scheduled events to enable',
         successor.name,
@@ -101,17 +112,11 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
       ),
     ];
   });
-  return { checks: [...checks, ...judged], facts, cast };
+  return { checks: [...checks, ...judged], facts, found, chosen: { to: found?.successor.name } };
 }
 
-export const surveyProbe = mysqlProbe('failover', survey);
-
-function findDeadPrimary(
-  topology: Topology,
-  without: string[],
-  { cluster }: Readers,
-): { dead?: string; checks: Check[] } {
-  const { members, unreadable } = topology;
+function findDeadPrimary(set: ReplicaSet, without: string[], { cluster }: Readers): { dead?: string; checks: Check[] } {
+  const { members, unreadable } = set;
   const fail = (title: string, member: string | undefined, seen: string, remedy: string): { checks: Check[] } => ({
     checks: [must(title, member, false, { expected: 'one primary that nobody can reach', seen, remedy })],
   });

@@ -5,8 +5,8 @@ import { readSemiSync, setSemiSync } from '../../../adapters/mysql/semi-sync.js'
 import { kill } from '../../../adapters/mysql/sessions.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { count } from '../../../adapters/units.js';
-import { refuseOnlyWriter } from '../actions/roles.js';
-import { mysqlAction } from '../define.js';
+import { refuseOnlyWriter } from '../lib/actions/roles.js';
+import { mysqlAction } from '../lib/engine.js';
 
 /** How long a write that is under way gets to end by itself. */
 const GRACE_MS = 1000;

@@ -6,8 +6,8 @@ import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { openStore } from '../../../adapters/storage/open.js';
 import { describePlace, OutsideStore, type Store, type StoredObject } from '../../../adapters/storage/store.js';
 import { type Bytes, watched } from '../../../adapters/streams.js';
-import type { Check } from '../../../workflows/contract.js';
-import { must } from '../../checks.js';
+import { must } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
 
 /** Each becomes one transaction, small enough for a replica to apply in well under a second. */
 const BATCH_BYTES = 1024 ** 2;

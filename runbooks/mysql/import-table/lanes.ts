@@ -7,7 +7,7 @@ import type { Batch } from '../../../adapters/csv/scanner.js';
 import { ERRNO, hasErrno, ServerError, type Value } from '../../../adapters/mysql/connection.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
 import { withoutValues } from '../../../adapters/tools.js';
-import type { ActionContext } from '../../runbook.js';
+import type { ActionContext } from '../../kit/action.js';
 import type { Ledger } from './ledger.js';
 
 /** The rows of the lines from `fromLine` up to `nextLine`. */

@@ -2,8 +2,9 @@
 import { type Dialect, type FieldRule, rowsOf, Scanner } from '../../../adapters/csv/scanner.js';
 import type { Column } from '../../../adapters/mysql/columns.js';
 import { count } from '../../../adapters/units.js';
-import type { Check } from '../../../workflows/contract.js';
-import { must, should, some } from '../../checks.js';
+import { must, should } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
+import { some } from '../../kit/words.js';
 import { ruleFor } from './rules.js';
 
 export const SEPARATORS = { comma: ',', semicolon: ';', tab: '\t', pipe: '|' };

@@ -1,5 +1,5 @@
 import { count, formatDuration } from '../../../adapters/units.js';
-import type { Progress } from '../../../workflows/contract.js';
+import type { Progress } from '../../kit/plan.js';
 
 /** Rows a second and time left. Passing over what an earlier attempt loaded is quick, and so is left out of both. */
 export class Meter {

@@ -2,8 +2,9 @@
 import { isUtf8 } from 'node:buffer';
 import { rowsOf, Scanner } from '../../../adapters/csv/scanner.js';
 import { formatSize } from '../../../adapters/units.js';
-import type { Check } from '../../../workflows/contract.js';
-import { anyFailed, must, should, some } from '../../checks.js';
+import { anyFailed, must, should } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
+import { some } from '../../kit/words.js';
 import { readText } from './file.js';
 import { detectLayout, type Hints, type Layout, rulesOf, type Sample, SEPARATORS } from './layout.js';
 import type { Found } from './survey.js';

@@ -3,11 +3,11 @@ import type { Readers } from '../../../adapters/mysql/connection.js';
 import { SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
 import { readVariables } from '../../../adapters/mysql/settings.js';
 import { digest } from '../../../adapters/signer.js';
-import { anyFailed, must } from '../../checks.js';
-import type { Findings } from '../../runbook.js';
-import { TO_IMPORT } from '../data-account.js';
-import { mysqlProbe } from '../define.js';
-import { type Destination, surveyDestination } from '../destination.js';
+import type { Findings } from '../../kit/checks.js';
+import { anyFailed, must } from '../../kit/checks.js';
+import { TO_IMPORT } from '../lib/data-account.js';
+import { mysqlProbe } from '../lib/engine.js';
+import { type Destination, surveyDestination } from '../lib/load/destination.js';
 import { explainUnusable, findFile, type ImportFile } from './file.js';
 
 export interface SurveyArgs {
@@ -24,7 +24,7 @@ export interface Found {
   allowsLocal: boolean;
 }
 
-export async function survey(
+export async function surveyTable(
   { db, table, file: path, without }: SurveyArgs,
   readers: Readers,
 ): Promise<Findings & { found?: Found }> {
@@ -61,4 +61,4 @@ export async function survey(
   };
 }
 
-export const surveyProbe = mysqlProbe('import-table', survey);
+export const tableProbe = mysqlProbe('import-table', surveyTable);

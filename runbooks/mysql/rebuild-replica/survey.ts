@@ -1,25 +1,23 @@
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { canonical } from '../../../adapters/signer.js';
-import { probed } from '../../checks.js';
-import type { Findings } from '../../runbook.js';
-import { isNeededAcknowledger } from '../copy/judge.js';
-import { type Copy, surveyCopy } from '../copy/survey.js';
-import { mysqlProbe } from '../define.js';
-import { channelFor, type Joiner } from '../joining.js';
-import { checkReplicationAccount } from '../replication-account.js';
-import { checkMember } from '../set-checks.js';
-import { surveyAround } from '../subject.js';
+import { probed } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { isNeededAcknowledger } from '../lib/clone/judge.js';
+import { type Copy, surveyCopy } from '../lib/clone/survey.js';
+import { channelFor, type Joiner } from '../lib/joining.js';
+import { surveyAround } from '../lib/set/around.js';
+import { checkMember } from '../lib/set/checks.js';
 
 export interface SurveyArgs {
   member: string;
   donor?: string;
 }
 
-export interface Cast extends Copy, Pick<Joiner, 'channel' | 'throughShell'> {
+export interface Rebuild extends Copy, Pick<Joiner, 'channel' | 'topology'> {
   dropsSemiSync: boolean;
 }
 
-export async function survey(args: SurveyArgs, readers: Readers): Promise<Findings & { cast?: Cast }> {
+export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey<Rebuild>> {
   const options = { never: 'rebuilt', privileges: ['SYSTEM_VARIABLES_ADMIN'], needed: args.donor };
   const { checks, facts, member, set } = await surveyAround(args.member, readers, options);
   if (!member || !set) return { checks, facts };
@@ -31,15 +29,15 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Findin
   checks.push(
     ...copyChecks,
     ...involved.flatMap((each) => checkMember(each, [member, ...set.members])),
-    ...(set.shell ? [] : await checkReplicationAccount(readers, primary)),
+    ...(await set.topology.checkAttach(primary, readers)),
   );
   if (!copy) return { checks, facts };
 
-  let cast: Cast | undefined;
+  let found: Rebuild | undefined;
   const read = await probed('Channel settings', member.name, async () => {
     const channel = await channelFor(member, [copy.donor], readers);
     const dropsSemiSync = isNeededAcknowledger(member, primary, replicas);
-    cast = { ...copy, channel, dropsSemiSync, throughShell: set.shell !== undefined };
+    found = { ...copy, channel, dropsSemiSync, topology: set.topology };
     Object.assign(facts, {
       donor: `${copy.donor.name} (${copy.donor.uuid})`,
       [`${member.name}: transactions that the wipe destroys`]: member.errant?.toString() || 'none',
@@ -48,7 +46,5 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Findin
     });
     return [];
   });
-  return { checks: [...checks, ...read], facts, cast };
+  return { checks: [...checks, ...read], facts, found, chosen: { donor: copy.donor.name } };
 }
-
-export const surveyProbe = mysqlProbe('rebuild-replica', survey);

@@ -2,7 +2,7 @@
 import type { Reader } from '../../../adapters/mysql/connection.js';
 import { countRows, readTableNames } from '../../../adapters/mysql/databases.js';
 import { count } from '../../../adapters/units.js';
-import type { Figure } from '../../../workflows/contract.js';
+import type { Figure } from '../../kit/plan.js';
 
 const TABLES_SHOWN = 25;
 /** Counting reads a whole index, on the primary. After that, the server's estimates will do. */

@@ -15,15 +15,15 @@ import { readExecuted } from '../../../adapters/mysql/transactions.js';
 import { removeScratch, type Scratch, withScratch } from '../../../adapters/scratch.js';
 import { bytesOf } from '../../../adapters/streams.js';
 import { count, formatTime } from '../../../adapters/units.js';
-import type { Figure } from '../../../workflows/contract.js';
-import { checkScratchRoom } from '../../backup/survey.js';
-import { type Taken, takeOnce, withDumpProgress } from '../../backup/take.js';
-import { list, some } from '../../checks.js';
-import { openSource } from '../../restore/actions.js';
-import { Refused } from '../../runbook.js';
-import { withDataReaders } from '../data-account.js';
-import { type MysqlContext, mysqlAction } from '../define.js';
-import { programsOf } from '../restore/programs.js';
+import { Refused } from '../../kit/action.js';
+import { openSource } from '../../kit/backups/restore-actions.js';
+import { checkScratchRoom } from '../../kit/backups/survey.js';
+import { type Taken, takeOnce, withDumpProgress } from '../../kit/backups/take.js';
+import type { Figure } from '../../kit/plan.js';
+import { list, some } from '../../kit/words.js';
+import { withDataReaders } from '../lib/data-account.js';
+import { type MysqlContext, mysqlAction } from '../lib/engine.js';
+import { programsOf } from '../lib/load/programs.js';
 import { type Chart, chartLogs } from './chart.js';
 import { compareRows } from './compare.js';
 import { awaitReplay } from './replay.js';
@@ -41,17 +41,17 @@ export interface RebuildArgs {
 
 export const rebuild = mysqlAction('rebuild-database', async (args: RebuildArgs, context) => {
   const { cluster, readers, run } = context;
-  const [{ manifest }, shelf] = [await openSource(args.backup, context), await Catalogue.open(cluster, 'rebuilt')];
+  const [{ manifest }, rebuilt] = [await openSource(args.backup, context), await Catalogue.open(cluster, 'rebuilt')];
   await context.confirmCurrent();
   await removeScratch(cluster);
-  await shelf.remove(run);
+  await rebuilt.remove(run);
 
   const executed = await readExecuted(await readers.of(args.source));
   const pending = executed.minus(GtidSet.parse(manifest.position));
   const chart = await survey(args, manifest, pending, context);
   const figures = describeChart(args, chart);
   const server = await scratchMysql(cluster, await readers.of(args.source));
-  await takeOnce(context, shelf, () =>
+  await takeOnce(context, rebuilt, () =>
     withScratch(cluster, server, context.signal, async (connection, scratch) => {
       await loadBackup(args.backup, chart.databases, connection, scratch, context);
       if (chart.last) {
@@ -62,7 +62,7 @@ export const rebuild = mysqlAction('rebuild-database', async (args: RebuildArgs,
         });
         await awaitReplay(connection, replay, scratch.signal, context.progress);
       }
-      const result = await dumpResult(args, shelf, connection, scratch, context);
+      const result = await dumpResult(args, rebuilt, connection, scratch, context);
       context.progress({ text: 'counting rows' });
       figures.push(
         ...(await withDataReaders(cluster, async (data) =>
@@ -169,7 +169,7 @@ async function loadBackup(
 
 async function dumpResult(
   { db }: RebuildArgs,
-  shelf: Catalogue,
+  rebuilt: Catalogue,
   server: Connection,
   { socket, signal }: Scratch,
   context: MysqlContext,
@@ -185,7 +185,7 @@ async function dumpResult(
   );
   return {
     databases: [database],
-    data: await shelf.write(context.run, 'dump.sql', tables, database.bytes),
-    programs: await shelf.write(context.run, 'programs.json', bytesOf(JSON.stringify(stored))),
+    data: await rebuilt.write(context.run, 'dump.sql', tables, database.bytes),
+    programs: await rebuilt.write(context.run, 'programs.json', bytesOf(JSON.stringify(stored))),
   };
 }

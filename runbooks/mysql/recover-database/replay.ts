@@ -5,7 +5,7 @@ import { readChannels } from '../../../adapters/mysql/replication.js';
 import { readReplayFailure } from '../../../adapters/mysql/scratch-server.js';
 import { awaitApplied, readExecuted } from '../../../adapters/mysql/transactions.js';
 import { count } from '../../../adapters/units.js';
-import { type ActionContext, Refused } from '../../runbook.js';
+import { type ActionContext, Refused } from '../../kit/action.js';
 
 const SLICE_MS = 250;
 const SKIP_TOO = 'Add it to skip=, or stop before it with until=.';

@@ -1,19 +1,22 @@
-/** Whether a backup and a member's binary logs together reach as far as was asked. */
 import { dataBytes, type Manifest } from '../../../adapters/backups/manifest.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
+import { SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { MAX_REPLICATION_PASSWORD_BYTES } from '../../../adapters/mysql/replication.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatTime } from '../../../adapters/units.js';
-import type { Check } from '../../../workflows/contract.js';
-import { checkScratchRoom, checkTools } from '../../backup/survey.js';
-import { anyFailed, must, some } from '../../checks.js';
-import { chooseBackup, type Wish } from '../../restore/choose.js';
-import type { Findings } from '../../runbook.js';
-import { checkDataAccount, TO_READ_LOGS, toolSeries } from '../data-account.js';
-import { mysqlProbe } from '../define.js';
-import type { Destination } from '../destination.js';
-import { type LandingArgs, surveyLanding } from '../restore/steps.js';
+import { chooseBackup, type Wish } from '../../kit/backups/choose.js';
+import { checkScratchRoom, checkTools } from '../../kit/backups/survey.js';
+import type { Findings } from '../../kit/checks.js';
+import { anyFailed, must, together } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { didYouMean } from '../../kit/nearest.js';
+import type { Check } from '../../kit/plan.js';
+import { namesOf, some } from '../../kit/words.js';
+import { checkDataAccount, TO_READ_LOGS, toolSeries } from '../lib/data-account.js';
+import { mysqlProbe } from '../lib/engine.js';
+import type { Destination } from '../lib/load/destination.js';
+import { type Load, type LoadRequest, planLoad, surveyLoad, warnOfParents } from '../lib/load/restoration.js';
 import { closureOf, linksOf } from './chart.js';
 
 export interface SurveyArgs {
@@ -23,6 +26,50 @@ export interface SurveyArgs {
   /** As they were asked for, or as the plan chose them. */
   backup?: string;
   source?: string;
+}
+
+interface Asked extends Omit<SurveyArgs, 'skip' | 'source'> {
+  skip?: string;
+  as?: string;
+  replace?: boolean;
+  without: string[];
+}
+
+export interface Recovery {
+  load: Load;
+  manifest: Manifest;
+  replay: SurveyArgs & { backup: string; source: string };
+}
+
+export async function survey(given: Asked, readers: Readers): Promise<Survey<Recovery>> {
+  const { db, skip = '', until, backup } = given;
+  const load = await planLoad([db], given, readers);
+  if (!('destination' in load)) return load;
+  const { manifest, source, ...history } = await surveyHistory({ db, skip, until, backup }, load.destination, readers);
+  const { checks, facts } = together(load, history);
+  if (manifest) checks.push(checkKnown(given, [...namesOf(manifest.databases), ...load.taken]));
+  if (anyFailed(checks) || !manifest || !source) return { checks };
+  const replay = { db, skip, until, backup: manifest.name, source: source.name };
+  return {
+    checks: [...checks, ...warnOfParents(load, manifest)],
+    found: { load, manifest, replay },
+    recheck: recoveryProbe.expects({ ...replay, ...load.args }, facts),
+  };
+}
+
+/** Whoever names the backup too may mean a database that came and went since. */
+function checkKnown({ db, backup, replace }: Asked, known: string[]): Check {
+  const names = known.filter((name) => !SYSTEM_DATABASES.includes(name));
+  return must(
+    'The database is known',
+    undefined,
+    names.includes(db) || (backup !== undefined && !SYSTEM_DATABASES.includes(db)),
+    {
+      expected: 'one of yours that is in the backup or on the primary',
+      seen: `not ${db}`,
+      remedy: `For one that was created and dropped since a backup, name that backup with backup=.${replace ? '' : didYouMean(db, names)}`,
+    },
+  );
 }
 
 /** A GTID set can be very long. */
@@ -39,7 +86,7 @@ function wishOf({ skip, until }: SurveyArgs): Wish {
   };
 }
 
-export async function surveyHistory(
+async function surveyHistory(
   args: SurveyArgs,
   { primary, members, paced }: Destination,
   { cluster }: Readers,
@@ -100,8 +147,8 @@ const checkLogs = ({ name, purged, executed }: Snapshot, position: GtidSet, skip
   }),
 ];
 
-export const surveyProbe = mysqlProbe('recover-database', async (args: SurveyArgs & LandingArgs, readers) => {
-  const { destination, checks, facts } = await surveyLanding(args, readers);
+export const recoveryProbe = mysqlProbe('recover-database', async (args: SurveyArgs & LoadRequest, readers) => {
+  const { destination, checks, facts } = await surveyLoad(args, readers);
   const history = destination && (await surveyHistory(args, destination, readers));
   return { checks: [...checks, ...(history?.checks ?? [])], facts: { ...facts, ...history?.facts } };
 });

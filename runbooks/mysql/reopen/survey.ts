@@ -1,31 +1,34 @@
 import { formatAddress } from '../../../adapters/address.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
-import { primaryIn } from '../../../adapters/mysql/shell-metadata.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { readReceived } from '../../../adapters/mysql/transactions.js';
-import type { Check } from '../../../workflows/contract.js';
-import { anyFailed, list, must, probed, should } from '../../checks.js';
-import { surveyHooks } from '../../hooks.js';
-import type { Findings } from '../../runbook.js';
-import { sourceOf } from '../membership.js';
-import type { Readings } from '../topology.js';
-import { arrange, explainUnreadable, isSilence, readMembers } from '../topology.js';
+import { anyFailed, must, probed, should } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { surveyHooks } from '../../kit/hooks.js';
+import type { Check } from '../../kit/plan.js';
+import { list } from '../../kit/words.js';
+import { sourceOf } from '../lib/set/membership.js';
+import { arrange, readMembers } from '../lib/set/read.js';
+import type { Readings } from '../lib/set/set.js';
+import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
+import { topologyOf } from '../lib/topology/index.js';
+import { recordedRole } from '../lib/topology/topology.js';
 
 export interface SurveyArgs {
   without: string[];
 }
 
-export interface Survey extends Findings {
-  primary?: Snapshot;
+export interface Reopening {
+  primary: Snapshot;
   /** Every member that answers. */
   members: string[];
 }
 
 /** Once for the plan, once at the gate, and once more with every member locked. */
-export async function survey({ without }: SurveyArgs, readers: Readers): Promise<Survey> {
+export async function survey({ without }: SurveyArgs, readers: Readers): Promise<Survey<Reopening>> {
   const { cluster } = readers;
   const all = await readMembers(readers, { privileges: ['SYSTEM_VARIABLES_ADMIN'] });
-  const { members, unreadable, shell } = await arrange(readers, all);
+  const { members, unreadable } = await arrange(readers, all);
   const names = all.members.map(({ name }) => name);
   const writable = members.filter((member) => member.writable);
   const sourceFor = ({ channels: [channel] }: Snapshot): string | undefined =>
@@ -34,7 +37,8 @@ export async function survey({ without }: SurveyArgs, readers: Readers): Promise
   const heads = all.members.filter(({ name, channels }) => channels.length === 0 && !cluster.departed.includes(name));
   const named = sources.length > 0 ? sources : heads.map(({ name }) => name);
   const primary = named.length === 1 ? all.members.find(({ name }) => name === named[0]) : undefined;
-  if (primary?.writable && writable.length === 1) return { checks: [], facts: {}, primary, members: names };
+  if (primary?.writable && writable.length === 1)
+    return { checks: [], found: { primary, members: names }, unchanged: `${primary.name} is writable already.` };
 
   const checks = [
     must('No member is writable', undefined, writable.length === 0, {
@@ -52,18 +56,19 @@ export async function survey({ without }: SurveyArgs, readers: Readers): Promise
           : "Run dbabot rescue on a worker's host, which takes a name with --primary.",
     }),
   ];
-  if (!primary || anyFailed(checks)) return { checks, facts: {}, members: names };
+  if (!primary || anyFailed(checks)) return { checks };
 
   const hooks = await surveyHooks(cluster, ['route']);
   const replicas = all.members.filter((member) => member.channels.length > 0);
   // The record may be out of date, if someone has brought the member back and promoted it by hand.
   const takenOut = cluster.departed.includes(primary.name) && replicas.length < cluster.members.length - 1;
+  const topology = topologyOf(members);
   const rival = heads.find((head) => !primary.executed.contains(head.executed) && head.databases.length > 0);
   checks.push(
     must(
       'It has not been replaced',
       primary.name,
-      shell ? primaryIn(shell)?.uuid === primary.uuid : !takenOut && !rival,
+      topology.record ? recordedRole(topology, primary.uuid) === 'primary' : !takenOut && !rival,
       {
         expected: 'the last primary that the set had',
         seen: rival
@@ -75,7 +80,11 @@ export async function survey({ without }: SurveyArgs, readers: Readers): Promise
     ...(await Promise.all(replicas.map((replica) => checkNotAhead(replica, primary, readers)))).flat(),
     ...hooks.checks,
   );
-  return { checks, facts: { primary: `${primary.name} (${primary.uuid})`, ...hooks.facts }, primary, members: names };
+  return {
+    checks,
+    facts: { primary: `${primary.name} (${primary.uuid})`, ...hooks.facts },
+    found: { primary, members: names },
+  };
 }
 
 function checkSilent(member: Readings['unreadable'][number], without: string[], sources: string[]): Check {

@@ -1,20 +1,22 @@
-/** Returns a set to one writable primary, for when neither a worker nor Temporal is there to do it. */
 import { sentenceOf } from '../../../adapters/errors.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import { setSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { ensureFenced, ensureOpen } from '../../../adapters/mysql/write-mode.js';
-import type { Check } from '../../../workflows/contract.js';
-import { must } from '../../checks.js';
-import { hookTitle, invokeHook } from '../../hooks.js';
-import type { ActionContext } from '../../runbook.js';
-import { aimReceiver, follow } from '../actions/replication.js';
-import { finishPromotion } from '../actions/roles.js';
-import { describeFollower } from '../actions/verify.js';
-import { type MysqlContext, withMysql } from '../define.js';
-import { defaultChannel } from '../joining.js';
-import { sourceOf } from '../membership.js';
-import { arrange, explainUnreadable, isSilence, type Readings, readMembers } from '../topology.js';
+import type { ActionContext } from '../../kit/action.js';
+import { must } from '../../kit/checks.js';
+import { hookTitle, invokeHook } from '../../kit/hooks.js';
+import type { Check } from '../../kit/plan.js';
+import { aimReceiver, follow } from '../lib/actions/replication.js';
+import { finishPromotion } from '../lib/actions/roles.js';
+import { describeFollower } from '../lib/actions/verify.js';
+import { type MysqlContext, withMysql } from '../lib/engine.js';
+import { defaultChannel } from '../lib/joining.js';
+import { sourceOf } from '../lib/set/membership.js';
+import { arrange, readMembers } from '../lib/set/read.js';
+import type { Readings } from '../lib/set/set.js';
+import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
+import { topologyOf } from '../lib/topology/index.js';
 import { judge, type Verdict } from './judge.js';
 
 export interface RescueOptions {
@@ -66,7 +68,8 @@ export function rescue(confirmed: Diagnosis, options: RescueOptions, context: Ac
 async function survey(readers: Readers, options: RescueOptions): Promise<{ diagnosis: Diagnosis; moves: Move[] }> {
   const { cluster } = readers;
   const readings = await readMembers(readers);
-  const { members, unreadable, shell } = await arrange(readers, readings);
+  const { members, unreadable } = await arrange(readers, readings);
+  const { record } = topologyOf(members);
   const names = members.map(({ name }) => name);
   const problems = [
     ...unreadable.filter(({ name }) => !options.without.includes(name)).map(explainSilence),
@@ -78,9 +81,9 @@ async function survey(readers: Readers, options: RescueOptions): Promise<{ diagn
         remedy: 'dbabot does not handle multi-source replication.',
       }),
     ),
-    must('Not an InnoDB ReplicaSet', undefined, !shell, {
+    must('Not an InnoDB ReplicaSet', undefined, !record, {
       expected: 'a set whose roles are its servers to decide',
-      seen: "MySQL Shell's metadata",
+      seen: record?.name ?? '',
       remedy: 'Start a worker and Temporal, which finish the switch, or repair the set with MySQL Shell.',
     }),
   ].filter(({ status }) => status === 'fail');

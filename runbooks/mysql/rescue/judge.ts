@@ -1,9 +1,9 @@
-/** Which member a half-finished switchover should end on, going by the servers alone. Pure functions. */
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import type { Check } from '../../../workflows/contract.js';
-import { list, must } from '../../checks.js';
-import { sourceOf } from '../membership.js';
+import { must } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
+import { list, namesOf } from '../../kit/words.js';
+import { sourceOf } from '../lib/set/membership.js';
 
 export interface Verdict {
   primary: Snapshot;
@@ -18,7 +18,7 @@ export interface Verdict {
 
 type Choice = Pick<Verdict, 'primary' | 'why'>;
 
-const namesOf = (members: Snapshot[]): string => list(members.map(({ name }) => name));
+const listOf = (members: Snapshot[]): string => list(namesOf(members));
 
 const undecided = (seen: string, remedy: string): Check =>
   must('One member is clearly the primary', undefined, false, { expected: 'exactly one', seen, remedy });
@@ -60,7 +60,7 @@ function chooseAmongWritable(members: Snapshot[], heads: Snapshot[], named?: str
   const writable = members.filter((member) => member.writable);
   const primary = named ? writable.find(({ name }) => name === named) : writable.length === 1 && writable[0];
   if (!primary) {
-    const seen = `${namesOf(writable)} ${writable.length > 1 ? 'are' : 'is'} writable`;
+    const seen = `${listOf(writable)} ${writable.length > 1 ? 'are' : 'is'} writable`;
     return undecided(
       seen,
       writable.length > 1 ? 'Name the one to keep with --primary.' : `To make ${named} the primary, use switchover.`,
@@ -102,7 +102,7 @@ function chooseAmongFenced(members: Snapshot[], heads: Snapshot[], named?: strin
       ));
   if (!choice) {
     return heads.length > 0
-      ? undecided(`it could be ${namesOf(heads)}`, 'Name one of these with --primary.')
+      ? undecided(`it could be ${listOf(heads)}`, 'Name one of these with --primary.')
       : undecided('every member is a replica', 'Look at their channels by hand.');
   }
   // A person who names the member accepts a replica's errant transactions, but never the loss of a primary's.

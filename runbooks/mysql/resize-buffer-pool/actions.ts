@@ -10,9 +10,9 @@ import {
 import type { Reader } from '../../../adapters/mysql/connection.js';
 import { readLockingTransactions } from '../../../adapters/mysql/transactions.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
-import type { Figure, Progress } from '../../../workflows/contract.js';
-import { pollUntil } from '../../wait.js';
-import { type MysqlContext, mysqlAction } from '../define.js';
+import type { Figure, Progress } from '../../kit/plan.js';
+import { pollUntil } from '../../kit/wait.js';
+import { type MysqlContext, mysqlAction } from '../lib/engine.js';
 
 interface ResizeArgs {
   member: string;

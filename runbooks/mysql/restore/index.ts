@@ -1,64 +1,54 @@
-import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
-import { Readers } from '../../../adapters/mysql/connection.js';
+import type { Manifest } from '../../../adapters/backups/manifest.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
 import { formatTime } from '../../../adapters/units.js';
-import type { Gate, Plan } from '../../../workflows/contract.js';
-import { some } from '../../checks.js';
-import { verifyStep } from '../../restore/actions.js';
-import { chooseBackup, describeBackup } from '../../restore/choose.js';
-import type { RestoreRequest } from '../../restore/index.js';
-import { type Findings, refusal } from '../../runbook.js';
-import { behind } from '../../steps.js';
-import { mysqlProbe } from '../define.js';
-import { retryGate, sameServers } from '../identity.js';
+import { chooseBackup, describeBackup } from '../../kit/backups/choose.js';
+import { defineRestore, type RestoreRequest } from '../../kit/backups/define-restore.js';
+import { verifyStep } from '../../kit/backups/restore-actions.js';
+import { together } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import { some } from '../../kit/words.js';
+import { mysql, mysqlProbe } from '../lib/engine.js';
 import {
-  chooseLanding,
-  describeLanding,
+  describeLoad,
   describeReversal,
-  type LandingArgs,
-  landingActions,
-  landingProbe,
-  landingSteps,
-  surveyLanding,
+  type Load,
+  type LoadRequest,
+  loadProbe,
+  loadSteps,
+  planLoad,
+  surveyLoad,
   warnOfParents,
-} from './steps.js';
+} from '../lib/load/restoration.js';
 
-const together = (...found: Findings[]): Findings => ({
-  checks: found.flatMap(({ checks }) => checks),
-  facts: Object.assign({}, ...found.map(({ facts }) => facts)),
-});
-
-const surveyProbe = mysqlProbe('restore', async (args: LandingArgs & { backup: string }, readers) =>
-  together(await chooseBackup(readers.cluster, args.backup), await surveyLanding(args, readers)),
+const restoreProbe = mysqlProbe('restore', async (args: LoadRequest & { backup: string }, readers) =>
+  together(await chooseBackup(readers.cluster, args.backup), await surveyLoad(args, readers)),
 );
 
-export const actions = landingActions;
-export const probes = [surveyProbe, landingProbe, sameServers];
+export const mysqlRestore = defineRestore({
+  engine: mysql,
 
-export async function plan(request: RestoreRequest, cluster: MysqlCluster): Promise<Plan> {
-  const { title, manifest, databases, chosen } = request;
-  const landing = await Readers.use(cluster, (readers) => chooseLanding(databases, request, readers));
-  if (!('destination' in landing)) return refusal(title, landing.checks);
+  async survey(request: RestoreRequest, readers: Readers): Promise<Survey<{ load: Load; manifest: Manifest }>> {
+    const { manifest, databases, catalogue } = request;
+    const load = await planLoad(databases, request, readers);
+    if (!('destination' in load)) return load;
+    const { checks, facts } = together(catalogue, load);
+    return {
+      checks: [...checks, ...warnOfParents(load, manifest)],
+      found: { load, manifest },
+      recheck: restoreProbe.expects({ ...load.args, backup: manifest.name }, facts),
+    };
+  },
 
-  const backup = manifest.name;
-  const { checks, facts } = together(chosen, landing);
-  const { primary } = landing.destination;
-  const gate: Gate = {
-    title,
-    confirm: `${some(landing.targets.map(({ as }) => as))} is created on ${primary.name}, and replicated.`,
-    probe: surveyProbe.name,
-    args: { ...landing.args, backup },
-    facts,
-    onRefusal: 'undo',
-  };
-  const loses = `What was written after ${formatTime(manifest.at)} is then only there.`;
-  return {
-    title,
-    effects: [`From ${describeBackup(manifest)}.`, ...describeLanding(landing, manifest)],
+  describe: ({ load, manifest }) => ({
+    effects: [`From ${describeBackup(manifest)}.`, describeLoad(load, manifest)],
+    confirm: `${some(load.targets.map(({ as }) => as))} is created on ${load.destination.primary.name}, and replicated.`,
     risk: 'Every member needs room for the copy and for its binary logs, which dbabot cannot see. Loading slows down for replica lag.',
-    reversal: describeReversal(landing),
-    checks: [...checks, ...warnOfParents(landing, manifest)],
-    steps: behind(gate, [verifyStep(backup), ...landingSteps(landing, { backup, loses })]),
-    always: [],
-    retryGate: retryGate([primary]),
-  };
-}
+    reversal: describeReversal(load),
+  }),
+
+  steps: ({ load, manifest: { name: backup, at } }) => [
+    verifyStep(backup),
+    loadSteps(load, { backup, loses: `What was written after ${formatTime(at)} is then only there.` }),
+  ],
+  probes: [restoreProbe, loadProbe],
+});

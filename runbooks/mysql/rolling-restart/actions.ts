@@ -7,13 +7,13 @@ import { readBoot } from '../../../adapters/mysql/settings.js';
 import { readTransfer, startTransfer, type Transfer } from '../../../adapters/mysql/warm-up.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { formatDuration } from '../../../adapters/units.js';
-import { pollUntil } from '../../wait.js';
-import { chase } from '../actions/catch-up.js';
-import { restartUnlessDone } from '../actions/restart.js';
-import type { Values } from '../actions/variables.js';
-import { type MysqlContext, mysqlAction } from '../define.js';
-import { checkSet, describeThreads, isRunning } from '../set-checks.js';
-import { readTopology } from '../topology.js';
+import { pollUntil } from '../../kit/wait.js';
+import { chase } from '../lib/actions/catch-up.js';
+import { restartUnlessDone } from '../lib/actions/restart.js';
+import type { Values } from '../lib/actions/variables.js';
+import { type MysqlContext, mysqlAction } from '../lib/engine.js';
+import { checkSet, describeThreads, isRunning } from '../lib/set/checks.js';
+import { readSet } from '../lib/set/read.js';
 import { checkAcknowledgers } from './survey.js';
 
 export interface RestartArgs {
@@ -32,13 +32,10 @@ const SAME_SECOND_MS = 1200;
 /** Waits, saying why, until the set is whole. Only a replica is ever restarted. */
 async function awaitSpare({ member, primary, without }: RestartArgs, context: MysqlContext): Promise<void> {
   for (;;) {
-    const topology = await Readers.use(context.cluster, (readers) => readTopology(readers, { without }));
-    if (topology.primary && topology.primary.name !== primary)
-      throw new Error(`${topology.primary.name} is the primary now, so ${member} was not restarted.`);
-    const checks = [
-      ...checkSet(topology),
-      ...(topology.primary ? checkAcknowledgers(topology.primary, topology.replicas) : []),
-    ];
+    const set = await Readers.use(context.cluster, (readers) => readSet(readers, { without }));
+    if (set.primary && set.primary.name !== primary)
+      throw new Error(`${set.primary.name} is the primary now, so ${member} was not restarted.`);
+    const checks = [...checkSet(set), ...(set.primary ? checkAcknowledgers(set.primary, set.replicas) : [])];
     const failed = checks.find(({ status }) => status === 'fail');
     if (!failed) return;
     context.progress({ text: [failed.member, failed.title, failed.seen].filter(Boolean).join(': '), waiting: true });

@@ -8,15 +8,15 @@ import {
 } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatSize } from '../../../adapters/units.js';
-import type { Check, Facts } from '../../../workflows/contract.js';
-import { anyFailed, list, must, probed, should } from '../../checks.js';
-import type { Findings } from '../../runbook.js';
-import type { Values } from '../actions/variables.js';
-import { mysqlProbe } from '../define.js';
-import { type Cast, type SurveyArgs as SwitchArgs, survey as surveySwitch } from '../switchover/survey.js';
+import { anyFailed, must, probed, should } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import type { Check, Recheck } from '../../kit/plan.js';
+import { list } from '../../kit/words.js';
+import type { Values } from '../lib/actions/variables.js';
+import { type Switchover, type SwitchoverArgs, surveySwitchover, switchoverProbe } from '../lib/switchover/survey.js';
 
-export interface SurveyArgs extends SwitchArgs {
-  settings: Values;
+export interface SurveyArgs extends SwitchoverArgs {
+  settings?: Values;
 }
 
 export interface Turn {
@@ -27,9 +27,11 @@ export interface Turn {
   lookedAt: number;
 }
 
-export interface Survey extends Findings {
-  cast?: Cast;
-  switchFacts: Facts;
+export interface RollingRestart {
+  switchover: Switchover;
+  /** What the gate before the switchover checks. */
+  recheck: Recheck;
+  /** The primary's is the last. */
   turns: Turn[];
 }
 
@@ -37,44 +39,41 @@ const POOL = ['innodb_buffer_pool_size', 'innodb_buffer_pool_chunk_size', 'innod
 /** The run sets the first two itself. The rest are commands rather than settings. */
 const KEPT_ANYWAY = /^(read_only|super_read_only|gtid_purged|innodb_buffer_pool_(dump|load)_now)$/;
 
-export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey> {
-  const { checks, facts: switchFacts, primary, cast } = await surveySwitch(args, readers);
+export async function survey(
+  { to, without, settings = {} }: SurveyArgs,
+  readers: Readers,
+): Promise<Survey<RollingRestart>> {
+  const { checks, facts: switchFacts, unchanged, found: switchover } = await surveySwitchover({ to, without }, readers);
   const facts = { ...switchFacts };
-  if (!cast && !anyFailed(checks)) {
-    const finding = {
-      expected: 'a replica',
-      seen: `${primary?.name} is the primary`,
-      remedy: 'Name another member with to=.',
-    };
-    checks.push(must('A member to hand over to', args.to, false, finding));
+  if (unchanged && !anyFailed(checks)) {
+    const finding = { expected: 'a replica', seen: `${to} is the primary`, remedy: 'Name another member with to=.' };
+    checks.push(must('A member to hand over to', to, false, finding));
   }
-  if (!cast) return { checks, facts, switchFacts, turns: [] };
+  if (!switchover) return { checks, facts };
 
+  const { primary, candidate, others } = switchover;
   const turns: Turn[] = [];
   // The candidate goes first, so that it has longest to warm up.
-  for (const member of [cast.candidate, ...cast.others, cast.primary]) {
+  for (const member of [candidate, ...others, primary]) {
     const { name } = member;
     const found = await probed('Can be restarted', name, async () => {
       const reader = await readers.of(name);
-      const now = await readVariables(reader, [...Object.keys(args.settings), ...POOL]);
-      const persisted = await readPersisted(reader, Object.keys(args.settings));
+      const now = await readVariables(reader, [...Object.keys(settings), ...POOL]);
+      const persisted = await readPersisted(reader, Object.keys(settings));
       turns.push({ name, now, persisted, lookedAt: (await readBoot(reader)).now });
-      for (const variable of Object.keys(args.settings))
+      for (const variable of Object.keys(settings))
         facts[`${name}: ${variable}`] = `${now[variable]}, persisted: ${persisted[variable] ?? 'no'}`;
-      return [...checkMember(member, await readUnpersisted(reader)), ...checkSettings(name, args.settings, now)];
+      return [...checkMember(member, await readUnpersisted(reader)), ...checkSettings(name, settings, now)];
     });
     checks.push(...found);
   }
   return {
-    checks: [...checks, ...checkAcknowledgers(cast.primary, [cast.candidate, ...cast.others])],
+    checks: [...checks, ...checkAcknowledgers(primary, [candidate, ...others])],
     facts,
-    switchFacts,
-    cast,
-    turns,
+    chosen: { to: candidate.name },
+    found: { switchover, turns, recheck: switchoverProbe.expects({ to: candidate.name, without }, switchFacts) },
   };
 }
-
-export const surveyProbe = mysqlProbe('rolling-restart', survey);
 
 function checkMember({ name, account, privileges }: Snapshot, unpersisted: string[]): Check[] {
   const missing = ['PERSIST_RO_VARIABLES_ADMIN', 'SHUTDOWN'].filter((privilege) => !privileges.has(privilege));

@@ -1,13 +1,13 @@
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { readPersisted, readStatus, readUnpersisted, readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import type { Check } from '../../../workflows/contract.js';
-import { must, probed, should } from '../../checks.js';
-import type { Findings } from '../../runbook.js';
-import { mysqlProbe } from '../define.js';
-import { IO_CAPACITIES, warnOfClamping } from '../io-capacity.js';
-import { readTargets, type Targets } from '../targets.js';
-import { durabilityLoss } from '../variables.js';
+import { must, probed, should } from '../../kit/checks.js';
+import type { Survey } from '../../kit/define.js';
+import type { Check } from '../../kit/plan.js';
+import type { Lines } from '../../kit/words.js';
+import { IO_CAPACITIES, warnOfClamping } from '../lib/io-capacity.js';
+import { readTargets, type Targets } from '../lib/set/targets.js';
+import { durabilityLoss } from '../lib/variables.js';
 
 export interface SurveyArgs extends Targets {
   name: string;
@@ -24,7 +24,10 @@ export interface Current {
 
 const RELATED = [...IO_CAPACITIES, 'open_files_limit', 'binlog_expire_logs_seconds'];
 
-export async function survey(args: SurveyArgs, readers: Readers): Promise<Findings & { current: Current[] }> {
+export async function survey(
+  args: SurveyArgs,
+  readers: Readers,
+): Promise<Survey<{ changing: Current[]; effects: Lines }>> {
   const { members, checks, facts } = await readTargets(readers, args);
   const current: Current[] = [];
   for (const member of members) {
@@ -58,10 +61,24 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Findin
     seen: `with ${args.value}, ${loss}`,
     remedy: 'Approve only if that data can be lost, or made again.',
   });
-  return { checks: [...checks, ...(loss ? [durable] : [])], facts, current };
+  const changing = current.filter(({ now, persisted }) => now !== args.value || persisted !== args.value);
+  const effects = [
+    current.map((each) => describeEffect(each, args.value)),
+    args.without.map((left) => `${left}: left out.`),
+  ];
+  return {
+    checks: [...checks, ...(loss ? [durable] : [])],
+    facts,
+    found: { changing, effects },
+    unchanged: changing.length === 0 && effects,
+  };
 }
 
-export const surveyProbe = mysqlProbe('set-variable', survey);
+function describeEffect({ member, now, persisted }: Current, value: string): string {
+  const who = `${member.name} (${member.writable ? 'primary' : 'replica'})`;
+  if (now !== value) return `${who}: ${now} → ${value}`;
+  return `${who}: has ${value} already${persisted === value ? '.' : ', and now gets it persisted.'}`;
+}
 
 /** Whether the value goes with the rest of the member's state. */
 function checkValue(

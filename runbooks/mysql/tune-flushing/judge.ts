@@ -1,5 +1,7 @@
 /** What a sample of checkpoint age says, and what to try next. Pure functions. */
-import type { Redo } from '../../../adapters/mysql/redo.js';
+
+import type { Sample } from '../lib/checkpoint-age.js';
+import { TOO_HIGH } from '../lib/checkpoint-age.js';
 
 export interface Knobs {
   io: number;
@@ -13,20 +15,6 @@ export interface Bounds {
   maxRedo: number;
 }
 
-export interface Sample {
-  /** Checkpoint age over time, as a share of its maximum. */
-  shares: number[];
-  peak: number;
-  redoPerSecond: number;
-  /** The write rate. Redo is no measure of it: under a steady load its volume varies up to threefold. */
-  rowsPerSecond: number;
-  pagesPerSecond: number;
-  /** The checkpoint did not keep up with half of what was written, so the age has not found its level. */
-  climbing: boolean;
-}
-
-/** InnoDB keeps a margin, so emergency flushing holds the age at about 89% of its maximum rather than at all of it. */
-export const TOO_HIGH = 0.85;
 /** The age rises and falls in teeth of uneven height, so a peak from here on may be followed by one at the maximum. */
 const TOO_CLOSE = 0.75;
 /** Below this it flushes more than it has to. */
@@ -35,20 +23,6 @@ const NEEDLESSLY_LOW = 0.5;
 export const IDLE_REDO_PER_SECOND = 16 * 1024;
 /** A smaller fall in the write rate is taken for the workload's own. */
 const LOST_THROUGHPUT = 0.7;
-
-export function summarise(readings: Redo[]): Sample {
-  const [first, last] = [readings[0], readings.at(-1)] as [Redo, Redo];
-  const seconds = (last.at - first.at) / 1000;
-  const shares = readings.map(({ age, maxAge }) => age / maxAge);
-  return {
-    shares,
-    peak: Math.max(...shares),
-    redoPerSecond: (last.lsn - first.lsn) / seconds,
-    rowsPerSecond: (last.rowsChanged - first.rowsChanged) / seconds,
-    pagesPerSecond: (last.pagesFlushed - first.pagesFlushed) / seconds,
-    climbing: last.age - first.age > (last.lsn - first.lsn) / 2,
-  };
-}
 
 export const isIdle = ({ redoPerSecond }: Sample): boolean => redoPerSecond < IDLE_REDO_PER_SECOND;
 

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reader } from '../../../adapters/mysql/connection.js';
 import { type Redo, readRedo } from '../../../adapters/mysql/redo.js';
-import { isIdle, isSettled, type Sample, summarise, TOO_HIGH, writesFell } from './judge.js';
+import { type Sample, summarise, TOO_HIGH } from '../lib/checkpoint-age.js';
+import { isIdle, isSettled, writesFell } from './judge.js';
 
 export const READINGS = 24;
 const SETTLING_SAMPLES = 6;

@@ -2,20 +2,11 @@ import type { Changer, Reader } from '../../../adapters/mysql/connection.js';
 import type { Redo } from '../../../adapters/mysql/redo.js';
 import { readVariables } from '../../../adapters/mysql/settings.js';
 import { formatSize, percent } from '../../../adapters/units.js';
-import type { Figure, Outcome } from '../../../workflows/contract.js';
-import { applyNow, persist, type Values } from '../actions/variables.js';
-import { type MysqlContext, mysqlAction } from '../define.js';
-import {
-  type Bounds,
-  chart,
-  isIdle,
-  type Knobs,
-  nextMove,
-  type Sample,
-  summarise,
-  TOO_HIGH,
-  whyWorse,
-} from './judge.js';
+import type { Figure, Outcome } from '../../kit/plan.js';
+import { applyNow, persist, type Values } from '../lib/actions/variables.js';
+import { type Sample, summarise, TOO_HIGH } from '../lib/checkpoint-age.js';
+import { type MysqlContext, mysqlAction } from '../lib/engine.js';
+import { type Bounds, chart, isIdle, type Knobs, nextMove, whyWorse } from './judge.js';
 import { findLevel, type Level, READINGS, takeReadings } from './sampling.js';
 
 export interface TuneArgs {

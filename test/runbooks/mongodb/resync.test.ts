@@ -1,6 +1,6 @@
 import { beforeEach, expect, test } from 'vitest';
 import { bloat, fileSize, MongoWriter } from '../../../infra/lab/mongo-workload.js';
-import { makePlan } from '../../../runbooks/registry.js';
+import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import { ScriptedHooks } from '../../support/hooks.js';
@@ -71,7 +71,7 @@ test('when another member fails after the stop, nothing is wiped and the member 
 
 test('the primary, a member that the majority needs, and a cluster without hooks are refused', async () => {
   const failures = async (section, params) => {
-    const { checks } = await makePlan(
+    const { checks } = await builtIn.plan(
       { runbook: 'resync', cluster: 'events', params },
       clusterFrom(world.lab, section, 'events'),
     );

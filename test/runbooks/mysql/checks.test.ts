@@ -4,8 +4,8 @@ import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { MEMBER_LOCK, MemberLocks } from '../../../adapters/mysql/member-locks.js';
 import { Secret } from '../../../adapters/secret.js';
 import { MysqlServer } from '../../../infra/lab/mysql-server.js';
-import { actionNamed, makePlan } from '../../../runbooks/registry.js';
-import { Reverted } from '../../../runbooks/runbook.js';
+import { Reverted } from '../../../runbooks/kit/action.js';
+import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import { awaitReplicating, delay, expectPrimary, holding, plantErrant, replicaStatus } from '../../support/mysql.js';
@@ -21,7 +21,7 @@ beforeAll(() => {
 const db = (name) => set.member(name);
 const cluster = (changes = {}) => clusterFrom(lab, { ...set.config, ...changes });
 const plan = (params = { to: 'db2' }, changes) =>
-  makePlan({ runbook: 'switchover', cluster: 'orders', params }, cluster(changes));
+  builtIn.plan({ runbook: 'switchover', cluster: 'orders', params }, cluster(changes));
 
 async function failures(params, changes) {
   const { checks, steps } = await plan(params, changes);
@@ -250,7 +250,7 @@ describe('member locks', () => {
       signal: new AbortController().signal,
       startBy: Infinity,
     };
-    return actionNamed(action).run(step.args, {
+    return builtIn.action(action).run(step.args, {
       ...defaults,
       confirmCurrent: current,
       announce: current,
@@ -317,7 +317,7 @@ test('every runbook refuses a member of Group Replication by name', async () => 
   for (const verb of ['add', 'rejoin', 'remove', 'rebuild'])
     asked.push({ runbook: `${verb}-replica`, params: { member: 'db3' } });
   for (const procedure of asked) {
-    const { checks } = await makePlan({ ...procedure, cluster: 'orders' }, grouped);
+    const { checks } = await builtIn.plan({ ...procedure, cluster: 'orders' }, grouped);
     expect(checks, procedure.runbook).toContainEqual(
       expect.objectContaining({ status: 'fail', seen: 'Group Replication' }),
     );

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import mysql from 'mysql2/promise';
 import { beforeEach, expect, test } from 'vitest';
 import { Writer } from '../../../infra/lab/writer.js';
-import { makePlan } from '../../../runbooks/registry.js';
+import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import { Haproxy } from '../../support/haproxy.js';
@@ -88,7 +88,7 @@ test('a hook that fails after the point of no return needs attention, and Retry 
 
 test('a hook that cannot be run is refused in the plan, and an endpoint that leads elsewhere is warned of', async () => {
   const section = { ...world.set.config, hooks: { route: './route.sh --all' }, endpoint: world.db('db3').address };
-  const { checks } = await makePlan(
+  const { checks } = await builtIn.plan(
     { runbook: 'switchover', cluster: 'orders', params: {} },
     clusterFrom(world.lab, section),
   );

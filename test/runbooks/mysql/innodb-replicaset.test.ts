@@ -1,7 +1,6 @@
-/** The tests here follow one set through its life, and each leaves it whole. */
 import { expect, onTestFinished, test } from 'vitest';
 import { $ } from 'zx/core';
-import { makePlan } from '../../../runbooks/registry.js';
+import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import {
@@ -84,7 +83,7 @@ test('without mysqlsh on the worker it refuses, and says why', async () => {
   const { to } = await roles();
   for (const runbook of ['switchover', 'rebuild-replica', 'remove-replica']) {
     const params = runbook === 'switchover' ? {} : { member: to };
-    const { checks } = await makePlan({ runbook, cluster: 'orders', params }, cluster);
+    const { checks } = await builtIn.plan({ runbook, cluster: 'orders', params }, cluster);
     expect(checks.filter(({ status }) => status === 'fail')).toMatchObject([
       { title: 'MySQL Shell is installed', remedy: expect.stringContaining('Router would keep sending writes') },
     ]);

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { makePlan } from '../../../runbooks/registry.js';
+import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import {
@@ -205,7 +205,7 @@ test.each([
   ],
 ])('%s is refused before anything is wiped', async (_, params, on, statement, named) => {
   await world.db(on).sql(statement);
-  const { checks, steps } = await makePlan(
+  const { checks, steps } = await builtIn.plan(
     { runbook: 'rebuild-replica', cluster: 'orders', params },
     clusterFrom(world.lab, world.set.config),
   );

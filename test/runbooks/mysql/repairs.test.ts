@@ -1,8 +1,8 @@
 /** What a rejoin, a removal and a rebuild must not do, and how they end when they are stopped. */
 
 import { beforeEach, describe, expect, test } from 'vitest';
-import { aimReceiver } from '../../../runbooks/mysql/actions/replication.js';
-import { withMysql } from '../../../runbooks/mysql/define.js';
+import { aimReceiver } from '../../../runbooks/mysql/lib/actions/replication.js';
+import { withMysql } from '../../../runbooks/mysql/lib/engine.js';
 import { useDirect } from '../../support/direct.js';
 import {
   expectPrimary,

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MysqlServer } from '../../../infra/lab/mysql-server.js';
-import { makePlan } from '../../../runbooks/registry.js';
+import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import { expectNoLoss, holding, statusOf } from '../../support/mysql.js';
@@ -114,7 +114,7 @@ describe('a shrink behind an open transaction', () => {
 
 describe('the plan', () => {
   const plan = (size, changes) =>
-    makePlan(
+    builtIn.plan(
       { runbook: 'resize-buffer-pool', cluster: 'orders', params: { size } },
       clusterFrom(world.lab, { ...world.set.config, ...changes }),
     );

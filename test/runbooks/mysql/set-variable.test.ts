@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { DYNAMIC } from '../../../runbooks/mysql/variables.js';
+import { DYNAMIC } from '../../../runbooks/mysql/lib/variables.js';
 import { useDirect } from '../../support/direct.js';
 import { settingOf, settingOnAll } from '../../support/mysql.js';
 

@@ -1,0 +1,40 @@
+/** The account that reads and writes documents. dbabot's own account can do neither. */
+import type { MongoCluster } from '../../../adapters/mongodb/cluster.js';
+import { MongoConnections } from '../../../adapters/mongodb/connection.js';
+import { Privileges } from '../../../adapters/mongodb/privileges.js';
+import { must, probed } from '../../kit/checks.js';
+import type { Check } from '../../kit/plan.js';
+
+export const TO_DUMP = ['find', 'listIndexes'];
+export const TO_LOAD = ['insert', 'createCollection', 'createIndex', 'bypassDocumentValidation', 'dropDatabase'];
+
+export const asDataAccount = (cluster: MongoCluster): MongoCluster => ({ ...cluster, ...cluster.data });
+
+export function checkDataAccount(cluster: MongoCluster, member: string, needed: string[]): Promise<Check[]> {
+  const title = 'The data account has its privileges';
+  return probed(title, member, async () => {
+    const held = await MongoConnections.read(asDataAccount(cluster), (readers) => Privileges.read(readers.of(member)));
+    const missing = needed.filter(
+      (action) => !held.onCollection(action, { db: '', collection: '', timeSeries: false }),
+    );
+    return [
+      must(title, member, missing.length === 0, {
+        expected: 'those of mongodb-grants-data.js',
+        seen: `${cluster.data.user} lacks ${missing.join(', ')}`,
+        remedy: "Run that file on the primary, and name its account under data in dbabot's config.",
+      }),
+    ];
+  });
+}
+
+export const checkUnsharded = ({ members }: MongoCluster): Check =>
+  must(
+    'It is one replica set',
+    undefined,
+    members.every(({ shard }) => !shard),
+    {
+      expected: 'a replica set',
+      seen: 'a sharded cluster',
+      remedy: "Its shards' dumps would not match each other. Use a tool that is made for it, through the backup hooks.",
+    },
+  );

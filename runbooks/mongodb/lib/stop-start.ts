@@ -1,0 +1,98 @@
+/** Stopping a member that the set can spare, and starting it again, through the hooks. */
+
+import { ConnectionLost } from '../../../adapters/errors.js';
+import type { SetView } from '../../../adapters/mongodb/replica-set.js';
+import { readServer, readSetView } from '../../../adapters/mongodb/replica-set.js';
+import { must } from '../../kit/checks.js';
+import { invokeHook } from '../../kit/hooks.js';
+import type { Check } from '../../kit/plan.js';
+import { pollUntil } from '../../kit/wait.js';
+import type { MongoContext } from './engine.js';
+import { mongoAction } from './engine.js';
+import type { Roster } from './health.js';
+import { acknowledgers, isServing, nameOfSeat } from './health.js';
+
+export interface OutageArgs {
+  member: string;
+  roster: Roster;
+  witnesses: string[];
+}
+
+/** How long a member may take to stop or to start once its hook has ended. */
+const HOOK_EFFECT_MS = 60_000;
+
+export async function viewOfOthers({ witnesses }: OutageArgs, context: MongoContext): Promise<SetView> {
+  let failure: unknown;
+  for (const name of witnesses) {
+    try {
+      return await readSetView(context.connections.of(name));
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
+}
+
+export async function requireDispensable(args: OutageArgs, context: MongoContext): Promise<SetView> {
+  const view = await viewOfOthers(args, context);
+  const failed = checkDispensable(args.member, view, args.roster).find(({ status }) => status === 'fail');
+  if (failed) throw new Error(`The set cannot spare ${args.member}: ${failed.seen}.`);
+  return view;
+}
+
+/** Any answer counts, even a refused login: an empty member has no accounts. */
+const answers = (member: string, context: MongoContext): Promise<boolean> =>
+  readServer(context.connections.of(member)).then(Boolean, (error: unknown) => !(error instanceof ConnectionLost));
+
+/** By the worker and by the set, so that a member which only the worker has lost is not taken for stopped. */
+export async function isStopped(args: OutageArgs, context: MongoContext): Promise<boolean> {
+  const { seats } = await viewOfOthers(args, context);
+  const down = seats.some((seat) => nameOfSeat(seat, args.roster) === args.member && seat.state === 'DOWN');
+  return down && !(await answers(args.member, context));
+}
+
+export const stopMember = mongoAction('stop-member', async (args: OutageArgs, context) => {
+  const { member } = args;
+  await requireDispensable(args, context);
+  await invokeHook({ hook: 'stop', member }, context);
+  context.progress({ text: `${member} is still running`, waiting: true });
+  if (!(await pollUntil(() => isStopped(args, context), HOOK_EFFECT_MS, context.signal)))
+    throw new Error(`The stop hook succeeded, but ${member} is still running.`);
+  return { summary: `${member} has stopped.` };
+});
+
+export const startMember = mongoAction('start-member', async ({ member }: OutageArgs, context) => {
+  if (!(await answers(member, context))) await invokeHook({ hook: 'start', member }, context);
+  context.progress({ text: `${member} does not answer yet`, waiting: true });
+  if (!(await pollUntil(() => answers(member, context), HOOK_EFFECT_MS, context.signal)))
+    throw new Error(`The start hook succeeded, but ${member} does not answer.`);
+  return { summary: `${member} is running.` };
+});
+
+/** Checked for the plan, before the stop, and again before the wipe. */
+export function checkDispensable(member: string, view: SetView, roster: Roster): Check[] {
+  const seat = view.seats.find((candidate) => nameOfSeat(candidate, roster) === member);
+  if (!seat || seat.arbiter || seat === view.primary) {
+    const seen = seat
+      ? `${member} is ${seat.arbiter ? 'an arbiter' : 'the primary'}`
+      : `${member} is not in the config of ${view.name}`;
+    const remedy = seat
+      ? 'The primary and arbiters are never resynced.'
+      : 'List it by the address that the set knows it by.';
+    return [must('A secondary', member, false, { expected: 'a secondary of the set', seen, remedy })];
+  }
+  const writers = acknowledgers(view).filter((other) => other !== seat).length;
+  const voters = view.seats.filter((other) => other !== seat && isServing(other) && other.votes > 0).length;
+  return [
+    must(
+      'A healthy majority without it',
+      member,
+      Boolean(view.primary) && writers >= view.writeMajority && voters >= view.voteMajority,
+      {
+        expected: `a primary, ${view.voteMajority} voters, and ${view.writeMajority} that can acknowledge writes`,
+        seen: `without ${member}, ${voters} vote and ${writers} can acknowledge`,
+        remedy: 'Majority writes would stop until the sync ends. Add or repair a member first.',
+      },
+    ),
+  ];
+}

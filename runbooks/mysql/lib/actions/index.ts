@@ -1,0 +1,32 @@
+import type { Action } from '../../../kit/action.js';
+import { awaitCaughtUp, installPlugin, putBack, rejoinCopy, restoreCloneSettings, takeOut } from '../clone/actions.js';
+import { clone } from '../clone/clone.js';
+import { persistSettings, restartForSettings } from '../configure.js';
+import { cutOver } from '../cut-over/index.js';
+import { awaitEndpoint } from '../endpoint.js';
+import { dropLoaded, loadDatabase, markLoaded } from '../load/load.js';
+import { awaitReplicas } from '../load/pacer.js';
+import { restorePrograms } from '../load/programs.js';
+import { swap, tidySwap } from '../load/swap.js';
+import { shellPromote } from '../topology/shell/force.js';
+import { shellCreate, shellJoin, shellMend, shellRemove } from '../topology/shell/membership.js';
+import { shellSwitch } from '../topology/shell/switch.js';
+import { catchUp } from './catch-up.js';
+import { enableEvents } from './events.js';
+import { gather, promote, resumeReceivers, stopReceivers } from './failover.js';
+import { linkBack, repoint, unlink } from './replication.js';
+import { configureSemiSync } from './semi-sync.js';
+import { runStatement } from './statement.js';
+import { setVariables } from './variables.js';
+import { verify } from './verify.js';
+
+/** The actions that any MySQL runbook may use without listing them. */
+export const MYSQL_ACTIONS: Action[] = [
+  ...[linkBack, unlink, catchUp, cutOver, repoint, enableEvents, verify, awaitEndpoint, configureSemiSync],
+  ...[stopReceivers, resumeReceivers, gather, promote],
+  ...[shellCreate, shellSwitch, shellPromote, shellMend, shellJoin, shellRemove],
+  ...[installPlugin, takeOut, putBack, clone, restoreCloneSettings, rejoinCopy, awaitCaughtUp],
+  ...[persistSettings, restartForSettings, setVariables],
+  ...[loadDatabase, dropLoaded, markLoaded, restorePrograms, swap, tidySwap, awaitReplicas],
+  runStatement,
+];

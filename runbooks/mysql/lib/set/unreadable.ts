@@ -1,0 +1,44 @@
+/** Why a member could not be read, and what to do about it. */
+
+import { ConnectionLost, messageOf, TlsFailure } from '../../../../adapters/errors.js';
+import { ERRNO, hasErrno } from '../../../../adapters/mysql/connection.js';
+import { MissingPrivileges, UnsupportedServer } from '../../../../adapters/mysql/snapshot.js';
+import { OLDEST_SUPPORTED } from '../../../../adapters/mysql/version.js';
+import { must } from '../../../kit/checks.js';
+import type { Check } from '../../../kit/plan.js';
+import type { ReplicaSet } from './set.js';
+
+const isAboutTls = (error: unknown): boolean =>
+  error instanceof TlsFailure || hasErrno(error, ERRNO.secureTransportRequired);
+
+/** Whether the error means that no server answered at all. */
+export const isSilence = (error: unknown): boolean => error instanceof ConnectionLost && !isAboutTls(error);
+
+export function explainUnreadable({ name, error }: ReplicaSet['unreadable'][number], hasPrimary: boolean): Check {
+  const seen = messageOf(error);
+  if (error instanceof UnsupportedServer) {
+    return must('Supported server', name, false, {
+      expected: `self-managed MySQL ${OLDEST_SUPPORTED} or later with asynchronous or semi-sync replication`,
+      seen,
+      remedy: `dbabot does not handle ${seen}. Use the tools made for it.`,
+    });
+  }
+  if (error instanceof MissingPrivileges) {
+    const grants = error.missing.map((privilege) => (privilege.includes(' ON ') ? privilege : `${privilege} ON *.*`));
+    return must('Privileges', name, false, {
+      expected: 'every privilege that this needs',
+      seen,
+      remedy: `On the primary, grant ${grants.join('; ')} to ${error.account}.`,
+    });
+  }
+  if (hasErrno(error, ERRNO.accessDenied)) {
+    const remedy = "Correct the cluster's user or password in dbabot's config, or create the account.";
+    return must('Login', name, false, { expected: 'the configured user and password to work', seen, remedy });
+  }
+  if (isAboutTls(error)) {
+    const remedy = "Set the cluster's tls and ca in dbabot's config to match the server.";
+    return must('TLS', name, false, { expected: 'a connection as secure as the config asks', seen, remedy });
+  }
+  const remedy = hasPrimary ? `Bring ${name} back, or leave it out with without=${name}.` : `Bring ${name} back.`;
+  return must('Reachable', name, false, { expected: 'an answer', seen, remedy });
+}

@@ -1,0 +1,81 @@
+/** The switchover's checks that need more of the servers than a snapshot. */
+import type { Readers } from '../../../../adapters/mysql/connection.js';
+import type { ScheduledEvent } from '../../../../adapters/mysql/events.js';
+import { readBinlogReaders } from '../../../../adapters/mysql/replication.js';
+import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
+import { countPreparedXa, readWriteBlockers } from '../../../../adapters/mysql/transactions.js';
+import { definerPrivilege } from '../../../../adapters/mysql/version.js';
+import { readWriteMode } from '../../../../adapters/mysql/write-mode.js';
+import { count } from '../../../../adapters/units.js';
+import { must, probed, should } from '../../../kit/checks.js';
+import type { Check } from '../../../kit/plan.js';
+import { list } from '../../../kit/words.js';
+import { describeBlockers } from '../cut-over/stage.js';
+
+export function checkFenceable(readers: Readers, { name }: Snapshot, replicaCount: number): Promise<Check[]> {
+  return probed('Can be fenced', name, async () => {
+    const reader = await readers.of(name);
+    const prepared = await countPreparedXa(reader);
+    const blockers = await readWriteBlockers(reader);
+    const binlogReaders = await readBinlogReaders(reader);
+    return [
+      must('No prepared XA transactions', name, prepared === 0, {
+        expected: 'none, since they can still commit behind the fence',
+        seen: count(prepared, 'prepared XA transaction'),
+        remedy: 'Commit or roll them back; XA RECOVER lists them.',
+      }),
+      should('Nothing blocks the fence', name, blockers.length === 0, {
+        expected: 'no long write or table lock',
+        seen: describeBlockers(blockers),
+        remedy: 'Let it finish, or end it, before approving. Otherwise the run rolls back.',
+      }),
+      should('Only known replicas', name, binlogReaders.length <= replicaCount, {
+        expected: `${count(replicaCount, 'reader')} of its binary log`,
+        seen: `${binlogReaders.length}: ${binlogReaders.join(', ')}`,
+        remedy: `Readers that are not in the plan stay on ${name}, which passes the new primary's changes on.`,
+      }),
+    ];
+  });
+}
+
+export const eventName = ({ schema, name }: ScheduledEvent): string => `${schema}.${name}`;
+
+export function checkEvents(candidate: Snapshot, moving: ScheduledEvent[], onCandidate: ScheduledEvent[]): Check[] {
+  const foreign = moving.some(({ definer }) => definer !== candidate.account);
+  const needed = foreign ? [definerPrivilege(candidate.version), 'SYSTEM_USER'] : [];
+  const missing = needed.filter((privilege) => !candidate.privileges.has(privilege));
+  const movingNames = new Set(moving.map(eventName));
+  const strays = onCandidate.filter((event) => event.enabled && !movingNames.has(eventName(event)));
+  return [
+    must('Events can keep their definers', candidate.name, missing.length === 0, {
+      expected: `${list(needed)}, to enable events that other accounts own`,
+      seen: `${candidate.account} lacks ${list(missing)}`,
+      remedy: `On the primary, grant ${missing.join(', ')} ON *.* to ${candidate.account}.`,
+    }),
+    should('No events of its own', candidate.name, strays.length === 0, {
+      expected: "only the primary's enabled events",
+      seen: `${list(strays.map(eventName))} enabled`,
+      remedy: 'They can write once it is the primary. Disable those that should not.',
+    }),
+  ];
+}
+
+/** A member that is left out may be dead, but it may not be a second primary. */
+export async function checkLeftOut(readers: Readers, name: string): Promise<Check> {
+  const mode = await readers
+    .of(name)
+    .then(readWriteMode)
+    .catch(() => undefined);
+  if (mode?.writable) {
+    return must('Left out', name, false, {
+      expected: 'a dead or read-only member',
+      seen: 'it is writable',
+      remedy: `The primary cannot be left out. If it is not the primary, run fence with member=${name}.`,
+    });
+  }
+  return should('Left out', name, false, {
+    expected: 'every member to take part',
+    seen: mode ? 'it is up, but left out with without=' : 'it does not answer, and is left out with without=',
+    remedy: 'It is neither checked nor repointed. Make sure that it stays read-only, and repoint it later.',
+  });
+}

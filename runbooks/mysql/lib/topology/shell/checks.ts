@@ -1,0 +1,129 @@
+import type { MysqlCluster } from '../../../../../adapters/mysql/cluster.js';
+import type { Readers } from '../../../../../adapters/mysql/connection.js';
+import { readSessions, type Session } from '../../../../../adapters/mysql/sessions.js';
+import { instanceIn, primaryIn, type ShellMetadata } from '../../../../../adapters/mysql/shell-metadata.js';
+import type { Snapshot } from '../../../../../adapters/mysql/snapshot.js';
+import { isInstalled } from '../../../../../adapters/program.js';
+import { formatDuration } from '../../../../../adapters/units.js';
+import type { Findings } from '../../../../kit/checks.js';
+import { must, probed } from '../../../../kit/checks.js';
+import type { Check } from '../../../../kit/plan.js';
+import { list } from '../../../../kit/words.js';
+import { describeSessions } from '../../sessions.js';
+import type { ReplicaSet } from '../../set/set.js';
+
+export function checkMetadata(shell: ShellMetadata, { primary }: ReplicaSet): Check[] {
+  if (shell.problem) {
+    return [
+      must("MySQL Shell's metadata is usable", undefined, false, {
+        expected: 'that of an InnoDB ReplicaSet',
+        seen: shell.problem,
+        remedy: 'For an InnoDB ReplicaSet, grant dbabot SELECT on that schema. For anything else, use MySQL Shell.',
+      }),
+    ];
+  }
+  const recorded = primaryIn(shell);
+  return [
+    must("MySQL Shell's metadata names the primary", primary?.name, !primary || recorded?.uuid === primary.uuid, {
+      expected: 'the member that is writable',
+      seen: `it names ${recorded?.address}, so Router sends writes there`,
+      remedy: 'A switch was left half done, or was made by plain SQL. Repair it as docs/innodb-replicaset.md says.',
+    }),
+  ];
+}
+
+export async function checkShellInstalled({ shell, name }: MysqlCluster): Promise<Check> {
+  const [program = ''] = shell.command;
+  return must('MySQL Shell is installed', undefined, await isInstalled(program), {
+    expected: "mysqlsh on the worker's host, since an InnoDB ReplicaSet is changed only through it",
+    seen: `no ${program}`,
+    remedy: `Install it, or name it in clusters.${name}.mysqlsh. After a change by plain SQL, Router would keep sending writes to the old primary.`,
+  });
+}
+
+export async function surveyShell(shell: ShellMetadata, set: ReplicaSet, readers: Readers): Promise<Findings> {
+  const idle = set.members.map(({ name }) =>
+    probed('No other MySQL Shell at work', name, async () => {
+      const sessions = await readSessions(await readers.of(name), readers.cluster.shell.user);
+      return [
+        must('No other MySQL Shell at work', name, !sessions.some((session) => session.shell), {
+          expected: `none logged in as ${readers.cluster.shell.user}`,
+          seen: describeSessions(sessions.filter((session) => session.shell)),
+          remedy: 'Let it finish. dbabot tells its own Shell by that account, so people should use another.',
+        }),
+      ];
+    }),
+  );
+  const described = shell.instances.map(({ address, role }) => `${address} ${role}`).join(', ');
+  return {
+    checks: [
+      ...checkMetadata(shell, set),
+      await checkShellInstalled(readers.cluster),
+      ...(await Promise.all(idle)).flat(),
+    ],
+    facts: { "MySQL Shell's metadata": described },
+  };
+}
+
+/** Shell's global lock waits for every statement that has a table open, reads too, and all writes wait behind it. */
+export const longQueries = (sessions: Session[]): Session[] =>
+  sessions.filter(({ busy, usesTables, seconds, shell }) => busy && usesTables && !shell && seconds >= 2);
+
+/** What Shell would refuse, or would find out only with writes stopped. */
+export async function checkShellCanSwitch(
+  shell: ShellMetadata,
+  { members, replicas }: ReplicaSet,
+  without: string[],
+  readers: Readers,
+): Promise<Check[]> {
+  if (shell.problem) return [];
+  const absent = shell.instances.filter(
+    ({ uuid, role }) => role !== 'invalidated' && !members.some((it) => it.uuid === uuid),
+  );
+  return [
+    must("Every instance in MySQL Shell's metadata takes part", undefined, absent.length === 0, {
+      expected: 'all, since Shell switches only a whole set',
+      seen: `not ${list(absent.map(({ address }) => address))}`,
+      remedy:
+        without.length > 0
+          ? 'without= cannot work here. Use remove-replica first.'
+          : "Bring it back and into dbabot's config, or use remove-replica.",
+    }),
+    ...replicas.flatMap(({ name, uuid, channels: [channel] }) => [
+      must("In MySQL Shell's metadata", name, instanceIn(shell, uuid)?.role === 'secondary', {
+        expected: 'a secondary that Shell will repoint',
+        seen: 'a replica that Shell does not manage',
+        remedy: `Use rejoin-replica, or leave it out with without=${name}.`,
+      }),
+      must(
+        'Shell will not wait for it',
+        name,
+        !channel?.delaySeconds && (channel?.lagSeconds ?? 0) * 1000 <= readers.cluster.maxLagMs,
+        {
+          expected: `no delay, and at most ${formatDuration(readers.cluster.maxLagMs)} behind`,
+          seen: channel?.delaySeconds ? 'a delayed replica' : `${channel?.lagSeconds} s behind`,
+          remedy: 'Shell waits for every replica. Let it catch up, or use remove-replica.',
+        },
+      ),
+    ]),
+    ...(await Promise.all(members.map((member) => checkLockable(member, readers)))).flat(),
+  ];
+}
+
+function checkLockable({ name, account, privileges }: Snapshot, readers: Readers): Promise<Check[]> {
+  return probed("Nothing would stall Shell's global lock", name, async () => {
+    const long = longQueries(await readSessions(await readers.of(name), readers.cluster.shell.user));
+    return [
+      must("Nothing would stall Shell's global lock", name, long.length === 0, {
+        expected: 'no long query',
+        seen: describeSessions(long),
+        remedy: 'Let it finish, or end it. All writes would wait for it.',
+      }),
+      must("Shell's wait can be ended", name, privileges.has('CONNECTION_ADMIN'), {
+        expected: 'CONNECTION_ADMIN',
+        seen: `${account} lacks it`,
+        remedy: 'Grant it, so that dbabot can hold Shell to max-pause.',
+      }),
+    ];
+  });
+}

@@ -1,0 +1,101 @@
+import { readUuid } from '../../../../../adapters/mysql/connection.js';
+import { kill, readSessions } from '../../../../../adapters/mysql/sessions.js';
+import { primaryIn, readShellMetadata } from '../../../../../adapters/mysql/shell-metadata.js';
+import { readWriteMode } from '../../../../../adapters/mysql/write-mode.js';
+import type { Program } from '../../../../../adapters/program.js';
+import { within } from '../../../../../adapters/timeout.js';
+import { formatDuration } from '../../../../../adapters/units.js';
+import type { Promoting } from '../../actions/roles.js';
+import { pauseBudgetMs } from '../../cut-over/args.js';
+import type { MysqlContext } from '../../engine.js';
+
+export interface SwitchArgs extends Promoting {
+  from: string;
+  to: string;
+  /** Of `to`, as the metadata has it. */
+  address: string;
+  maxPauseMs: number;
+}
+
+const ANSWER_MS = 500;
+/** After this share of the allowed pause, Shell's waits are ended. The rest is for it to turn back in. */
+const PATIENCE = 0.6;
+
+export class Watchdog {
+  readonly everyMs = 20;
+  /** Why Shell was interfered with, if it was. */
+  cause = '';
+  private pausedAt?: number;
+  private pausedMs?: number;
+  /** The members on which waits are being ended. */
+  private readonly ending = new Set<string>();
+
+  constructor(
+    private readonly args: SwitchArgs,
+    private readonly context: MysqlContext,
+  ) {}
+
+  /** As far as this worker saw it. */
+  get pauseMs(): number | undefined {
+    return this.pausedAt === undefined ? this.pausedMs : (this.pausedMs ?? 0) + performance.now() - this.pausedAt;
+  }
+
+  async look(program?: Program): Promise<void> {
+    const [{ from, to, maxPauseMs }, began] = [this.args, performance.now()];
+    const [old, next] = await Promise.all([this.takesWrites(from), this.takesWrites(to)]);
+    if (old || next) {
+      [this.pausedMs, this.pausedAt] = [this.pauseMs, undefined];
+      return;
+    }
+    // A member that does not answer the watch may be taking writes all the same, but that is not to be counted on.
+    this.pausedAt ??= began;
+    const elapsed = performance.now() - this.pausedAt;
+    if (elapsed < PATIENCE * maxPauseMs) return;
+
+    // Shell's locks go with it, and the switch is then settled without it.
+    const lastResort = elapsed >= pauseBudgetMs(maxPauseMs);
+    if (lastResort) program?.kill();
+    if (lastResort && program) return;
+    // Not awaited: a member that hangs must not delay the next look.
+    for (const member of this.context.members.filter((name) => !this.ending.has(name))) {
+      this.ending.add(member);
+      this.endWaits(member, lastResort)
+        .catch(() => undefined)
+        .finally(() => this.ending.delete(member));
+    }
+  }
+
+  /** Shell holds a global lock on the new primary long after it has opened it, and Router goes by the metadata. */
+  private async takesWrites(name: string): Promise<boolean> {
+    const looking = this.context.readers.of(name).then(async (reader) => {
+      if (!(await readWriteMode(reader)).writable) return false;
+      const sessions = await readSessions(reader, this.context.cluster.shell.user);
+      if (sessions.some(({ locksAll, awaitsFlush }) => locksAll || awaitsFlush)) return false;
+      return primaryIn(await readShellMetadata(reader))?.uuid === (await readUuid(reader));
+    });
+    return within(ANSWER_MS, looking).catch(() => false);
+  }
+
+  private async endWaits(name: string, lastResort: boolean): Promise<void> {
+    const { readers, cluster } = this.context;
+    const sessions = await readSessions(await readers.of(name), cluster.shell.user, ANSWER_MS);
+    const shells = sessions.filter(({ shell, waitsToSwitch }) => shell && (waitsToSwitch || lastResort));
+    // Once a flush has begun, clients of a table wait for whoever has it open, even after the flush itself is killed.
+    const flushing = sessions.filter(({ awaitsFlush }) => awaitsFlush).map(({ seconds }) => seconds);
+    const blockers = sessions.filter(
+      (it) =>
+        flushing.length > 0 && it.usesTables && !it.shell && !it.awaitsFlush && it.seconds >= Math.max(...flushing),
+    );
+    if (shells.length + blockers.length === 0) return;
+    const [member] = await this.context.lock(name);
+    const killed = blockers.map(
+      ({ id, user, host }) => ` The query of connection ${id} (${user}@${host}) on ${name} held it up, and was killed.`,
+    );
+    this.cause ||= `Shell would have paused writes for more than ${formatDuration(this.args.maxPauseMs)}, so its wait was ended.`;
+    for (const { id } of shells) await kill(member, lastResort ? 'CONNECTION' : 'QUERY', id);
+    for (const [index, { id }] of blockers.entries()) {
+      await kill(member, 'QUERY', id);
+      if (!this.cause.includes(killed[index] ?? '')) this.cause += killed[index];
+    }
+  }
+}

@@ -1,0 +1,49 @@
+/** What someone asked for. */
+
+import type { Procedure } from '../../runbooks/kit/plan.js';
+
+export interface Person {
+  id: string;
+  name: string;
+}
+
+export interface Fleet {
+  /** The canary first. */
+  clusters: string[];
+  /** The runbook's own, without those of the fleet. */
+  params: Record<string, string>;
+  waveSize: number;
+  soakMs?: number;
+  /** How long an approval of the whole fleet is good for. */
+  withinMs: number;
+}
+
+export interface RunRequest extends Procedure {
+  id: string;
+  /** Equal for requests that ask for the same thing. */
+  fingerprint: string;
+  reason?: string;
+  requester: Person;
+  requestedAt: string;
+  channel: string;
+  /** For a scheduled run. `zone` is the one in which the time was meant. */
+  start?: { at: string; zone: string };
+  /** The requester may act alone. It says where they asked. */
+  breakGlass?: 'slack' | 'cli';
+  /** For a run whose steps are other runs. `cluster` then holds the labels that chose them. */
+  fleet?: Fleet;
+  /** For one of those other runs: the fleet's run, and the plan that was approved with it. */
+  partOf?: { run: string; planHash: string };
+  /** A schedule in the config started it. That stands in for an approval, for as long as the config has it. */
+  routine?: true;
+}
+
+export function commandOf(request: Procedure & Pick<RunRequest, 'fleet' | 'breakGlass' | 'start'>): string {
+  const { runbook, cluster, params, fleet, breakGlass, start } = request;
+  const values = Object.entries(params).map(([name, value]) => `${name}=${value}`);
+  const words = [fleet && 'fleet', breakGlass && 'break-glass', runbook, cluster, ...values, start && `at=${start.at}`];
+  return words.filter(Boolean).join(' ');
+}
+
+export const clustersOf = ({ cluster, fleet }: Pick<RunRequest, 'cluster' | 'fleet'>): string[] =>
+  fleet?.clusters ?? [cluster];
