@@ -40,7 +40,7 @@ export async function startLocalTemporal(config: Config): Promise<{ stop(): Prom
     throw new Error(`Another "dbabot start" is using ${config.dataDir}. Stop it, or add to it with "dbabot worker".`);
   }
   const { TemporalServer } = await import('./servers/temporal-server.js');
-  const server = await TemporalServer.start(config.dataDir, config.temporal.namespace);
+  const server = await TemporalServer.start(config.dataDir, config.temporal.namespace, { eager: true });
   const file = dataFile(config, ADDRESS_FILE);
   writeFileSync(file, `${server.address}\n`);
   return {

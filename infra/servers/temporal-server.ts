@@ -10,11 +10,13 @@ export class TemporalServer {
   private constructor(
     private readonly folder: string,
     private readonly namespace: string,
+    private readonly eager: boolean,
     readonly port: number,
   ) {}
 
-  static async start(folder: string, namespace = 'default'): Promise<TemporalServer> {
-    const server = new TemporalServer(folder, namespace, await freePort());
+  /** With `eager`, an activity goes straight to the worker that scheduled it, which saves a round trip. */
+  static async start(folder: string, namespace = 'default', { eager = false } = {}): Promise<TemporalServer> {
+    const server = new TemporalServer(folder, namespace, eager, await freePort());
     await server.launch();
     return server;
   }
@@ -35,6 +37,7 @@ export class TemporalServer {
       ...['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],
       // On its defaults the server adds about 60 ms to every activity.
       ...['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
+      ...['--dynamic-config-value', `system.enableActivityEagerExecution=${this.eager}`],
     ];
     this.process = new Supervised({ command: await locate(TEMPORAL), args, log: join(this.folder, 'temporal.log') });
     await this.process.awaitReady('Temporal', () => this.isServing());
