@@ -40,6 +40,19 @@ export interface Retention {
   keepForMs?: number;
 }
 
+export const MOST_THREADS = 32;
+
+export interface Backups extends Retention {
+  place: Place;
+  member?: string;
+  method?: 'dump' | 'hook' | 'clone';
+  /** The connections over which MySQL is dumped and loaded. */
+  threads?: number;
+  /** The age recipients that new backups are encrypted to, and the keys that open them. */
+  recipients?: string[];
+  identity?: Secret;
+}
+
 export interface ClusterBase<Each extends Member = Member> extends Account {
   name: string;
   members: Each[];
@@ -52,10 +65,11 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   silencedRules: string[];
   /** The account that reads and writes rows. */
   data: Account;
-  backups?: Retention & { place: Place; member?: string };
+  backups?: Backups;
   /** The folders in which the databases' own programs are looked for, before PATH. */
   programs: string[];
-  scratch: { folder: string; limitBytes?: number };
+  /** `address` is where one listens while it is the donor of a clone. */
+  scratch: { folder: string; limitBytes?: number; address?: Address };
 }
 
 /** Something that was sent to a member to change it, as the audit trail shows it. */

@@ -1,5 +1,7 @@
 /** A throw-away database server on the worker's host. It has no port, only a socket in a private folder. */
+import { once } from 'node:events';
 import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -13,10 +15,14 @@ export interface Scratch {
   socket: string;
   /** Also aborts when the server dies, or the disk is about to fill. */
   signal: AbortSignal;
+  /** Settles once the server's process has ended. */
+  ended: Promise<void>;
 }
 
 export interface ScratchServer<Handle> {
-  command(scratch: Scratch): string[];
+  command(scratch: Pick<Scratch, 'folder' | 'socket'>): string[];
+  /** Fills the folder before the server starts. */
+  prepare?(scratch: Scratch): Promise<void>;
   /** Throws until the server is ready. */
   connect(scratch: Scratch): Promise<Handle>;
 }
@@ -24,6 +30,7 @@ export interface ScratchServer<Handle> {
 /** By default the audit trail is on the same disk. */
 const RESERVE_BYTES = 256 * 1024 ** 2;
 const IN_USE = 'in-use';
+const PREPARED = 'prepared';
 
 /**
  * Ends the server and removes its files once standard input closes, which it does however the worker dies, or once
@@ -32,7 +39,7 @@ const IN_USE = 'in-use';
 const KEEPER = `
 folder=$1 sockets=$2; shift 2
 set -m
-"$@" </dev/null 5>&- &
+{ until [ -e "$folder/${PREPARED}" ]; do sleep 0.05; done; exec "$@"; } </dev/null 5>&- &
 server=$!
 trap 'kill -9 -- -$server 2>/dev/null; wait 2>/dev/null; rm -rf -- "$folder" "$sockets"' EXIT
 trap exit TERM INT HUP
@@ -42,6 +49,12 @@ const prefixOf = ({ name }: ClusterBase): string => `dbabot-scratch-${name}-`;
 
 export const scratchRoom = async ({ scratch }: ClusterBase): Promise<number> =>
   Math.max(0, Math.min((await freeBytesAt(scratch.folder)) - RESERVE_BYTES, scratch.limitBytes ?? Infinity));
+
+export async function isListening({ socket }: Scratch): Promise<true> {
+  const probe = connect(socket);
+  await once(probe, 'connect').finally(() => probe.destroy());
+  return true;
+}
 
 /** Only the holder of the cluster's lock may call this. */
 export async function removeScratch(cluster: ClusterBase): Promise<void> {
@@ -66,13 +79,14 @@ export async function withScratch<Handle, Result>(
   // A socket's path is limited to about 100 characters.
   const sockets = await mkdtemp(join(tmpdir(), 'dbabot-socket-'));
   const trouble = new AbortController();
-  const scratch = { folder, socket: join(sockets, 'server.sock'), signal: AbortSignal.any([outer, trouble.signal]) };
-  const command = ['bash', '-c', KEEPER, 'dbabot-scratch', folder, sockets, ...server.command(scratch)];
+  const socket = join(sockets, 'server.sock');
+  const command = ['bash', '-c', KEEPER, 'dbabot-scratch', folder, sockets, ...server.command({ folder, socket })];
   const keeper = await Program.start({ command, streams: 'input', secrets: [] });
   const gone = keeper.ended.then(({ output }) => {
     const cause = output.split('\n').find((line) => /\[ERROR\]|"s":"[EF]"/.test(line)) ?? output;
     trouble.abort(new Error(`The scratch server stopped: ${lastLine(cause.replace(/^.*"msg":/, ''))}`));
   });
+  const scratch = { folder, socket, signal: AbortSignal.any([outer, trouble.signal]), ended: gone };
   const stop = (): unknown => keeper.stream.end();
   scratch.signal.addEventListener('abort', stop);
   const guard = setInterval(async () => {
@@ -80,6 +94,8 @@ export async function withScratch<Handle, Result>(
     if (free < RESERVE_BYTES) trouble.abort(new Error(`Only ${formatSize(free)} of scratch space is left.`));
   }, 500);
   try {
+    await server.prepare?.(scratch);
+    await writeFile(join(folder, PREPARED), '');
     for (;;) {
       const handle = await server.connect(scratch).catch(() => undefined);
       if (handle !== undefined) return await work(handle, scratch);

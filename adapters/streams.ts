@@ -28,6 +28,20 @@ export async function* wholeLines(source: Bytes): AsyncGenerator<Buffer> {
   if (begun.length > 0) yield Buffer.concat(begun);
 }
 
+/** The same bytes, in fewer blocks. */
+export async function* inBlocks(source: Bytes): AsyncGenerator<Buffer> {
+  const held: Buffer[] = [];
+  let bytes = 0;
+  for await (const block of source) {
+    held.push(block);
+    bytes += block.length;
+    if (bytes < BLOCK_BYTES) continue;
+    yield Buffer.concat(held.splice(0));
+    bytes = 0;
+  }
+  if (bytes > 0) yield Buffer.concat(held);
+}
+
 /** The first `length` bytes, or all there are, and the stream with them still in it. */
 export async function peek(source: Bytes, length: number): Promise<{ head: Buffer; whole: Bytes }> {
   const iterator = source[Symbol.asyncIterator]();

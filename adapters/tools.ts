@@ -1,6 +1,5 @@
 /** The databases' own programs: finding them, and streaming data out of them and into them. */
 import { basename, delimiter } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { which } from 'zx/core';
 import { ToolFailed } from './errors.js';
 import { type Ended, type Invocation, lastLine, Program } from './program.js';
@@ -19,7 +18,7 @@ export async function findTool({ programs }: { programs: string[] }, name: strin
 
 export async function versionOfTool(path: string): Promise<string> {
   const { output, how } = await (await Program.start({ command: [path, '--version'], secrets: [] })).ended;
-  const [, version] = /\b(?:Ver|version:?) v?(\d+\.\d+\.\d+)/.exec(output) ?? [];
+  const [, version] = /\b(?:Ver|version:?|tar\)?) v?(\d+\.\d+(?:\.\d+)?)/.exec(output) ?? [];
   if (!version || /MariaDB/.test(output)) throw new Error(`${path} --version ${how}: ${lastLine(output)}`);
   return version;
 }
@@ -55,28 +54,34 @@ export async function* outputOf(invocation: Tool, signal: AbortSignal): AsyncGen
   }
 }
 
+/** Left alone, one that waits for an answer could send its write again long after the run has ended. */
+const ENDS_WITH_WORKER = `
+{ while kill -0 $$; do kill -0 $PPID || kill -9 0; sleep 0.2; done; } </dev/null >/dev/null 2>&1 3>&- 4>&- 5>&- &
+exec "$@"`;
+
 /** Gives the program all of `source`, and waits for it to finish. */
 export async function feed(invocation: Tool, source: Bytes, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
-  const program = await Program.start({ ...invocation, streams: 'input' });
+  const command = ['bash', '-c', ENDS_WITH_WORKER, 'dbabot', ...invocation.command];
+  const program = await Program.start({ ...invocation, command, streams: 'input' });
   const kill = (): void => program.kill();
-  let fault: unknown;
-  async function* guarded(): AsyncGenerator<Buffer> {
+  // Node.js's pipeline never settles if the program ends just before the source does.
+  const write = (block: Buffer): Promise<unknown> => new Promise((written) => program.stream.write(block, written));
+  let [fault, cutOff]: unknown[] = [];
+  signal.addEventListener('abort', kill);
+  try {
     try {
-      yield* source;
+      for await (const block of source) {
+        signal.throwIfAborted();
+        cutOff = await write(block);
+        if (cutOff) break;
+      }
     } catch (error) {
       fault = error;
       // At the end of its input it would carry out the half of a statement that it has.
       kill();
-      throw error;
     }
-  }
-  signal.addEventListener('abort', kill);
-  try {
-    const cutOff = await pipeline(guarded, program.stream, { signal }).then(
-      () => false,
-      () => true,
-    );
+    program.stream.end();
     const ended = await program.ended;
     signal.throwIfAborted();
     if (fault && (ended.ok || ended.signal === 'SIGKILL')) throw fault;

@@ -4,14 +4,15 @@
 
 CREATE USER 'dbabot_data'@'%' IDENTIFIED BY '<data password>';
 
--- backup. RELOAD is for the lock under which mysqldump opens its snapshot.
+-- backup. RELOAD is for the lock under which a dump of a primary opens its snapshot.
 GRANT SELECT, SHOW VIEW, SHOW_ROUTINE, TRIGGER, EVENT, RELOAD, REPLICATION CLIENT ON *.* TO 'dbabot_data'@'%';
 
 -- find-transactions and recover-database read the binary logs.
 GRANT REPLICATION SLAVE ON *.* TO 'dbabot_data'@'%';
 
--- restore, recover-database and import-table.
-GRANT CREATE, DROP, INSERT, UPDATE, REFERENCES ON *.* TO 'dbabot_data'@'%';
+-- restore, recover-database and import-table. SESSION_VARIABLES_ADMIN lets an older table past rules such as
+-- sql_require_primary_key.
+GRANT CREATE, DROP, INSERT, UPDATE, REFERENCES, SESSION_VARIABLES_ADMIN ON *.* TO 'dbabot_data'@'%';
 
 -- replace=yes, and restoring a database under its own name. With a binary log, only SUPER may create a trigger or a
 -- function. With SYSTEM_USER it also lets views, triggers, routines and events keep their definers.

@@ -12,10 +12,12 @@ import { mongodbBackup } from './mongodb/backup/index.js';
 import { compact } from './mongodb/compact/index.js';
 import { MONGODB_ACTIONS } from './mongodb/lib/actions.js';
 import { noChecks } from './mongodb/lib/engine.js';
+import { mongodbRecoverDatabase } from './mongodb/recover-database/index.js';
 import { resizeCache } from './mongodb/resize-cache/index.js';
 import { mongodbRestore } from './mongodb/restore/index.js';
 import { resync } from './mongodb/resync/index.js';
 import { mongodbRollingRestart } from './mongodb/rolling-restart/index.js';
+import { mongodbVerifyBackup } from './mongodb/verify-backup/index.js';
 import { addReplica } from './mysql/add-replica/index.js';
 import { mysqlBackup } from './mysql/backup/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
@@ -35,6 +37,7 @@ import { mysqlRollingRestart } from './mysql/rolling-restart/index.js';
 import { setVariable } from './mysql/set-variable/index.js';
 import { switchover } from './mysql/switchover/index.js';
 import { tuneFlushing } from './mysql/tune-flushing/index.js';
+import { mysqlVerifyBackup } from './mysql/verify-backup/index.js';
 import { backups } from './reports/backups.js';
 import { findTransactions } from './reports/find-transactions.js';
 import { pick, UsageError } from './resolve.js';
@@ -59,7 +62,8 @@ export const builtInRunbooks: Runbook[] = [
   resizeCache,
   onEitherEngine(mysqlBackup, mongodbBackup),
   onEitherEngine(mysqlRestore, mongodbRestore),
-  recoverDatabase,
+  onEitherEngine(mysqlVerifyBackup, mongodbVerifyBackup),
+  onEitherEngine(recoverDatabase, mongodbRecoverDatabase),
   importTable,
 ];
 

@@ -1,15 +1,17 @@
-import { once } from 'node:events';
-import { connect } from 'node:net';
-import { basename, dirname } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
 import { formatAddress } from '../address.js';
 import { memberOf } from '../cluster.js';
 import { FILE_PATHS, type Invocation } from '../program.js';
-import type { ScratchServer } from '../scratch.js';
+import type { Scratch, ScratchServer } from '../scratch.js';
+import { isListening } from '../scratch.js';
 import { Secret } from '../secret.js';
 import type { Bytes } from '../streams.js';
 import { feed, findTool, outputOf } from '../tools.js';
 import type { MongoCluster } from './cluster.js';
 import type { MongoReader } from './connection.js';
+import { timestampOf } from './oplog.js';
 
 /** A member, or a scratch server. */
 export type Server = { cluster: MongoCluster } & ({ member: string } | { socket: string });
@@ -17,7 +19,7 @@ export type Server = { cluster: MongoCluster } & ({ member: string } | { socket:
 async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
   const { data, authSource, tls, ca } = server.cluster;
   // Given in the URI instead, the timeout makes the programs wait for ever for a server that is gone.
-  const command = [await findTool(server.cluster, program), '--archive', '--serverSelectionTimeout=10', ...args];
+  const command = [await findTool(server.cluster, program), '--serverSelectionTimeout=10', ...args];
   if ('socket' in server) {
     // The programs turn a socket's path into lower case, so they are given none.
     const uri = `mongodb://.%2F${basename(server.socket)}`;
@@ -56,7 +58,7 @@ export async function* dump(
       : what === 'all'
         ? []
         : ['--oplog', '--readPreference=secondaryPreferred'];
-  yield* outputOf(await client('mongodump', server, args), signal);
+  yield* outputOf(await client('mongodump', server, ['--archive', ...args]), signal);
 }
 
 /** The program replays an oplog only with all of the archive, and only under the original names. */
@@ -69,19 +71,58 @@ export async function load(
   const all = (db: string): string => `${db.replaceAll('*', '\\*')}.*`;
   const args =
     typeof what === 'string'
-      ? ['--oplogReplay']
+      ? // A document that was deleted and inserted again can be in the archive twice. The oplog settles which stands.
+        ['--oplogReplay']
       : [
           `--nsInclude=${all(what.db)}`,
           `--nsFrom=${all(what.db)}`,
           `--nsTo=${all(what.as)}`,
           '--writeConcern=majority',
+          '--stopOnError',
         ];
   // Documents that were there before a validator was are data all the same.
   await feed(
-    await client('mongorestore', server, [...args, '--stopOnError', '--bypassDocumentValidation']),
+    await client('mongorestore', server, ['--archive', ...args, '--bypassDocumentValidation']),
     archive,
     signal,
   );
+}
+
+/** Accounts, sessions and the like belong to the set. A transaction is logged under admin.$cmd. */
+const NOT_OF_DATA = '^(config|local)\\.|^admin\\.(?!\\$cmd)';
+
+/** Applies a part of a member's oplog to a scratch server. */
+export async function replayOplog(
+  source: Server,
+  { after, through }: { after: string; through: string },
+  { folder, socket, signal }: Scratch,
+): Promise<void> {
+  const ns = { $not: { $regularExpression: { pattern: NOT_OF_DATA, options: '' } } };
+  const query = JSON.stringify({ ts: { $gt: timestampOf(after), $lte: timestampOf(through) }, ns });
+  const reading = await client('mongodump', source, [
+    '--db=local',
+    '--collection=oplog.rs',
+    `--query=${query}`,
+    '--out=-',
+  ]);
+  const entries = join(folder, 'entries');
+  await mkdir(entries);
+  await writeFile(join(entries, 'oplog.bson'), outputOf(reading, signal));
+  const args = ['--oplogReplay', '--bypassDocumentValidation', `--dir=${entries}`];
+  await feed(await client('mongorestore', { cluster: source.cluster, socket }, args), Readable.from([]), signal);
+}
+
+/** Those that this account has asked for in the database. */
+export async function readIndexBuilds(
+  reader: MongoReader,
+  db: string,
+): Promise<{ collection: string; indexNames: string[] }[]> {
+  const stages = [
+    { $currentOp: {} },
+    { $match: { 'command.$db': db, 'command.createIndexes': { $exists: true } } },
+    { $project: { collection: '$command.createIndexes', indexNames: '$command.indexes.name' } },
+  ];
+  return reader.readAll('admin', { aggregate: 1, pipeline: stages });
 }
 
 /** Whether a mongorestore is connected with the same account. */
@@ -104,10 +145,6 @@ export async function scratchMongo(cluster: MongoCluster): Promise<ScratchServer
       '--setParameter=ttlMonitorEnabled=false',
       '--setParameter=diagnosticDataCollectionEnabled=false',
     ],
-    async connect({ socket }) {
-      const probe = connect(socket);
-      await once(probe, 'connect').finally(() => probe.destroy());
-      return true;
-    },
+    connect: isListening,
   };
 }

@@ -22,6 +22,8 @@ export interface Transaction {
   statement?: Meaning | 'about-server';
   /** The keywords of a statement in it that may have changed anything, for all that dbabot can tell. */
   unknown?: string;
+  /** Set for either half of a two-phase XA transaction. */
+  xa?: { id: string; phase: 'prepare' | 'commit' | 'rollback' };
 }
 
 export interface LogOptions {
@@ -40,6 +42,9 @@ const ROW_EVENTS: Record<string, Kind> = {
   Update_rows_partial: 'update',
   Delete_rows: 'delete',
 };
+const XA = /^XA (START|COMMIT|ROLLBACK) (\S+)/;
+const ONE_PHASE = /^XA COMMIT \S+ ONE PHASE/;
+const PHASES = { START: 'prepare', COMMIT: 'commit', ROLLBACK: 'rollback' } as const;
 const ROW = /^### (?:INSERT|UPDATE|DELETE)/;
 /** Names are near the start. The rest could be a statement's worth of data. */
 const LONGEST_STATEMENT = 256 * 1024;
@@ -108,6 +113,7 @@ class LogParser {
     } else if (line.startsWith('# original_commit_timestamp='))
       this.committedAt = Math.floor(Number.parseInt(line.slice(line.indexOf('=') + 1), 10) / 1000);
     else if (line.startsWith('SET @@SESSION.GTID_NEXT=')) this.begin(line.split("'")[1] ?? '');
+    else if (ONE_PHASE.test(line)) delete this.current?.xa;
     else this.takeEvent(line);
   }
 
@@ -153,6 +159,8 @@ class LogParser {
   private takeStatement(sql: string): void {
     const meaning = readStatement(this.options.foldsCase ? sql.toLowerCase() : sql, this.defaultDb);
     if (!this.current) return;
+    const [, verb, id = ''] = XA.exec(sql) ?? [];
+    if (verb) this.current.xa = { id, phase: PHASES[verb as keyof typeof PHASES] };
     this.current.statement ??= isAboutServer(sql) ? 'about-server' : meaning;
     if (!meaning?.targets.length && !isAboutServer(sql)) this.current.unknown ??= nameUnknown(sql);
     this.current.changes.push(...(meaning?.targets.map((name) => ({ kind: meaning.kind, ...name })) ?? []));

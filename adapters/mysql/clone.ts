@@ -35,6 +35,8 @@ const MUST_MATCH = [
 export interface CloneTraits {
   mustMatch: Record<string, string>;
   maxPacket: number;
+  /** innodb_buffer_pool_dump_pct. */
+  dumpShare: string;
   plugins: string[];
   /** Empty without the plugin. */
   settings: CloneSettings;
@@ -46,6 +48,7 @@ export async function readCloneTraits(reader: Reader): Promise<CloneTraits> {
     ...SETTINGS,
     'max_allowed_packet',
     'innodb_data_file_path',
+    'innodb_buffer_pool_dump_pct',
   ]);
   const among = (names: string[]): [string, string][] =>
     Object.entries(values).filter(([name]) => names.includes(name));
@@ -54,6 +57,7 @@ export async function readCloneTraits(reader: Reader): Promise<CloneTraits> {
   return {
     mustMatch: { ...Object.fromEntries(among(MUST_MATCH)), 'files in innodb_data_file_path': systemFiles },
     maxPacket: Number(value('max_allowed_packet')),
+    dumpShare: value('innodb_buffer_pool_dump_pct'),
     plugins: await readPlugins(reader),
     settings: Object.fromEntries(
       among(SETTINGS).map(([name, text]) => [name, /^\d+$/.test(text) ? Number(text) : text]),
@@ -84,8 +88,7 @@ export async function readUncloneableTables(reader: Reader): Promise<string[]> {
 }
 
 /** Installing a plugin and cloning fail under `super_read_only`. `read_only` still keeps applications out. */
-export const allowAdministration = (member: Changer): Promise<void> =>
-  member.change('SET GLOBAL super_read_only = OFF');
+const allowAdministration = (member: Changer): Promise<void> => member.change('SET GLOBAL super_read_only = OFF');
 
 export async function ensureClonePlugin(member: Changer, refence: boolean): Promise<void> {
   if (!(await readPlugins(member)).includes('clone')) {

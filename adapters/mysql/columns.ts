@@ -9,6 +9,7 @@ export interface Column {
   declared: string;
   /** The digits that it keeps after the point, if that is limited. */
   scale: number | null;
+  collation: string | null;
   nullable: boolean;
   /** It gets a value by itself when it is left out. */
   optional: boolean;
@@ -20,11 +21,12 @@ export interface Column {
 export async function readColumns(reader: Reader, db: string, table: string): Promise<Column[]> {
   const rows = await reader.query<Record<string, string | number | null>>(
     `SELECT column_name AS name, data_type AS type, column_type AS declared, is_nullable AS nullable, extra AS extra,
+       collation_name AS collation,
        COALESCE(datetime_precision, numeric_scale) AS scale, column_default IS NOT NULL AS defaulted
      FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`,
     [db, table],
   );
-  return rows.map(({ name, type, declared, scale, nullable, extra, defaulted }) => {
+  return rows.map(({ name, type, declared, scale, collation, nullable, extra, defaulted }) => {
     const has = (pattern: RegExp): boolean => pattern.test(String(extra));
     const [counts, generated] = [has(/auto_increment/), has(/(VIRTUAL|STORED) GENERATED/)];
     return {
@@ -32,6 +34,7 @@ export async function readColumns(reader: Reader, db: string, table: string): Pr
       type: String(type),
       declared: String(declared),
       scale: scale === null ? null : Number(scale),
+      collation: collation === null ? null : String(collation),
       nullable: nullable === 'YES',
       optional: nullable === 'YES' || Boolean(defaulted) || counts || generated,
       counts,

@@ -9,13 +9,21 @@ import { MASK, Secret } from '../secret.js';
 import { within } from '../timeout.js';
 import type { MysqlCluster } from './cluster.js';
 import { NO_READ_LIMITS } from './limits.js';
+import { streamRows } from './row-stream.js';
 import { type DriverError, isDisconnection, isTlsFailure, openSocket, transportOptions } from './transport.js';
 
 export type Value = string | number | Secret | string[] | { toSqlString(): string };
 
 /** A qualified name as a value. Unlike the driver's `??`, it keeps a dot inside a name part of that name. */
-export const identifier = (...parts: string[]): Value =>
-  mysql.raw(parts.map((part) => mysql.escapeId(part, true)).join('.'));
+export const identifier = (...parts: string[]): Value => mysql.raw(quoted(...parts));
+
+/** For a statement that is sent without values, since a name can hold a question mark. */
+export const quoted = (...parts: string[]): string => parts.map((part) => mysql.escapeId(part, true)).join('.');
+
+export const quotedText = (text: string): string => mysql.escape(text);
+
+/** As the server sent it. */
+export type RawRow = (Buffer | null)[];
 
 /** What planners and reports get: a connection that cannot be asked to change anything. */
 export interface Reader {
@@ -52,6 +60,8 @@ export const ERRNO = {
   tableAccessDenied: 1142,
   noSuchTable: 1146,
   lockWaitTimeout: 1205,
+  deadlock: 1213,
+  privilegeNeeded: 1227,
   interrupted: 1317,
   timedOut: 3024,
   secureTransportRequired: 3159,
@@ -169,6 +179,19 @@ export class Connection implements Changer {
           )
         : this.driver.query(sql);
     return this.answerTo(sql, [], timeoutMs, sending);
+  }
+
+  /** A result of any size, a batch at a time. Whoever stops before its end loses the connection. */
+  async *rows(sql: string): AsyncGenerator<RawRow[]> {
+    if (this.closed) throw new ConnectionLost(`The connection to ${this.member} is closed.`);
+    const batches = streamRows(this.driver, this.socket, sql);
+    try {
+      yield* batches;
+    } catch (error) {
+      throw this.translate(error, []);
+    } finally {
+      if (!batches.readableEnded) this.destroy();
+    }
   }
 
   private send<Answer>(sql: string, values: Value[], timeoutMs: number, file?: Buffer): Promise<Answer> {

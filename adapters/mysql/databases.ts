@@ -7,6 +7,8 @@ export const SYSTEM_DATABASES = ['mysql', 'sys', 'information_schema', 'performa
 /** For the data dictionary of a large server. */
 export const DICTIONARY_TIMEOUT_MS = 120_000;
 
+const CASCADING = ['CASCADE', 'SET NULL'];
+
 export interface Link {
   /** The database with the foreign key, or the view. */
   db: string;
@@ -43,8 +45,9 @@ export async function readDatabases(reader: Reader): Promise<Database[]> {
   const keys = await readForeignLinks(reader);
   const views = await ask<Link>(
     reader,
-    `SELECT DISTINCT view_schema AS db, table_schema AS other FROM information_schema.view_table_usage
-     WHERE view_schema <> table_schema AND table_schema NOT IN (?)`,
+    `SELECT db, other FROM (SELECT view_schema AS db, table_schema AS other FROM information_schema.view_table_usage
+       UNION SELECT table_schema, specific_schema FROM information_schema.view_routine_usage) used
+     WHERE db <> other AND other NOT IN (?)`,
     [SYSTEM_DATABASES],
   );
   const linked = (links: Link[], name: string): string[] =>
@@ -66,6 +69,54 @@ export async function readTableNames(reader: Reader, db: string): Promise<string
     [db],
   );
   return rows.map(({ name }) => name);
+}
+
+export interface SizedTable {
+  db: string;
+  name: string;
+  engine: string;
+  /** The server's estimates, without the indexes. */
+  bytes: number;
+  rows: number;
+}
+
+export async function readSizedTables(reader: Reader, databases: string[]): Promise<SizedTable[]> {
+  await reader.query('SET SESSION information_schema_stats_expiry = 0');
+  const tables = await ask<SizedTable>(
+    reader,
+    `SELECT table_schema AS db, table_name AS name, engine AS engine, data_length AS bytes, table_rows AS \`rows\`
+     FROM information_schema.tables WHERE table_schema IN (?) AND table_type = 'BASE TABLE' ORDER BY 1, 2`,
+    [databases],
+  );
+  return tables.map((table) => ({ ...table, bytes: Number(table.bytes), rows: Number(table.rows) }));
+}
+
+/** A table whose updates or deletes change a child's rows. The binary log does not show that. */
+export interface Cascade {
+  db: string;
+  table: string;
+  child: { db: string; table: string };
+}
+
+export async function readCascades(reader: Reader): Promise<Cascade[]> {
+  const rows = await ask<Record<'db' | 'parent' | 'childDb' | 'child', string>>(
+    reader,
+    `SELECT unique_constraint_schema AS db, referenced_table_name AS parent, constraint_schema AS childDb, table_name AS child
+     FROM information_schema.referential_constraints WHERE update_rule IN (?) OR delete_rule IN (?)`,
+    [CASCADING, CASCADING],
+  );
+  return rows.map(({ db, parent, childDb, child }) => ({ db, table: parent, child: { db: childDb, table: child } }));
+}
+
+/** As `db.table`, those whose foreign keys refer to this one. */
+export async function readChildren(reader: Reader, db: string, table: string): Promise<string[]> {
+  const rows = await ask<{ name: string }>(
+    reader,
+    `SELECT DISTINCT CONCAT(constraint_schema, '.', table_name) AS name FROM information_schema.referential_constraints
+     WHERE unique_constraint_schema = ? AND referenced_table_name = ?`,
+    [db, table],
+  );
+  return rows.map(({ name }) => name).filter((name) => name !== `${db}.${table}`);
 }
 
 /** Also true of one that does not exist. */

@@ -50,12 +50,13 @@ export const readTableUsers = (reader: Reader, seconds: number): Promise<Holder[
     seconds,
   );
 
-/** The connections of this account's mysqldump that wait for their flush, or for the global lock. */
+/** The connections of a dump that wait for their flush, or for the global lock. Released workers used mysqldump. */
 export const readWaitingDumps = (reader: Reader, user: string): Promise<Holder[]> =>
   readThreads(
     reader,
     `processlist_user = ? AND processlist_info LIKE 'FLUSH %' AND processlist_id IN (
-       SELECT processlist_id FROM performance_schema.session_connect_attrs WHERE attr_name = 'program_name' AND attr_value = 'mysqldump')`,
+       SELECT processlist_id FROM performance_schema.session_connect_attrs
+       WHERE attr_name = 'program_name' AND attr_value IN ('dbabot', 'mysqldump'))`,
     user,
   );
 

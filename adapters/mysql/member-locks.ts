@@ -18,6 +18,7 @@ export interface LockedMember extends Changer {
   destroy(): void;
   write: Connection['write'];
   execute: Connection['execute'];
+  rows: Connection['rows'];
 }
 
 /** Rows are written over several connections at once, so each of those has a lock of its own. */

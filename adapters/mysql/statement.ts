@@ -17,6 +17,8 @@ export interface Meaning {
   targets: Name[];
   /** Other databases without which it might fail. It can hold names that turn out to be no database. */
   needs: string[];
+  /** For a change of tables: each word of it that could be the name of one. */
+  names: string[];
 }
 
 interface Token {
@@ -52,9 +54,9 @@ function tokenise(sql: string): Token[] {
   });
 }
 
-/** Accounts and the instance as a whole, which belong to no database. */
+/** Accounts, tablespaces and the instance as a whole, which belong to no database. */
 export const isAboutServer = (sql: string): boolean =>
-  /^(GRANT|REVOKE|SET (PASSWORD|DEFAULT)|(CREATE|ALTER|DROP|RENAME) (USER|ROLE|INSTANCE))\b/.test(
+  /^(GRANT|REVOKE|SET (PASSWORD|DEFAULT)|(CREATE|ALTER|DROP|RENAME) (USER|ROLE|INSTANCE)|(CREATE|DROP) TABLESPACE)\b/.test(
     tokenise(sql.slice(0, 2000))
       .slice(0, 2)
       .map(({ word }) => word)
@@ -73,6 +75,8 @@ export function nameUnknown(sql: string): string | undefined {
     .join(' ');
   return HARMLESS.test(words) ? undefined : words;
 }
+
+export const isWrite = ({ kind }: Pick<Meaning, 'kind'>): boolean => ['insert', 'update', 'delete'].includes(kind);
 
 /** A statement that updates or deletes can do so in any of the tables that it joins. */
 export const alsoChanged = ({ kind, needs }: Meaning): string[] =>
@@ -112,11 +116,11 @@ export function readStatement(sql: string, defaultDb: string): Meaning | undefin
 
   if (object === 'database') {
     const db = kind === 'alter' && DATABASE_OPTIONS.test(wordAt(at)) ? defaultDb : (tokens[at]?.text ?? '');
-    return { kind, object, targets: [{ db }], needs: [] };
+    return { kind, object, targets: [{ db }], needs: [], names: [] };
   }
   if (object === 'index') {
     const targets = namesAfter((index) => wordAt(index) === 'ON', at).slice(0, 1);
-    return { kind: 'alter', object: 'table', targets, needs: [] };
+    return { kind: 'alter', object: 'table', targets, needs: [], names: [] };
   }
   const renamesTo = (index: number): boolean =>
     (wordAt(index) === 'RENAME' && !/^(TO|AS|COLUMN|INDEX|KEY)$/.test(wordAt(index + 1))) ||
@@ -127,12 +131,19 @@ export function readStatement(sql: string, defaultDb: string): Meaning | undefin
     alter: (index) => renamesTo(index) || (wordAt(index - 1) === 'WITH' && wordAt(index) === 'TABLE'),
   };
   const targets = [...nameAt(at), ...namesAfter((index) => alsoChanges[kind]?.(index) ?? false, at)];
-  if (object === 'program') return { kind, object, targets, needs: [] };
+  if (object === 'program') return { kind, object, targets, needs: [], names: [] };
   const read = namesAfter(
     (index) => /^(FROM|JOIN)$/.test(wordAt(index)) || (kind === 'create' && wordAt(index) === 'LIKE'),
     at,
   );
   const qualifiers = tokens.flatMap(({ text, isName }, index) => (isName && isQualified(index) ? text : []));
   const needs = new Set([...read.map(({ db }) => db), ...qualifiers].filter((db) => !/^\d*$/.test(db)));
-  return { kind, object, targets, needs: [...needs].filter((db) => !targets.some((target) => target.db === db)) };
+  const names = isWrite({ kind }) ? [] : [...new Set(tokens.flatMap(({ text, isName }) => (isName ? text : [])))];
+  return {
+    kind,
+    object,
+    targets,
+    names,
+    needs: [...needs].filter((db) => !targets.some((target) => target.db === db)),
+  };
 }

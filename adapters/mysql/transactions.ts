@@ -6,6 +6,9 @@ export async function readExecuted(reader: Reader, timeoutMs?: number): Promise<
   return GtidSet.parse((await queryOne<{ executed: string }>(reader, sql, [], timeoutMs)).executed);
 }
 
+export const readPurged = async (reader: Reader): Promise<GtidSet> =>
+  GtidSet.parse((await queryOne<{ purged: string }>(reader, 'SELECT @@global.gtid_purged AS purged')).purged);
+
 /**
  * What a primary has written to its binary log. A replica can hold a transaction that the primary has not finished
  * committing, so comparing with `gtid_executed` alone would now and then call a healthy replica errant.

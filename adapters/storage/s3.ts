@@ -1,9 +1,10 @@
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { paginateListObjectsV2, S3, S3ServiceException } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import { ConnectionLost, messageOf } from '../errors.js';
 import type { Bytes } from '../streams.js';
-import { type Bucket, requireInside, type Store, type StoredObject } from './store.js';
+import { type Bucket, Forbidden, requireInside, type Store, type StoredObject } from './store.js';
 
 const SMALLEST_PART = 8 * 1024 ** 2;
 /** An object has at most 10,000 parts, which leaves room for one that is twice as large as expected. */
@@ -30,6 +31,16 @@ export class BucketStore implements Store {
       responseChecksumValidation: 'WHEN_REQUIRED',
       requestHandler: { connectionTimeout: 5000, socketTimeout: 300_000 },
     });
+    // Object Lock demands a checksum of each upload, and this is the one that every service knows.
+    this.client.middlewareStack.add(
+      (next) => (args) => {
+        const { Body } = args.input as { Body?: Uint8Array | string };
+        if (Body !== undefined)
+          Object.assign(args.input, { ContentMD5: createHash('md5').update(Body).digest('base64') });
+        return next(args);
+      },
+      { step: 'initialize' },
+    );
   }
 
   async list(folder: string): Promise<StoredObject[]> {
@@ -137,7 +148,8 @@ export class BucketStore implements Store {
     const { bucket } = this.settings;
     const { name, code } = error as NodeJS.ErrnoException;
     const status = statusOf(error);
-    if (status && status < 500) throw new Error(`The bucket ${bucket} answered: ${name} (${status})`);
+    const answer = `The bucket ${bucket} answered: ${name} (${status}): ${messageOf(error).slice(0, 300)}`;
+    if (status && status < 500) throw status === 403 ? new Forbidden(answer) : new Error(answer);
     if (name === 'CredentialsProviderError') throw new Error(`There are no credentials for the bucket ${bucket}`);
     throw new ConnectionLost(`Cannot use the bucket ${bucket}: ${messageOf(error) || code}`);
   }

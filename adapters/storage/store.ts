@@ -39,6 +39,16 @@ export interface Store {
   freeBytes(): Promise<number | undefined>;
 }
 
+/** A bucket's policy or its Object Lock forbids it, so trying again would not help. */
+export class Forbidden extends Error {}
+
+/** Why the storage would not do it. Any other failure is thrown. */
+export const refusalOf = (attempt: Promise<unknown>): Promise<string | undefined> =>
+  attempt.then(
+    () => undefined,
+    (error: unknown) => (error instanceof Forbidden ? error.message : Promise.reject(error)),
+  );
+
 export class OutsideStore extends Error {}
 
 export function requireInside(key: string): string {

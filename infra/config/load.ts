@@ -35,7 +35,7 @@ export interface Config
 
 const SECRETS: Record<Need, RegExp> = {
   slack: /^slack\./,
-  databases: /^clusters\..+\.(user|password|ca|env\.\w+)$|\.s3\.(accessKeyId|secretAccessKey)$/,
+  databases: /^clusters\..+\.(user|password|ca|env\.\w+)$|\.s3\.(accessKeyId|secretAccessKey)$|backups\.identity$/,
   signing: /^signingKey$/,
   temporal: /^temporal\./,
 };
@@ -154,7 +154,7 @@ function storageReader(file: ConfigFile, source: ConfigSource): (cluster: Cluste
     backups: file.backups && backups && toBackups(file.backups, cluster.backups, backups),
     imports: 'imports' in cluster && cluster.imports ? toPlace(cluster.imports, source) : imports,
     programs: (cluster.programs ?? file.programs ?? []).map((each) => source.resolve(each)),
-    scratch: { folder, limitBytes: file.scratch?.limit },
+    scratch: { folder, limitBytes: file.scratch?.limit, address: file.scratch?.address },
   });
 }
 

@@ -46,7 +46,6 @@ export async function checkData(cluster: Cluster, member: string): Promise<Check
   const series = mysql.toolSeries(version);
   return [
     ...checks,
-    ...(await checkTools(cluster, ['mysqldump'], series)),
     ...(await mysql.checkDataAccount(cluster, member, mysql.TO_DUMP)),
     ...optional(await checkTools(cluster, ['mysql', 'mysqlbinlog', 'mysqld'], series)),
     ...optional(await mysql.checkDataAccount(cluster, member, [...mysql.TO_LOAD, ...mysql.TO_REPLACE])),

@@ -1,24 +1,38 @@
 import { Catalogue, type Entry } from '../../adapters/backups/catalogue.js';
+import type { Verdict } from '../../adapters/backups/manifest.js';
 import { describePlace, type Place } from '../../adapters/storage/store.js';
-import { count, formatAge, formatSize, formatTime } from '../../adapters/units.js';
+import { count, formatAge, formatDuration, formatSize, formatTime } from '../../adapters/units.js';
 import { defineLookup } from '../kit/define.js';
 import { param } from '../kit/parameters.js';
-import { some } from '../kit/words.js';
+import { linesIn, some } from '../kit/words.js';
 
 const DEFAULT_LIMIT = 20;
 
 const TROUBLES = {
   incomplete: 'incomplete: it is under way, or was cut off',
-  damaged: 'damaged: a file is missing or has another size',
+  damaged: 'damaged: a file is missing, or has another size or checksum',
   unreadable: 'unreadable: its manifest is broken, or from a later release',
 };
 
-function describe({ state, at, manifest }: Entry): string {
+function describeProof(verdict?: Verdict): string {
+  if (!verdict) return 'never verified';
+  const when = `${formatAge(verdict.at)} ago`;
+  return verdict.result === 'proven'
+    ? `proven ${when}, in ${formatDuration(verdict.tookMs ?? 0)}`
+    : `differed when it was verified ${when}`;
+}
+
+function describe({ state, at, manifest, verdict }: Entry): string {
   const when = `${formatTime(at)}, ${formatAge(at)} ago`;
   if (state !== 'complete' || !manifest) return `${when} · ${TROUBLES[state as keyof typeof TROUBLES]}`;
   const { bytes, member, method, databases } = manifest;
   const content = method === 'hook' ? 'by the backup hook' : some(databases.map(({ name }) => name));
-  return `${when} · complete · ${formatSize(bytes)} from ${member} · ${content}`;
+  const traits = linesIn([
+    method === 'clone' && 'a clone',
+    manifest.recipients && 'encrypted',
+    method !== 'hook' && describeProof(verdict),
+  ]);
+  return [when, 'complete', `${formatSize(bytes)} from ${member}`, content, ...traits].join(' · ');
 }
 
 export const backups = defineLookup({
@@ -31,10 +45,10 @@ export const backups = defineLookup({
     return {
       title: `Backups of ${cluster.name}`,
       items: entries.slice(0, limit).map((entry) => {
-        const { name, state, at, manifest } = entry;
+        const { name, state, at, manifest, verdict: verified } = entry;
         const databases = manifest?.databases.slice(0, 100).map((database) => database.name);
         const { member, method, position, checksum, bytes, location } = manifest ?? {};
-        const data = { name, state, at, member, method, position, checksum, bytes, location, databases };
+        const data = { name, state, at, member, method, position, checksum, bytes, location, databases, verified };
         return { key: name, text: describe(entry), data };
       }),
       notes: [

@@ -11,6 +11,7 @@ import { benchMha } from './mha.js';
 import { benchRebuild } from './rebuild.js';
 import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
+import { benchWarm } from './warm.js';
 import { benchWorkerDeath } from './worker-death.js';
 
 /** For those that are written as tests, but whose verdict depends on the machine's speed. */
@@ -27,6 +28,7 @@ const BENCHMARKS = {
   audit: benchAudit,
   checkup: benchCheckup,
   rebuild: benchRebuild,
+  warm: benchWarm,
   compact: benchCompact,
   workloads: inVitest('workloads'),
   'shell-pause': inVitest('shell-pause'),

@@ -48,7 +48,7 @@ export async function benchRebuild(lab) {
     times.bare.push(performance.now() - began);
     // An idle client would hold up the restart. The bare statements have none either.
     await member.disconnect();
-    const { card } = await stage.request('rebuild-replica orders member=db2');
+    const { card } = await stage.request('rebuild-replica orders member=db2 warm=0s');
     await $`sync`;
     times.dbabot.push((await stage.approve(card)).ms);
     times.steps.push(await stage.timeInSteps(card));

@@ -33,8 +33,9 @@ export function emptyFolders({ folders }) {
 
 export const backUp = async (world, command = 'backup orders') => (await world.approved(command)).reaches('succeeded');
 
+/** A file of the backup that holds rows, of `shop` if it has several. */
 export const dumpOf = (world, { id }) =>
-  filesIn(world.folders.backups).find((path) => path.includes(`${id}/`) && /dump/.test(path));
+  filesIn(world.folders.backups).find((path) => path.includes(`${id}/`) && /-(dump|\d+_shop_)[^/]*$/.test(path));
 
 export function flipByte(path) {
   const bytes = readFileSync(path);

@@ -199,3 +199,8 @@ export const locally = (member, statements) =>
   member.sql(
     `SET GLOBAL super_read_only = OFF; SET sql_log_bin = 0; ${statements}; SET sql_log_bin = 1; SET GLOBAL super_read_only = ON`,
   );
+
+export async function installClone(replica) {
+  if ((await replica.sql("SELECT 1 FROM information_schema.plugins WHERE plugin_name = 'clone'")).length === 0)
+    await locally(replica, "INSTALL PLUGIN clone SONAME 'mysql_clone.so'");
+}

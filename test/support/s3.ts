@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
+import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { S3 } from '@aws-sdk/client-s3';
 import { SEAWEEDFS } from '../../infra/lab/programs.js';
@@ -50,4 +52,27 @@ export async function startBucket(lab) {
   const list = async (Prefix) =>
     ((await client.listObjectsV2({ Bucket: config.bucket, Prefix })).Contents ?? []).map(({ Key }) => Key);
   return { config, client, server, put, list };
+}
+
+/** Stands in for Amazon's Object Lock, in front of a bucket: an upload needs a checksum, and nothing can be deleted. */
+export async function withObjectLock(lab, { config }) {
+  const server = createServer((incoming, response) => {
+    const { method, url, headers } = incoming;
+    const refuse = (status, code, message) =>
+      incoming
+        .resume()
+        .on('end', () =>
+          response.writeHead(status).end(`<Error><Code>${code}</Code><Message>${message}</Message></Error>`),
+        );
+    if (method === 'DELETE') return refuse(403, 'AccessDenied', 'The object is protected by Object Lock.');
+    if (method === 'PUT' && !headers['content-md5']) return refuse(400, 'InvalidRequest', 'A checksum is required.');
+    incoming.pipe(
+      request(new URL(url, config.endpoint), { method, headers }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+      ),
+    );
+  }).listen(0, LOOPBACK);
+  await once(server, 'listening');
+  lab.own({ stop: async () => server.close().closeAllConnections() });
+  return { ...config, endpoint: `http://${LOOPBACK}:${server.address().port}` };
 }

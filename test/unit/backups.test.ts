@@ -1,4 +1,14 @@
-import { cpSync, mkdtempSync, readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -6,10 +16,12 @@ import { BSON, Timestamp } from 'mongodb';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Catalogue, ChecksumMismatch } from '../../adapters/backups/catalogue.js';
 import { ArchiveWatcher } from '../../adapters/mongodb/archive.js';
-import { tablesOf } from '../../adapters/mysql/dump-filter.js';
+import { tablesOf } from '../../adapters/mysql/dump/released-filter.js';
+import { feed } from '../../adapters/tools.js';
+import { packagePath } from '../../infra/paths.js';
 import { expired } from '../../runbooks/kit/backups/retention.js';
 import { cuts, cutUp } from '../support/blocks.js';
-import { flipByte } from '../support/data.js';
+import { flipByte, processesWith } from '../support/data.js';
 import { fc } from '../support/properties.js';
 
 const DAY_MS = 86_400_000;
@@ -82,10 +94,10 @@ describe('a backup that was stored in format 1', () => {
   test('does not pass once it is changed, and is left alone if it is of a later format', async () => {
     const { catalogue, name, manifest, pathOf } = await stored();
     flipByte(pathOf(manifest.data.file));
-    await expect(catalogue.verify(name, manifest.data)).rejects.toThrow(ChecksumMismatch);
+    await expect(catalogue.verify(name, [manifest.data])).rejects.toThrow(ChecksumMismatch);
     truncateSync(pathOf(manifest.data.file), 10);
     await expect(catalogue.require(name)).rejects.toThrow('is damaged');
-    writeFileSync(pathOf('manifest.json'), JSON.stringify({ ...manifest, format: 2 }));
+    writeFileSync(pathOf('manifest.json'), JSON.stringify({ ...manifest, format: 3 }));
     await catalogue.tidy(name);
     expect([(await catalogue.find(name)).state, readdirSync(pathOf('')).length]).toEqual(['unreadable', 3]);
   });
@@ -118,4 +130,36 @@ test("an archive's collections, writes and last oplog entry are seen wherever it
       expect(['app', 'calm'].map((db) => watcher.wasWritten(db))).toEqual([true, false]);
     }),
   );
+});
+
+test('a program that ends by itself just before its input does is not waited for in vain', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'dbabot-feed-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const tool = { command: ['sh', '-c', 'head -c 4 > taken; echo $$ > pid'], cwd: folder, secrets: [] };
+  async function* source() {
+    yield Buffer.from('data');
+    await expect
+      .poll(
+        () =>
+          existsSync(join(folder, 'pid')) && !existsSync(`/proc/${Number(readFileSync(join(folder, 'pid'), 'utf8'))}`),
+        { timeout: 30_000 },
+      )
+      .toBe(true);
+  }
+  await feed(tool, source(), new AbortController().signal);
+  expect(readFileSync(join(folder, 'taken'), 'utf8')).toBe('data');
+});
+
+test('a program that is fed ends with its worker, even while it does not read', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'dbabot-feed-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const tool = { command: ['sh', '-c', 'echo $$ > draft; mv draft pid; exec sleep 600'], cwd: folder, secrets: [] };
+  const script = `(await import('${packagePath('dist/adapters/tools.js')}')).feed(${JSON.stringify(tool)}, [], new AbortController().signal)`;
+  const worker = spawn(process.execPath, ['--input-type=module', '-e', script]);
+  await expect.poll(() => existsSync(join(folder, 'pid')), { timeout: 30_000 }).toBe(true);
+  const pid = Number(readFileSync(join(folder, 'pid'), 'utf8'));
+  const isRunning = () => processesWith('sleep 600').some((each) => each.pid === pid);
+  await expect.poll(isRunning, { timeout: 30_000 }).toBe(true);
+  worker.kill('SIGKILL');
+  await expect.poll(isRunning, { timeout: 30_000 }).toBe(false);
 });

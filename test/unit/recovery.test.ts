@@ -3,11 +3,13 @@ import { describe, expect, test } from 'vitest';
 import { ConnectionLost } from '../../adapters/errors.js';
 import { parseLog } from '../../adapters/mysql/binlog.js';
 import { errorFor } from '../../adapters/mysql/clients.js';
-import { tablesOf } from '../../adapters/mysql/dump-filter.js';
+import { tablesOf } from '../../adapters/mysql/dump/released-filter.js';
+import { toLines } from '../../adapters/mysql/dump/rows.js';
 import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { isAboutServer, nameUnknown, readStatement } from '../../adapters/mysql/statement.js';
 import { withoutValues } from '../../adapters/tools.js';
 import { freeName } from '../../runbooks/kit/backups/names.js';
+import { changedBy } from '../../runbooks/mysql/lib/load/writes.js';
 import { chartLogs } from '../../runbooks/mysql/recover-database/chart.js';
 import { parsePastMoment } from '../../workflows/policy/moment.js';
 import { cuts, cutUp } from '../support/blocks.js';
@@ -146,19 +148,59 @@ describe('the chart of the logs', () => {
   const chart = (skip, until) => chartLogs(log, { db: 'shop', skip: GtidSet.parse(skip), until }, backedUp);
 
   test('has what the database depends on, and passes over what no filter would', async () => {
-    const { databases, passedOver, skipped, last, stopped } = await chart(`${UUID}:5`);
-    expect([databases, String(passedOver), skipped, last.at, stopped]).toEqual([
+    const { databases, passedOver, skipped, last } = await chart(`${UUID}:5`);
+    expect([databases, String(passedOver), skipped, last.at]).toMatchObject([
       ['shop', 'parents', 'models'],
       `${UUID}:3-5`,
       [log[4]],
       6,
-      false,
     ]);
   });
 
   test('ends before until', async () => {
-    expect(await chart('', 2)).toMatchObject({ databases: ['shop', 'parents'], last: { at: 1 }, stopped: true });
+    expect(await chart('', 2)).toMatchObject({ databases: ['shop', 'parents'], last: { at: 1 } });
     expect((await chart('', 1)).last).toBeUndefined();
+  });
+
+  test.each([
+    ['', undefined, { last: 4, passedOver: '2-3:6', lone: [5] }],
+    ['1', undefined, { last: undefined, passedOver: '1-4:6', lone: [5] }],
+    ['4-5', undefined, { last: undefined, passedOver: '1-6', lone: [] }],
+    ['', 4, { last: undefined, passedOver: '1-3', lone: [] }],
+  ])('takes the halves of an XA transaction together, with skip=%s and until=%s', async (skip, until, expected) => {
+    const halves = ['prepare a', 'prepare b', 'rollback b', 'commit a', 'commit earlier', 'prepare open'].map(
+      (text, index) => {
+        const [phase, id] = text.split(' ');
+        const changes = phase === 'prepare' ? [{ kind: 'insert', db: 'shop', table: 'a' }] : [];
+        return { gtid: `${UUID}:${index + 1}`, at: index + 1, changes, xa: { id, phase } };
+      },
+    );
+    const goal = { db: 'shop', skip: GtidSet.parse(skip && `${UUID}:${skip}`), until };
+    const { last, passedOver, loneCommits } = await chartLogs(halves, goal, backedUp);
+    expect({
+      last: last?.at,
+      passedOver: String(passedOver).replace(`${UUID}:`, ''),
+      lone: loneCommits.map(({ at }) => at),
+    }).toEqual(expected);
+  });
+
+  test('for one table has its parents and what it was made from, or everything after a write that was logged as a statement', async () => {
+    const child = 'CREATE TABLE `b` (\n  CONSTRAINT `up` FOREIGN KEY (`id`) REFERENCES `parents`.`a` (`id`)\n)';
+    const tables = [
+      ['shop', 'a', ''],
+      ['shop', 'b', child],
+      ['parents', 'a', ''],
+      ['models', 'b', ''],
+      ['models', 'c', ''],
+    ].map(([db, name, definition]) => ({ db, name, definition }));
+    const narrowed = async (part) =>
+      (await chartLogs(part, { db: 'shop', table: 'b', skip: GtidSet.parse('') }, backedUp, tables)).tables;
+    expect((await narrowed(log.slice(1, 4))).map(({ db, table }) => `${db}.${table}`)).toEqual([
+      'shop.b',
+      'parents.a',
+      'models.b',
+    ]);
+    expect(await narrowed(log)).toBeUndefined();
   });
 });
 
@@ -216,3 +258,46 @@ test.each([
   ["ERROR 1050 (42S01) at line 9: Table 'Lost connection (2013)' already exists", Error],
   ['ERROR: Got error reading packet from server: Lost connection to MySQL server during query', undefined],
 ])("a program's error is judged by its code: %s", (line, kind) => expect(errorFor(line)).toBe(kind));
+
+test('any bytes can be read back from the lines of a dump', () => {
+  const value = fc.option(
+    fc
+      .array(fc.oneof(fc.nat(255), fc.constantFrom(...Buffer.from('\\N\t\n\r\0'))), { maxLength: 8 })
+      .map((bytes) => Buffer.from(bytes)),
+  );
+  const letters = { 0: '\0', t: '\t', n: '\n', r: '\r', '\\': '\\' };
+  const read = (field) =>
+    field === '\\N'
+      ? null
+      : Buffer.from(
+          field.replace(/\\(.)/gs, (_, letter) => letters[letter]),
+          'latin1',
+        );
+  fc.assert(
+    fc.property(fc.array(fc.tuple(value, value)), (rows) => {
+      const lines = toLines(rows, 2).toString('latin1').split('\n').slice(0, -1);
+      expect(lines.map((line) => line.split('\t').map(read))).toEqual(rows);
+    }),
+  );
+});
+
+test('a delete reaches the tables that cascade from it, and a write logged as a statement its whole database', () => {
+  const [a, b, c] = [
+    { db: 'other', table: 'a' },
+    { db: 'shop', table: 'b' },
+    { db: 'shop', table: 'c' },
+  ];
+  const cascades = [
+    { ...a, child: b },
+    { ...b, child: c },
+    { ...c, child: b },
+  ];
+  const changed = (transaction) => [
+    ...new Set(changedBy(transaction, 'shop', cascades).map(({ db, table }) => `${db}.${table ?? '*'}`)),
+  ];
+  expect(changed({ changes: [{ kind: 'delete', ...a }] })).toEqual(['other.a', 'shop.b', 'shop.c']);
+  expect(changed({ changes: [{ kind: 'insert', ...a }] })).toEqual(['other.a']);
+  expect(
+    changed({ changes: [{ kind: 'insert', ...b }], statement: readStatement('INSERT INTO b VALUES (1)', 'shop') }),
+  ).toEqual(['shop.*']);
+});

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { dump as mongoDump } from '../../adapters/mongodb/dump.js';
-import { dump as mysqlDump } from '../../adapters/mysql/dump.js';
+import { readLog } from '../../adapters/mysql/binlog.js';
+import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
@@ -53,15 +54,17 @@ test('a lone MySQL server with a verified certificate and an odd password is bac
   const passed = checks.filter(({ status }) => status === 'pass').map(({ title }) => title);
   expect(passed.filter((title) => /data account| can be run/.test(title))).toEqual([
     'The data account has its privileges',
-    'mysqldump can be run',
     'The data account has its privileges',
     ...['mysql', 'mysqlbinlog', 'mysqld'].map((name) => `${name} can be run`),
     'The data account has its privileges',
   ]);
 
-  const what = { databases: ['books'], except: [] };
-  const dump = mysqlDump({ cluster: distrustful('orders'), member: 'db1' }, what, AbortSignal.timeout(60_000));
-  await expect(buffer(dump)).rejects.toThrow(/certificate verify failed/);
+  const log = readLog(
+    { cluster: distrustful('orders'), member: 'db1' },
+    { from: { after: GtidSet.parse('') } },
+    AbortSignal.timeout(60_000),
+  );
+  await expect(log.next()).rejects.toThrow(/certificate verify failed/);
 });
 
 test.each(['6.0', '7.0'])('MongoDB %s with a verified certificate is backed up and restored', async (series) => {

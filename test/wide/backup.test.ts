@@ -18,7 +18,7 @@ import {
 } from '../support/data.js';
 import { holding } from '../support/mysql.js';
 import { callActivity } from '../support/raw-workflow.js';
-import { startBucket } from '../support/s3.js';
+import { startBucket, withObjectLock } from '../support/s3.js';
 import { useWorld } from '../support/world.js';
 
 let mongo;
@@ -74,6 +74,18 @@ describe('in a bucket', () => {
     expect([doctor.exitCode, doctor.stdout]).toEqual([1, expect.stringContaining('SignatureDoesNotMatch')]);
   });
 
+  test('with Object Lock, backups work and retention says what it could not remove', async () => {
+    await world.reconfigure({
+      backups: { s3: { ...(await withObjectLock(world.lab, bucket)), prefix: 'locked' }, keep: 1 },
+    });
+    const first = await backUp(world);
+    const second = await (await world.approved('backup orders')).reaches('partial');
+    expect(second.text).toMatch(
+      new RegExp(`The new backup is complete.* Could not remove ${first.id} .*protected by Object Lock`),
+    );
+    expect(await listed()).toMatchObject([{ state: 'complete' }, { state: 'complete' }]);
+  });
+
   test('a file to import comes gzipped', async () => {
     await world.reconfigure({ imports: { s3: { ...bucket.config, prefix: 'in' } } });
     await inStep('CREATE TABLE shop.t (id INT PRIMARY KEY, v VARCHAR(90))');
@@ -93,6 +105,7 @@ test('a Temporal Schedule takes backups without an approval, and never removes t
   const backups = {
     folder: world.folders.backups,
     schedule: 'daily 02:00 Europe/Berlin',
+    verify: 'sun 04:00 UTC',
     channel: CHANNELS.dba.id,
     keep: 1,
   };
@@ -100,14 +113,18 @@ test('a Temporal Schedule takes backups without an approval, and never removes t
   const schedule = world.client.schedule.getHandle('dbabot-routine/orders/backup/1');
   await expect.poll(() => schedule.describe().then(({ spec }) => spec.timezone, String)).toBe('Europe/Berlin');
   const fire = () => world.cardAfter(() => schedule.trigger());
+  await inStep("INSERT INTO shop.orders VALUES ('a', 1)");
   const good = await (await fire()).reaches('succeeded');
   expect(good.text).toContain('daily 02:00 Europe/Berlin');
+  const verifying = world.client.schedule.getHandle('dbabot-routine/orders/verify-backup/2');
+  await (await world.cardAfter(() => verifying.trigger())).reaches('succeeded');
+  expect(await listed()).toMatchObject([{ verified: { result: 'proven' } }]);
 
   await inStep('DROP DATABASE shop');
   await (await fire()).reaches('refused');
   expect(await listed()).toMatchObject([{ name: good.id, state: 'complete' }]);
 
-  await inStep('CREATE DATABASE shop');
+  await inStep('CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY) SELECT 1 AS id');
   const leftover = join(dirname(dirname(dumpOf(world, good))), 'cutoff');
   mkdirSync(leftover);
   writeFileSync(join(leftover, 'begun'), '');
@@ -157,9 +174,9 @@ test('a worker that stands still for longer than other steps allow keeps its dum
   await world.db('db2').sql('SET GLOBAL super_read_only = OFF');
   const blocker = await holding(world.db('db2'), undefined, 'LOCK TABLES shop.orders WRITE');
   const run = await world.approved('backup orders member=db2');
-  await expect
-    .poll(() => processesWith('mysqldump').filter(({ parent }) => parent === world.worker.pid))
-    .not.toEqual([]);
+  const waiting =
+    "SELECT 1 FROM information_schema.processlist WHERE user = 'dbabot_data' AND state LIKE '%metadata lock'";
+  await expect.poll(() => world.db('db2').sql(waiting)).not.toEqual([]);
   world.worker.signal('SIGSTOP');
   const handle = await world.handleOf(run);
   const silence = async () => {

@@ -6,9 +6,10 @@ import { readClock } from '../../adapters/mysql/settings.js';
 import { FENCE, readModeAgeMs } from '../../adapters/mysql/write-mode.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { MYSQL_SERIES } from '../../infra/lab/programs.js';
-import { backUp, dumpOf, expectEverywhere, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
+import { backUp, expectEverywhere, filesIn, mistakeIn, mysqlPrograms, withFolders } from '../support/data.js';
 import { useDirect } from '../support/direct.js';
 import { awaitReplicating, enableSemiSync, expectNoLoss, expectPrimary, holding, statusOf } from '../support/mysql.js';
+import { roundTrip } from '../support/random-tables.js';
 
 const sets = {};
 const world = useDirect({
@@ -64,20 +65,28 @@ describe("a server's limits on reads", () => {
     return `backup v${series} member=${replica.name}`;
   }
 
-  test.each(['8.4', '9'])('do not cut a backup short on %s', async (series) => {
-    const run = await backUp(world, await limited(series));
-    const dump = gunzipSync(readFileSync(dumpOf(world, run))).toString();
-    expect(dump.match(/ row \d+/g)).toHaveLength(50);
+  test.each(MYSQL_SERIES)('do not cut a backup short on %s', async (series) => {
+    const { id } = await backUp(world, await limited(series));
+    const pieces = filesIn(world.folders.backups).filter((path) => path.includes(id) && path.includes('long_read'));
+    expect(
+      pieces
+        .map((path) => gunzipSync(readFileSync(path)))
+        .join('')
+        .match(/ row \d+/g),
+    ).toHaveLength(50);
   });
+});
 
-  test('refuse a backup on 8.0, whose mysqldump would obey them', async () => {
-    const command = `plan ${await limited('8.0')}`;
-    expect(await world.ask(command)).toMatch(/would be refused.*mysqldump gets every row.*a limit of 2\b/s);
-    await sets['v8.0'].member('db2').sql('SET GLOBAL sql_select_limit = DEFAULT');
-    const plan = await world.ask(command);
-    expect(plan).toMatch(/a limit of 1 ms.*max_execution_time/);
-    expect(plan).not.toContain('would be refused');
-  });
+test.each(
+  MYSQL_SERIES.flatMap((series, index) =>
+    ['dump', 'clone'].map((method) => [series, method, 10 * index + method.length]),
+  ),
+)('on MySQL %s, random tables come back from a %s bit for bit', async (series, method, seed) => {
+  const set = await MysqlSet.start(world.lab, { series, size: 1, options: ['plugin-load-add=mysql_clone.so'] });
+  onTestFinished(() => set.members[0].stop());
+  await world.reconfigure({ clusters: { random: { ...set.config, programs: await mysqlPrograms(series) } } });
+  const { found, expected } = await roundTrip(world, 'random', set, { seed, method, tables: 60 });
+  expect(found).toEqual(expected);
 });
 
 test.each(MYSQL_SERIES)("MySQL %s's clock and the age of a fence are right when summer time ends", async (series) => {

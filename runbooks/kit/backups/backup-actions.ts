@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Catalogue } from '../../../adapters/backups/catalogue.js';
 import type { Manifest } from '../../../adapters/backups/manifest.js';
+import { refusalOf } from '../../../adapters/storage/store.js';
 import { count } from '../../../adapters/units.js';
 import { defineAction } from '../action.js';
 import { hookOutput } from '../hooks.js';
@@ -47,22 +48,26 @@ export const prune = defineAction(
     const due = expired(await catalogue.list(), cluster.backups ?? {}, Date.now()).filter(({ name }) =>
       names.includes(name),
     );
+    const [removed, kept] = [[] as string[], [] as string[]];
     for (const { name, manifest } of due.toReversed()) {
       await context.confirmCurrent();
       context.signal.throwIfAborted();
       if (manifest?.method === 'hook')
         await hookOutput({ hook: 'deleteBackup', member, variables: hookVariables(manifest) }, context);
-      await catalogue.remove(name);
+      const refusal = await refusalOf(catalogue.remove(name));
+      if (refusal) kept.push(`${name} (${refusal})`);
+      else removed.unshift(name);
     }
-    const removed = due.map(({ name }) => name);
+    const done = `Removed ${count(removed.length, 'old backup')}${removed.length > 0 ? `: ${removed.join(', ')}` : ''}.`;
     return {
-      summary: `Removed ${count(removed.length, 'old backup')}${removed.length > 0 ? `: ${removed.join(', ')}` : ''}.`,
+      summary: kept.length > 0 ? `The new backup is complete. ${done} Could not remove ${some(kept, 3)}.` : done,
       figures: removed.length > 0 ? [{ label: 'Removed', text: some(removed) }] : [],
+      endsAs: kept.length > 0 ? 'partial' : undefined,
     };
   },
 );
 
 export const tidy = defineAction('backup.tidy', async (_: object, context) => {
-  await (await Catalogue.open(context.cluster)).tidy(context.run);
-  return { summary: 'No unfinished file is left.' };
+  const refusal = await refusalOf((await Catalogue.open(context.cluster)).tidy(context.run));
+  return { summary: refusal ? `Files that are no part of the backup stay. ${refusal}` : 'No unfinished file is left.' };
 });

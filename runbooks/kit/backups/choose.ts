@@ -1,9 +1,11 @@
 /** Which backup a run uses. */
+
 import type { Entry } from '../../../adapters/backups/catalogue.js';
+import { Catalogue } from '../../../adapters/backups/catalogue.js';
 import type { Manifest } from '../../../adapters/backups/manifest.js';
 import { formatAge, formatTime } from '../../../adapters/units.js';
 import type { Findings } from '../checks.js';
-import { anyFailed, must } from '../checks.js';
+import { anyFailed, must, tried } from '../checks.js';
 import type { Cluster } from '../cluster.js';
 import { surveyCatalogue } from './survey.js';
 
@@ -36,8 +38,16 @@ export async function chooseBackup(
     seen: name ? `${name} is ${state}` : usable.length > 0 ? `none among ${usable.length}` : 'none',
     remedy: `See /dba backups ${cluster.name}.`,
   });
+  if (manifest?.recipients) {
+    const finding = { expected: 'its key', remedy: "Give the worker's config that key as backups.identity." };
+    checks.push(
+      await tried('The backup can be decrypted', finding, async () =>
+        (await Catalogue.open(cluster)).requireKey(manifest),
+      ),
+    );
+  }
   return {
-    manifest,
+    manifest: anyFailed(checks) ? undefined : manifest,
     checks: [...checks, found],
     facts: { ...facts, ...(manifest && { [`Backup ${manifest.name}`]: manifest.checksum }) },
   };

@@ -16,18 +16,22 @@ import type { Runbook } from '../runbook.js';
 import { harmless } from '../steps.js';
 import { namesOf, some } from '../words.js';
 import { backUpByHook, prune, tidy } from './backup-actions.js';
+import { removeRebuilt, scratchCleanUp } from './restore-actions.js';
 import { expired } from './retention.js';
 import { surveyCatalogue } from './survey.js';
 import type { Source, SourceArgs } from './take.js';
 
 /** More than these wait for the next run, so that the plan stays small. */
 const MOST_REMOVED = 500;
+const LEAST_FREE_BYTES = 16 * 1024 ** 2;
 
 export interface Dumper<Connections extends ClusterReaders> {
   /** Chooses the member. */
   survey(args: SourceArgs, readers: Connections): Promise<Source>;
   describeRisk(member: string, pausesApplier?: boolean): string;
   takeDump: Action<{ member: string; pausesApplier?: boolean }>;
+  /** For an engine that has physical backups. */
+  takeClone?: Action<{ member: string }>;
   /** For an engine on which a dump that was cut off leaves something behind. */
   endDump?: Action<{ member: string; pausesApplier?: boolean }>;
 }
@@ -50,7 +54,10 @@ export const defineBackup = <Connections extends ClusterReaders>(
     params: {
       member: param.member('The member to take it from. Default: the replica that is least behind.').optional(),
       method: param
-        .choice("By a dump, or by the cluster's backup hook. Default: the hook, if there is one.", ['dump', 'hook'])
+        .choice(
+          "By a dump, by the cluster's backup hook, or on MySQL by a clone. Default: as in the config, or else the hook if there is one.",
+          ['dump', 'hook', 'clone'],
+        )
         .optional(),
     },
     survey: (given, readers) => survey(given, dumper, readers),
@@ -60,15 +67,24 @@ export const defineBackup = <Connections extends ClusterReaders>(
       {
         ...(method === 'hook'
           ? harmless(backUpByHook.call(hookTitle(cluster, 'backup', member), [member], { member }))
-          : dumpStep(dumper, { member, pausesApplier })),
+          : method === 'clone' && dumper.takeClone
+            ? harmless(
+                dumper.takeClone.call(`Clone ${member}, compress the copy, and read it back`, [member], { member }),
+              )
+            : dumpStep(dumper, { member, pausesApplier })),
         checkpoint: true,
         lengthy: 'restarts',
       },
       old.length > 0 &&
         harmless(prune.call(`Remove ${count(old.length, 'older backup')}`, [member], { member, names: namesOf(old) })),
     ],
-    cleanUps: () => harmless(tidy.call('Remove unfinished files', [], {})),
-    actions: [dumper.takeDump, ...(dumper.endDump ? [dumper.endDump] : []), backUpByHook, prune, tidy],
+    cleanUps: ({ method }) => [
+      harmless(tidy.call('Remove unfinished files', [], {})),
+      method === 'clone' && scratchCleanUp,
+    ],
+    actions: [dumper.takeDump, dumper.takeClone, dumper.endDump, backUpByHook, prune, tidy, removeRebuilt].filter(
+      (action) => action !== undefined,
+    ),
   });
 
 async function survey<Connections extends ClusterReaders>(
@@ -77,7 +93,11 @@ async function survey<Connections extends ClusterReaders>(
   readers: Connections,
 ): Promise<Survey<Backup>> {
   const { cluster } = readers;
-  const method = given.method ?? (cluster.hooks.backup ? 'hook' : 'dump');
+  const method = given.method ?? cluster.backups?.method ?? (cluster.hooks.backup ? 'hook' : 'dump');
+  if (method === 'clone' && !dumper.takeClone) {
+    const finding = { expected: 'a MySQL cluster, for method=clone', seen: 'MongoDB', remedy: 'Use dump or hook.' };
+    return { checks: [must('It can be cloned', undefined, false, finding)] };
+  }
   const [{ member, isPrimary, pausesApplier, ...source }, stored, hooks] = await Promise.all([
     dumper.survey({ ...given, method }, readers),
     surveyCatalogue(cluster),
@@ -92,7 +112,7 @@ async function survey<Connections extends ClusterReaders>(
   const facts = { ...source.facts, ...stored.facts, ...hooks.facts };
   if (!member || anyFailed(checks)) return { checks, facts };
   return {
-    checks: [...checks, ...(method === 'dump' ? await checkRoom(stored.entries, cluster) : [])],
+    checks: [...checks, ...(method === 'hook' ? [] : await checkRoom(stored.entries, method, cluster))],
     facts,
     chosen: { member, method },
     found: { member, method, isPrimary, pausesApplier, old: dueAfterThis(stored.entries, method, cluster) },
@@ -119,11 +139,11 @@ function describe(backup: Backup, describeRisk: Dumper<never>['describeRisk'], c
     effects: [
       method === 'hook'
         ? `${from}: the backup hook copies it. ${place} gets the record.`
-        : `${from}: dumped to ${place}.`,
+        : `${from}: ${method === 'clone' ? "cloned to the worker's host, and from there sent" : 'dumped'} to ${place}${cluster.backups?.recipients ? ', encrypted' : ''}.`,
       removal && `Once it is complete, ${removal}: ${some(old.map(describeOld))}.`,
     ],
     confirm: `${from} is read in full${removal ? `, and ${removal}` : ''}.`,
-    risk: `${method === 'hook' ? `The hook puts load on ${member}.` : describeRisk(member, pausesApplier)} Other runs on ${cluster.name} wait meanwhile.`,
+    risk: `${method === 'dump' ? describeRisk(member, pausesApplier) : `The ${method} puts load on ${member}.`} Other runs on ${cluster.name} wait meanwhile.`,
     reversal: `Nothing on the cluster changes. An unfinished backup is removed.${removal ? ' A removed one cannot be brought back.' : ''}`,
   };
 }
@@ -138,14 +158,16 @@ function dueAfterThis(entries: Entry[], method: Manifest['method'], cluster: Clu
     .slice(-MOST_REMOVED);
 }
 
-async function checkRoom(entries: Entry[], cluster: Cluster): Promise<Check[]> {
+async function checkRoom(entries: Entry[], method: Manifest['method'], cluster: Cluster): Promise<Check[]> {
   const free = await (await Catalogue.open(cluster)).store.freeBytes();
-  const last = entries.find(({ manifest }) => manifest?.data)?.manifest?.bytes;
-  if (free === undefined || last === undefined) return [];
+  if (free === undefined) return [];
+  const last = entries.find(({ manifest }) => manifest?.method === method)?.manifest?.bytes ?? 0;
+  // Data can shrink, so there may be room for it with less.
+  const judge = free < Math.max(LEAST_FREE_BYTES, last / 2) ? must : should;
   return [
-    should('There is room for it', undefined, free > last, {
-      expected: `${formatSize(last)}, as the last one took`,
-      seen: `${formatSize(free)} free`,
+    judge('There is room for it', undefined, free > Math.max(LEAST_FREE_BYTES, last), {
+      expected: last > LEAST_FREE_BYTES ? `${formatSize(last)}, as the last one took` : formatSize(LEAST_FREE_BYTES),
+      seen: `${formatSize(free)} free in ${describePlace(cluster.backups?.place as Place)}`,
       remedy: 'Older backups are removed only after the new one is complete. Free some space.',
     }),
   ];

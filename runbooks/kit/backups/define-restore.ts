@@ -8,14 +8,19 @@ import type { ClusterReaders } from '../engine.js';
 import { param, type ValuesOf } from '../parameters.js';
 import type { Check } from '../plan.js';
 import type { Runbook } from '../runbook.js';
-import { namesOf, some } from '../words.js';
+import { linesIn, namesOf, some } from '../words.js';
 import { chooseBackup } from './choose.js';
 import { newName } from './names.js';
 import { removeRebuilt, restoreByHook, verifyBackup } from './restore-actions.js';
 import { hookProbe, restoringByHook } from './restore-by-hook.js';
 
+export const compareParam = param
+  .boolean('Before a swap, refuse a copy that differs from production where nothing has changed. Default: yes.')
+  .optional();
+
 const params = {
   db: param.string('The database to restore. Default: all that the backup holds.').optional(),
+  table: param.string('MySQL only: just this table of the database.').optional(),
   backup: param
     .string('The backup, by its name in /dba backups. Default: the newest that holds the database.')
     .optional(),
@@ -23,6 +28,7 @@ const params = {
   replace: param
     .boolean("MySQL only: after one more approval, swap it for the original's tables, which are kept.")
     .optional(),
+  compare: compareParam,
   without: param.members('Members not to wait for, separated by commas.'),
 };
 
@@ -41,7 +47,8 @@ const heading = {
   single: true,
   example: 'db=shop',
   params,
-  title: ({ db }: Params, { name }: Cluster): string => `Restore ${db ? `${db} in ` : ''}${name} from a backup`,
+  title: ({ db, table }: Params, { name }: Cluster): string =>
+    `Restore ${(db ?? table) ? `${linesIn([db, table]).join('.')} in ` : ''}${name} from a backup`,
 };
 
 const choose = ({ db, backup }: Params, cluster: Cluster): ReturnType<typeof chooseBackup> =>
@@ -86,7 +93,7 @@ export function defineRestore<Connections extends ClusterReaders, Found>(loader:
 }
 
 const checkRequest = (
-  { db, as, replace, databases, manifest }: RestoreRequest,
+  { db, table, as, replace, databases, manifest }: RestoreRequest,
   held: string[],
   cluster: Cluster,
 ): Check[] => [
@@ -95,10 +102,15 @@ const checkRequest = (
     seen: `${manifest.name} holds ${some(held, 20) || 'none'}`,
     remedy: 'Correct db=, or name another backup with backup=.',
   }),
-  must('It is one database', undefined, databases.length < 2 || !(as || replace), {
-    expected: 'one, for as= and replace=',
+  must('It is one database', undefined, databases.length < 2 || !(as || replace || table), {
+    expected: 'one, for as=, table= and replace=',
     seen: some(databases),
     remedy: 'Name it with db=.',
+  }),
+  must('One table can be restored', undefined, !table || cluster.engine === 'mysql', {
+    expected: 'a MySQL cluster, for table=',
+    seen: 'MongoDB',
+    remedy: 'Restore the database under a new name, and copy the collection from there.',
   }),
   must('It can be replaced', undefined, !replace || cluster.engine === 'mysql', {
     expected: 'a MySQL cluster, for replace=',

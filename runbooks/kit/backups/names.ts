@@ -9,6 +9,8 @@ export interface Target {
   /** Its name in the backup. */
   db: string;
   as: string;
+  /** Only this table of it. */
+  table?: string;
 }
 
 /** The shorter of the two engines' limits. */

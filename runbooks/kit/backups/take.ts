@@ -1,6 +1,8 @@
 /** What every way of taking a backup has in common. A backup has its run's ID as its name. */
+
 import { Catalogue } from '../../../adapters/backups/catalogue.js';
-import { filesOf, type Manifest } from '../../../adapters/backups/manifest.js';
+import type { StoredFile } from '../../../adapters/backups/manifest.js';
+import { bytesIn, filesOf, type Manifest } from '../../../adapters/backups/manifest.js';
 import { type Bytes, watched } from '../../../adapters/streams.js';
 import { formatDuration, formatSize, formatTime } from '../../../adapters/units.js';
 import type { ActionContext } from '../action.js';
@@ -29,8 +31,8 @@ export interface SourceArgs {
   method: Manifest['method'];
 }
 
-export type Taken = Omit<Manifest, 'format' | 'name' | 'cluster' | 'engine' | 'checksum' | 'bytes'> &
-  Partial<Pick<Manifest, 'checksum' | 'bytes'>>;
+export type Taken = Omit<Manifest, 'format' | 'name' | 'cluster' | 'engine' | 'checksum' | 'bytes' | 'pieces'> &
+  Partial<Pick<Manifest, 'checksum' | 'bytes'>> & { pieces?: StoredFile[] };
 
 /** Does nothing if an earlier attempt has finished. What `take` wrote is read back before it counts. */
 export async function takeOnce(
@@ -43,24 +45,24 @@ export async function takeOnce(
   if (earlier?.state === 'complete') return earlier.manifest as Manifest;
   await context.confirmCurrent();
   await catalogue.begin(name);
-  const taken = await take();
-  for (const file of filesOf(taken)) {
-    await catalogue.verify(name, file, (fraction) => {
-      signal.throwIfAborted();
-      context.progress({ text: 'reading it back', fraction });
-    });
-  }
+  const { pieces = [], ...taken } = await take();
+  const files = [...filesOf(taken), ...pieces];
+  await catalogue.verify(name, files, (fraction) => {
+    signal.throwIfAborted();
+    context.progress({ text: 'reading it back', fraction });
+  });
   await context.confirmCurrent();
   signal.throwIfAborted();
-  const checksum = taken.data ? `sha256:${taken.data.sha256}` : '';
-  const bytes = filesOf(taken).reduce((sum, file) => sum + file.bytes, 0);
+  const [main, recipients] = [taken.data ?? taken.contents, files.length > 0 ? catalogue.recipients : undefined];
   return catalogue.complete({
-    format: 1,
+    format: (taken.contents ?? recipients) ? 2 : 1,
     name,
     cluster: cluster.name,
     engine: cluster.engine,
-    checksum,
-    bytes,
+    checksum: main ? `sha256:${main.sha256}` : '',
+    bytes: bytesIn(files),
+    pieces: pieces.length > 0 ? { count: pieces.length, bytes: bytesIn(pieces) } : undefined,
+    recipients,
     ...taken,
   });
 }
@@ -82,15 +84,16 @@ export async function takeBackup(
   };
 }
 
-/** A dump's size is not known beforehand, so there is no bar. */
-export function withDumpProgress(source: Bytes, context: ActionContext): Bytes {
+/** Reports on all the streams that pass through it. A dump's size is not known beforehand, so there is no bar. */
+export function dumpMeter(context: ActionContext): (source: Bytes) => Bytes {
   const began = performance.now();
   let bytes = 0;
-  return watched(source, ({ length }) => {
-    bytes += length;
-    const rate = bytes / Math.max(1, (performance.now() - began) / 1000);
-    context.progress({ text: `${formatSize(bytes)} dumped, ${formatSize(rate)} a second` });
-  });
+  return (source) =>
+    watched(source, ({ length }) => {
+      bytes += length;
+      const rate = bytes / Math.max(1, (performance.now() - began) / 1000);
+      context.progress({ text: `${formatSize(bytes)} dumped, ${formatSize(rate)} a second` });
+    });
 }
 
 /** The audit trail shows that a program was run, as it shows a statement. */

@@ -3,7 +3,7 @@ import { dump } from '../../../adapters/mongodb/dump.js';
 import { readSetView } from '../../../adapters/mongodb/replica-set.js';
 import { INTERNAL_DATABASES, readDatabaseSizes } from '../../../adapters/mongodb/storage.js';
 import { watched } from '../../../adapters/streams.js';
-import { logProgram, takeBackup, withDumpProgress } from '../../kit/backups/take.js';
+import { dumpMeter, logProgram, takeBackup } from '../../kit/backups/take.js';
 import { mongoAction } from '../lib/engine.js';
 
 export const takeDump = mongoAction('dump', ({ member }: { member: string }, context) =>
@@ -20,7 +20,7 @@ export const takeDump = mongoAction('dump', ({ member }: { member: string }, con
     );
     const expected = [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
     // Data on disk is compressed too.
-    const data = await catalogue.write(context.run, 'dump.archive', withDumpProgress(source, context), 2 * expected);
+    const data = await catalogue.write(context.run, 'dump.archive', dumpMeter(context)(source), 2 * expected);
     if (!archive.position) throw new Error('mongodump wrote no oplog, so the dump is not consistent.');
     const { state } = (await readSetView(reader)).self;
     if (!['PRIMARY', 'SECONDARY'].includes(state)) throw new Error(`${member} became ${state} during the dump.`);

@@ -1,4 +1,6 @@
-import type { MongoConnections } from '../../../adapters/mongodb/connection.js';
+import type { MongoConnections, MongoReader } from '../../../adapters/mongodb/connection.js';
+import { readDataBytes, readOplog } from '../../../adapters/mongodb/storage.js';
+import { formatDuration, formatSize } from '../../../adapters/units.js';
 import { defineBackup } from '../../kit/backups/define-backup.js';
 import { checkTools } from '../../kit/backups/survey.js';
 import { type Source, type SourceArgs, warnOfLag } from '../../kit/backups/take.js';
@@ -60,9 +62,23 @@ async function survey({ member: asked, method }: SourceArgs, readers: MongoConne
   );
   if (method === 'dump')
     checks.push(...(await checkTools(cluster, ['mongodump'])), ...(await checkDataAccount(cluster, name, TO_DUMP)));
+  if (method === 'dump' && !anyFailed(checks)) checks.push(await checkOplogCovers(readers.of(name)));
   const facts = {
     [`Server ${name}`]: `${host} in ${chosen.view.id}`,
     [`${name}: role`]: isPrimary ? 'primary' : 'secondary',
   };
   return { checks, facts, member: name, isPrimary };
+}
+
+/** A slow dump, on the data's size on disk. */
+const DUMPED_PER_SECOND = 10 * 1024 ** 2;
+
+async function checkOplogCovers(member: MongoReader): Promise<Check> {
+  const [oplog, bytes] = [await readOplog(member), await readDataBytes(member)];
+  const neededMs = Math.ceil(bytes / DUMPED_PER_SECOND) * 1000;
+  return should('The oplog outlasts the dump', member.member, !oplog.full || oplog.windowMs >= neededMs, {
+    expected: `${formatDuration(neededMs)}, for ${formatSize(bytes)} at ${formatSize(DUMPED_PER_SECOND)} a second`,
+    seen: `a window of ${formatDuration(oplog.windowMs)}`,
+    remedy: 'If the oplog wraps round meanwhile, the backup fails at its very end. Grow it with replSetResizeOplog.',
+  });
 }

@@ -1,13 +1,20 @@
 import { formatSize } from '../../../adapters/units.js';
 import { describeBackup } from '../../kit/backups/choose.js';
 import { defineRestore } from '../../kit/backups/define-restore.js';
-import { describeUnmarked } from '../../kit/backups/names.js';
-import { scratchCleanUp, verifyStep } from '../../kit/backups/restore-actions.js';
+import { openSource, scratchCleanUp, verifyStep } from '../../kit/backups/restore-actions.js';
 import { harmless } from '../../kit/steps.js';
 import { some } from '../../kit/words.js';
-import { mongodb } from '../lib/engine.js';
-import { dropLoaded, loadDatabase, markLoaded, replayOplog } from './actions.js';
-import { restoreProbe, survey } from './survey.js';
+import { restoreProbe } from '../lib/destination.js';
+import { mongoAction, mongodb } from '../lib/engine.js';
+import { dropLoaded, loadDatabase, loadSteps, markLoaded } from '../lib/load.js';
+import { rebuildFrom } from '../lib/on-scratch.js';
+import { survey } from './survey.js';
+
+const makeConsistent = mongoAction('replay-oplog', async (args: { backup: string; db?: string }, context) => {
+  await rebuildFrom(args, context);
+  const { manifest } = await openSource(args.backup, context);
+  return { summary: `The copy is consistent as of oplog position ${manifest.position}.` };
+});
 
 export const mongodbRestore = defineRestore({
   engine: mongodb,
@@ -29,31 +36,18 @@ export const mongodbRestore = defineRestore({
     };
   },
 
-  steps({ manifest: { name: backup }, targets, primary, members, replays }) {
-    const [names, only] = [targets.map(({ as }) => as), targets.length === 1 ? targets[0]?.db : undefined];
+  steps({ manifest: { name: backup }, targets, primary, members, replays }, { without }) {
+    const only = targets.length === 1 ? targets[0]?.db : undefined;
     return [
       verifyStep(backup),
       replays &&
-        harmless(replayOplog.call('Replay the oplog on a scratch server', [], { backup, db: only }), {
+        harmless(makeConsistent.call('Replay the oplog on a scratch server', [], { backup, db: only }), {
           lengthy: 'restarts',
         }),
-      targets.map(({ db, as }, index) => ({
-        ...loadDatabase.call(`Load ${db} into ${as} on ${primary}`, [primary], {
-          db,
-          as,
-          primary,
-          backup: replays ? undefined : backup,
-        }),
-        undo: dropLoaded.call(`Drop ${as}`, members, { primary, as }),
-        checkpoint: index === targets.length - 1,
-        lengthy: 'restarts',
-      })),
-      harmless(markLoaded.call(`Mark ${some(names)} as complete`, members, { primary, names }), {
-        cancelLeaves: describeUnmarked(names),
-      }),
+      loadSteps(targets, { primary, members, without, backup: replays ? undefined : backup }),
     ];
   },
   cleanUps: ({ replays }) => replays && scratchCleanUp,
-  actions: [replayOplog, loadDatabase, dropLoaded, markLoaded],
+  actions: [makeConsistent, loadDatabase, dropLoaded, markLoaded],
   probes: [restoreProbe],
 });

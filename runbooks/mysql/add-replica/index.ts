@@ -1,7 +1,8 @@
 import { defineRunbook } from '../../kit/define.js';
 import { param } from '../../kit/parameters.js';
-import { copyParams, settingsOf } from '../lib/clone/params.js';
+import { copyParams, settingsOf, warmLimitOf } from '../lib/clone/params.js';
 import { cloneCleanUp, pluginStep, takeOutStep, wipeSteps } from '../lib/clone/steps.js';
+import { listPagesStep } from '../lib/clone/warm.js';
 import { configureSteps, describeFix } from '../lib/configure.js';
 import { mysql } from '../lib/engine.js';
 import { attachmentOf, joinSteps } from '../lib/joining.js';
@@ -36,13 +37,18 @@ export const addReplica = defineRunbook({
   },
 
   steps(found, params, cluster) {
-    const copy = found.clone?.copy;
+    const [copy, warmMs] = [found.clone?.copy, warmLimitOf(params)];
     return [
       configureSteps(found.fixes, confirmOf(found)),
       copy
-        ? [pluginStep(copy.donor), pluginStep(copy.member), wipeSteps(copy, settingsOf(params))]
+        ? [
+            pluginStep(copy.donor),
+            pluginStep(copy.member),
+            warmMs > 0 && listPagesStep(copy.donor),
+            wipeSteps(copy, settingsOf(params)),
+          ]
         : { ...takeOutStep(found.member), checkpoint: true },
-      joinSteps(found, cluster),
+      joinSteps(found, cluster, { warmMs }),
     ];
   },
   cleanUps: ({ clone }) => clone && cloneCleanUp(clone.copy),

@@ -1,39 +1,38 @@
 import type { Catalogue } from '../../../adapters/backups/catalogue.js';
-import { dataBytes } from '../../../adapters/backups/manifest.js';
 import { ConnectionLost } from '../../../adapters/errors.js';
+import type { Reader } from '../../../adapters/mysql/connection.js';
 import { queryOne } from '../../../adapters/mysql/connection.js';
-import { readDatabases, readOddities } from '../../../adapters/mysql/databases.js';
-import { dump, endDumps } from '../../../adapters/mysql/dump.js';
+import { readDatabases } from '../../../adapters/mysql/databases.js';
+import { prepareToRead } from '../../../adapters/mysql/dump/session.js';
 import type { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import type { Holder } from '../../../adapters/mysql/lock-holders.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
 import { readClock } from '../../../adapters/mysql/settings.js';
-import { listPrograms, readPrograms } from '../../../adapters/mysql/stored-programs.js';
 import { readExecuted } from '../../../adapters/mysql/transactions.js';
-import { bytesOf } from '../../../adapters/streams.js';
-import { formatDuration } from '../../../adapters/units.js';
+import { count } from '../../../adapters/units.js';
 import { Refused } from '../../kit/action.js';
 import type { Taken } from '../../kit/backups/take.js';
-import { logProgram, takeBackup, withDumpProgress } from '../../kit/backups/take.js';
+import { logProgram, takeBackup } from '../../kit/backups/take.js';
+import { clearLanes, takeLanes } from '../lib/backups/lanes.js';
+import { writeTables } from '../lib/backups/write.js';
 import type { MysqlContext } from '../lib/engine.js';
 import { mysqlAction } from '../lib/engine.js';
 import { describeSessions } from '../lib/sessions.js';
-import { awaitQuiet, freeFlush, pauseApplier, resumeApplier, STANDSTILL_LIMIT_MS, watchFlush } from './standstill.js';
+import { freeFlush, pauseApplier, resumeApplier, STANDSTILL_LIMIT_MS, underReadLock } from './standstill.js';
 
 export interface DumpArgs {
   member: string;
-  /** Set for a replica. Without it, mysqldump takes its global lock. */
+  /** Set for a replica. Without it, the snapshot is opened under the global read lock. */
   pausesApplier?: boolean;
 }
 
 export const takeDump = mysqlAction('dump', async (args: DumpArgs, context) => {
   const killed: Holder[] = [];
   const { summary, figures = [] } = await takeBackup(context, async (catalogue) => {
-    const [[guard], reader] = [await context.lock(args.member), await context.lockData(args.member)];
-    // Both are idle for as long as the dump takes.
-    await reader.query('SET SESSION wait_timeout = 31536000');
+    const [guard] = await context.lock(args.member);
     killed.push(...(await freeFlush(guard, context)));
-    await endDumps(reader);
+    const reader = await clearLanes(args.member, context);
+    // It is idle for as long as the dump takes.
     await guard.query('SET SESSION lock_wait_timeout = ?, wait_timeout = 31536000', [STANDSTILL_LIMIT_MS / 1000]);
     try {
       // First, since an applier that waits behind the backup lock could not be stopped.
@@ -65,46 +64,35 @@ async function writeFiles(
   { guard, reader, catalogue, killed }: Means,
   context: MysqlContext,
 ): Promise<Taken> {
-  const databases = await readDatabases(reader);
-  const names = databases.map(({ name }) => name);
-  if (names.length === 0) throw new Refused(`${member} has no database to back up.`);
-  // mysqldump would give up at the first view whose table is gone.
-  const { brokenViews: except } = await readOddities(reader);
+  const lanes = await takeLanes(member, context);
+  await Promise.all(lanes.map(prepareToRead));
+  logProgram(context, member, `A dump of every database, in one snapshot, over ${count(lanes.length, 'connection')}`);
+  const openSnapshots = async (): Promise<GtidSet> => {
+    const position = await readExecuted(guard);
+    await Promise.all(lanes.map((lane) => lane.query('START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY')));
+    if (position.contains(await readExecuted(guard))) return position;
+    throw new Error(`Something wrote to ${member} as its snapshot was opened, so the dump has no one position.`);
+  };
+  const position = pausesApplier
+    ? await openSnapshots()
+    : await underReadLock({ guard, reader, killed }, context, openSnapshots);
+  if (pausesApplier) await resumeApplier(guard);
+  const moment = await readMoment(guard);
 
-  const standsAt = pausesApplier ? await readExecuted(guard) : undefined;
-  if (!standsAt) await awaitQuiet(guard, context);
-  const blocked = new AbortController();
-  const message = `mysqldump did not get its snapshot of ${member} within ${formatDuration(STANDSTILL_LIMIT_MS)}.`;
-  const timer = setTimeout(() => blocked.abort(new Error(message)), STANDSTILL_LIMIT_MS);
-  let [moment, isOver] = [{ position: '', at: '', version: '' }, false];
-  async function onPosition(gtids: GtidSet): Promise<void> {
-    clearTimeout(timer);
-    isOver = true;
-    if (standsAt && !standsAt.contains(await readExecuted(guard)))
-      throw new Error(`Something wrote to ${member} while its applier was paused, so the dump has no one position.`);
-    if (standsAt) await resumeApplier(guard);
-    // By the server's clock, which is the one that the binary logs go by.
-    const at = new Date(Math.ceil((await readClock(guard)) * 1000)).toISOString();
-    const { version } = await queryOne<{ version: string }>(guard, 'SELECT @@version AS version');
-    moment = { position: String(gtids), at, version };
-  }
+  // That frees a table's lock and keeps the snapshot, so that a LOCK TABLES does not wait for the whole dump.
+  await Promise.all(lanes.map((lane) => lane.query('SAVEPOINT unlocked')));
+  const release = (lane: Reader): Promise<unknown> => lane.query('ROLLBACK TO SAVEPOINT unlocked');
+  const databases = await readDatabases(lanes[0] as Reader);
+  if (databases.length === 0) throw new Refused(`${member} has no database to back up.`);
+  const files = await writeTables({ lanes, databases, release, catalogue, signal: context.signal }, context);
+  for (const lane of lanes) await lane.query('COMMIT');
+  return { method: 'dump', member, position: String(position), ...moment, databases, ...files };
+}
 
-  logProgram(context, member, `mysqldump of ${names.length} databases, in one snapshot`);
-  const signal = AbortSignal.any([context.signal, blocked.signal]);
-  const source = dump({ cluster: context.cluster, member }, { databases: names, except, onPosition, standsAt }, signal);
-  const watching = standsAt
-    ? undefined
-    : watchFlush(guard, context, () => isOver).catch((error: unknown) => blocked.abort(error));
-  const data = await catalogue
-    .write(context.run, 'dump.sql', withDumpProgress(source, context), dataBytes(databases))
-    .finally(async () => {
-      clearTimeout(timer);
-      isOver = true;
-      killed.push(...((await watching) ?? []));
-    });
-  const definitions = JSON.stringify(await readPrograms(reader, await listPrograms(reader, names)));
-  const programs = await catalogue.write(context.run, 'programs.json', bytesOf(definitions));
-  return { method: 'dump', member, ...moment, databases, data, programs };
+/** By the server's clock, which is the one that the binary logs go by. */
+export async function readMoment(member: Reader): Promise<{ at: string; version: string }> {
+  const at = new Date(Math.ceil((await readClock(member)) * 1000)).toISOString();
+  return { at, ...(await queryOne<{ version: string }>(member, 'SELECT @@version AS version')) };
 }
 
 /** The server does not notice that a client which waits for a lock is gone. */
@@ -113,13 +101,13 @@ export const endDump = mysqlAction('end-dump', async ({ member, pausesApplier }:
     const [guard] = await context.lock(member);
     if (pausesApplier) await resumeApplier(guard);
     await freeFlush(guard, context);
-    await endDumps(await context.lockData(member));
+    await clearLanes(member, context);
   } catch (error) {
     // A member that died under its backup must not keep the cluster locked, just when it has to be repaired.
     if (!(error instanceof ConnectionLost) || !context.resumed) throw error;
     const applier = pausesApplier ? ', and see that its applier runs' : '';
     return {
-      summary: `${member} does not answer. If it is still up, end the connections of mysqldump there${applier}.`,
+      summary: `${member} does not answer. If it is still up, end the connections of ${context.cluster.data.user} there${applier}.`,
     };
   }
   return { summary: `No dump is running on ${member}.` };

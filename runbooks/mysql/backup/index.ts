@@ -1,28 +1,25 @@
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
-import { Readers } from '../../../adapters/mysql/connection.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
 import { readOddities } from '../../../adapters/mysql/databases.js';
-import { OLDEST_TO_LIFT_LIMITS } from '../../../adapters/mysql/dump.js';
-import { ALL_ROWS } from '../../../adapters/mysql/limits.js';
-import { readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import { formatDuration } from '../../../adapters/units.js';
-import { isOlder } from '../../../adapters/version.js';
+import { readEncrypted } from '../../../adapters/mysql/tablespaces.js';
 import { defineBackup } from '../../kit/backups/define-backup.js';
-import { checkTools } from '../../kit/backups/survey.js';
 import { type Source, type SourceArgs, warnOfLag } from '../../kit/backups/take.js';
 import { anyFailed, must, probed, should } from '../../kit/checks.js';
 import type { Check } from '../../kit/plan.js';
 import { some } from '../../kit/words.js';
-import { checkDataAccount, TO_DUMP, toolSeries, withDataReaders } from '../lib/data-account.js';
+import { warnOfEncrypted } from '../lib/backups/checks.js';
+import { checkDataAccount, TO_DUMP, withDataReaders } from '../lib/data-account.js';
 import { mysql } from '../lib/engine.js';
 import { checkMember, checkPrimary, describeThreads, isRunning } from '../lib/set/checks.js';
 import { readSet } from '../lib/set/read.js';
 import type { Replica } from '../lib/set/set.js';
 import { explainUnreadable } from '../lib/set/unreadable.js';
+import { checkCloneable, takeClone } from './clone.js';
 import { endDump, takeDump } from './dump.js';
 import { FLUSH_LIMIT_SECONDS } from './standstill.js';
 
-export const mysqlBackup = defineBackup(mysql, { survey, describeRisk, takeDump, endDump });
+export const mysqlBackup = defineBackup(mysql, { survey, describeRisk, takeDump, takeClone, endDump });
 
 function describeRisk(member: string, pausesApplier?: boolean): string {
   const start = pausesApplier
@@ -71,23 +68,24 @@ async function survey({ member: asked, method }: SourceArgs, readers: Readers): 
   );
   if (!chosen) return { checks, facts: {} };
 
-  const { name, uuid, version, writable } = chosen;
+  const { name, uuid, writable } = chosen;
   checks.push(
     ...checkMember(chosen, members),
     should('It is a replica', name, !writable, {
       expected: 'a replica',
       seen: 'the primary',
-      remedy: 'Writes pause for a moment at the start, and changes of schema wait until the end.',
+      remedy:
+        method === 'dump'
+          ? 'Writes pause for a moment at the start, and changes of schema wait until the end.'
+          : 'Applications will be slower.',
     }),
     warnOfLag(name, lagOf(chosen), cluster.maxLagMs),
   );
+  if (method === 'clone') checks.push(...(await probed('Can be cloned', name, () => checkCloneable(chosen, readers))));
   if (method === 'dump') {
-    checks.push(
-      ...(await checkTools(cluster, ['mysqldump'], toolSeries(version))),
-      ...(await checkDataAccount(cluster, name, TO_DUMP)),
-    );
+    checks.push(...(await checkDataAccount(cluster, name, TO_DUMP)));
     if (!anyFailed(checks)) checks.push(...(await checkEngines(name, cluster)));
-    if (isOlder(version, OLDEST_TO_LIFT_LIMITS)) checks.push(...(await checkReadLimits(name, cluster)));
+    checks.push(warnOfEncrypted(await readEncrypted(await readers.of(name)), name));
   }
   return {
     checks,
@@ -105,26 +103,7 @@ const checkEngines = (member: string, cluster: MysqlCluster): Promise<Check[]> =
       should('Every table is InnoDB', member, otherEngines.length === 0, {
         expected: 'only tables that a snapshot covers',
         seen: some(otherEngines),
-        remedy: 'They are dumped too, but one that is written to meanwhile will not match the rest.',
-      }),
-    ];
-  });
-
-const checkReadLimits = (member: string, cluster: MysqlCluster): Promise<Check[]> =>
-  probed('mysqldump gets every row', member, async () => {
-    const { sql_select_limit: rows, max_execution_time: ms } = await Readers.use(cluster, async (readers) =>
-      readVariables(await readers.of(member), ['sql_select_limit', 'max_execution_time']),
-    );
-    return [
-      must('mysqldump gets every row', member, rows === ALL_ROWS, {
-        expected: 'no sql_select_limit',
-        seen: `a limit of ${rows}`,
-        remedy: `It would cut tables short and report success. Run SET PERSIST sql_select_limit = DEFAULT on ${member}, or name another member.`,
-      }),
-      should('mysqldump has the time that it needs', member, ms === '0', {
-        expected: 'no max_execution_time',
-        seen: `a limit of ${formatDuration(Number(ms))}`,
-        remedy: `The backup fails if one table takes longer. Run SET PERSIST max_execution_time = 0 on ${member}.`,
+        remedy: 'They are dumped too, but one that is written to meanwhile will not match the rest, nor its checksum.',
       }),
     ];
   });

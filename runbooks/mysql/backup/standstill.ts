@@ -1,7 +1,7 @@
 /**
  * The moment in which a member commits nothing, so that a snapshot and its GTID set agree.
  *
- * mysqldump gets it with FLUSH TABLES. Behind a long query that shuts every later client out of the query's tables, and
+ * FLUSH TABLES WITH READ LOCK gives it. Behind a long query that shuts every later client out of the query's tables, and
  * goes on doing so after the flush has been given up. So a replica's applier is paused instead. Elsewhere the flush
  * waits for a quiet moment, and a query that turns out long all the same is killed.
  */
@@ -15,6 +15,7 @@ import {
   readTableUsers,
   readWaitingDumps,
 } from '../../../adapters/mysql/lock-holders.js';
+import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
 import { readChannels, startApplier, stopApplier } from '../../../adapters/mysql/replication.js';
 import { kill } from '../../../adapters/mysql/sessions.js';
 import { pollUntil } from '../../kit/wait.js';
@@ -24,6 +25,8 @@ import { describeSessions } from '../lib/sessions.js';
 export const STANDSTILL_LIMIT_MS = 20_000;
 export const FLUSH_LIMIT_SECONDS = 2;
 const LOOK_MS = 250;
+/** If the worker freezes, the server lets writes go on after this long. */
+const IDLE_SECONDS = 5;
 
 async function awaitClear(member: string, obstacleOf: () => Promise<string>, context: MysqlContext): Promise<void> {
   let obstacle = '';
@@ -52,7 +55,7 @@ export async function resumeApplier(member: Changer): Promise<void> {
     if (applier === 'stopped' && !applierError) await startApplier(member, name);
 }
 
-export function awaitQuiet(member: Changer, context: MysqlContext): Promise<void> {
+function awaitQuiet(member: Changer, context: MysqlContext): Promise<void> {
   const obstacleOf = async (): Promise<string> => {
     const users = describeSessions(await readTableUsers(member, 1));
     return users && `a flush would wait for ${users}`;
@@ -69,9 +72,36 @@ export async function freeFlush(member: Changer, { cluster }: MysqlContext, seco
   return blockers;
 }
 
-export async function watchFlush(member: Changer, context: MysqlContext, isOver: () => boolean): Promise<Holder[]> {
-  const killed = new Map<number, Holder>();
-  for (; !isOver(); await sleep(LOOK_MS))
-    for (const holder of await freeFlush(member, context, FLUSH_LIMIT_SECONDS)) killed.set(holder.id, holder);
-  return [...killed.values()];
+interface Flushing {
+  guard: Changer;
+  reader: LockedMember;
+  /** Gets those whose query was ended. */
+  killed: Holder[];
+}
+
+export async function underReadLock<Result>(
+  { guard, reader, killed }: Flushing,
+  context: MysqlContext,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  await awaitQuiet(guard, context);
+  await reader.query('SET SESSION lock_wait_timeout = ?, wait_timeout = ?', [STANDSTILL_LIMIT_MS / 1000, IDLE_SECONDS]);
+  // The first stops no write, and leaves little for the second to wait for.
+  const locked = (async (): Promise<true> => {
+    for (const sql of ['FLUSH LOCAL TABLES', 'FLUSH TABLES WITH READ LOCK'])
+      await reader.change(sql, [], 2 * STANDSTILL_LIMIT_MS);
+    return true;
+  })();
+  locked.catch(() => undefined);
+  try {
+    while (!(await Promise.race([locked, sleep(LOOK_MS, false, { signal: context.signal })]))) {
+      const blockers = await freeFlush(guard, context, FLUSH_LIMIT_SECONDS);
+      killed.push(...blockers.filter(({ id }) => !killed.some((earlier) => earlier.id === id)));
+    }
+    const result = await work();
+    await reader.change('UNLOCK TABLES');
+    return result;
+  } finally {
+    reader.destroy();
+  }
 }

@@ -8,7 +8,7 @@ import type { Check } from '../../kit/plan.js';
 /** Without the first four, a dump would leave things out and say nothing. */
 export const TO_DUMP = ['SELECT', 'SHOW VIEW', 'TRIGGER', 'EVENT', 'RELOAD', 'REPLICATION CLIENT'];
 export const TO_READ_LOGS = ['REPLICATION SLAVE', 'REPLICATION CLIENT'];
-export const TO_LOAD = ['SELECT', 'CREATE', 'DROP', 'INSERT', 'REFERENCES'];
+export const TO_LOAD = ['SELECT', 'CREATE', 'DROP', 'INSERT', 'UPDATE', 'REFERENCES'];
 export const TO_IMPORT = ['SELECT', 'CREATE', 'DROP', 'INSERT', 'UPDATE'];
 export const TO_DEFINE = ['TRIGGER', 'EVENT', 'SHOW VIEW', 'CREATE VIEW', 'CREATE ROUTINE', 'SUPER', 'SYSTEM_USER'];
 export const TO_REPLACE = [...TO_DEFINE, ...TO_READ_LOGS, 'ALTER', 'DELETE', 'LOCK TABLES'];

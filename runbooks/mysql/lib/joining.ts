@@ -11,6 +11,7 @@ import { harmless } from '../../kit/steps.js';
 import { type Lines, linesIn } from '../../kit/words.js';
 import type { NewChannel } from './actions/replication.js';
 import { awaitCaughtUp } from './clone/actions.js';
+import { warmStep } from './clone/warm.js';
 import type { Topology } from './topology/topology.js';
 
 export interface Joiner {
@@ -57,7 +58,11 @@ export const attachmentOf = (joiner: Joiner): ReturnType<Topology['attach']> =>
   });
 
 /** `alsoLeft` is what else stays as it is if the catching up is cancelled. */
-export function joinSteps(joiner: Joiner, cluster: MysqlCluster, alsoLeft?: Lines): Steps {
+export function joinSteps(
+  joiner: Joiner,
+  cluster: MysqlCluster,
+  { alsoLeft, warmMs = 0 }: { alsoLeft?: Lines; warmMs?: number } = {},
+): Steps {
   const [member, primary] = [joiner.member.name, joiner.primary.name];
   const left = [
     `${member} stays a read-only replica of ${primary}, and goes on catching up.`,
@@ -69,6 +74,7 @@ export function joinSteps(joiner: Joiner, cluster: MysqlCluster, alsoLeft?: Line
     harmless(awaitCaughtUp.call(`Let ${member} catch up, and verify it`, [member], { member, primary }), {
       cancelLeaves: linesIn(left).join(' '),
     }),
+    warmMs > 0 && { ...warmStep(member, primary, warmMs, cluster), cancelLeaves: linesIn(left).join(' ') },
     hook('restore', member),
   ];
 }

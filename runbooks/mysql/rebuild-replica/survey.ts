@@ -1,9 +1,11 @@
+import type { Manifest } from '../../../adapters/backups/manifest.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { canonical } from '../../../adapters/signer.js';
 import { probed } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
 import { isNeededAcknowledger } from '../lib/clone/judge.js';
-import { type Copy, surveyCopy } from '../lib/clone/survey.js';
+import { surveySeed } from '../lib/clone/seed.js';
+import { type Copy, surveyCopy, surveyPair } from '../lib/clone/survey.js';
 import { channelFor, type Joiner } from '../lib/joining.js';
 import { surveyAround } from '../lib/set/around.js';
 import { checkMember } from '../lib/set/checks.js';
@@ -11,10 +13,13 @@ import { checkMember } from '../lib/set/checks.js';
 export interface SurveyArgs {
   member: string;
   donor?: string;
+  from?: string;
 }
 
 export interface Rebuild extends Copy, Pick<Joiner, 'channel' | 'topology'> {
   dropsSemiSync: boolean;
+  /** The backup that takes the donor's place. */
+  seed?: Manifest;
 }
 
 export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey<Rebuild>> {
@@ -23,11 +28,17 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
   if (!member || !set) return { checks, facts };
 
   const { primary, replicas } = set;
-  const { copy, checks: copyChecks } = await surveyCopy({ member, primary, replicas, donor: args.donor }, readers);
+  // The scratch server that opens a backup has the primary's settings.
+  const { copy, checks: copyChecks } = args.from
+    ? await surveyPair({ member, primary, donor: primary }, readers)
+    : await surveyCopy({ member, primary, replicas, donor: args.donor }, readers);
+  const seed = args.from ? await surveySeed(args.from, { member, primary }, readers.cluster) : undefined;
+  Object.assign(facts, seed?.facts);
   // Settings are not cloned, so those of the member have to be right already.
   const involved = [member, ...set.members.filter(({ name }) => name === primary.name || name === copy?.donor.name)];
   checks.push(
     ...copyChecks,
+    ...(seed?.checks ?? []),
     ...involved.flatMap((each) => checkMember(each, [member, ...set.members])),
     ...(await set.topology.checkAttach(primary, readers)),
   );
@@ -35,9 +46,9 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
 
   let found: Rebuild | undefined;
   const read = await probed('Channel settings', member.name, async () => {
-    const channel = await channelFor(member, [copy.donor], readers);
+    const channel = await channelFor(member, args.from ? replicas : [copy.donor], readers);
     const dropsSemiSync = isNeededAcknowledger(member, primary, replicas);
-    found = { ...copy, channel, dropsSemiSync, topology: set.topology };
+    found = { ...copy, channel, dropsSemiSync, seed: seed?.manifest, topology: set.topology };
     Object.assign(facts, {
       donor: `${copy.donor.name} (${copy.donor.uuid})`,
       [`${member.name}: transactions that the wipe destroys`]: member.errant?.toString() || 'none',
@@ -46,5 +57,5 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
     });
     return [];
   });
-  return { checks: [...checks, ...read], facts, found, chosen: { donor: copy.donor.name } };
+  return { checks: [...checks, ...read], facts, found, chosen: args.from ? {} : { donor: copy.donor.name } };
 }

@@ -1,11 +1,17 @@
 /** Reads the binary logs once before any replay, to learn what the replay needs and where it ends. */
+
+import type { DumpedTable } from '../../../adapters/backups/contents.js';
 import type { Database } from '../../../adapters/backups/manifest.js';
 import type { Transaction } from '../../../adapters/mysql/binlog.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
+import type { Name } from '../../../adapters/mysql/statement.js';
 import { alsoChanged } from '../../../adapters/mysql/statement.js';
+import { TableLinks } from './narrow.js';
+import { XaPairs } from './xa.js';
 
 export interface Goal {
   db: string;
+  table?: string;
   skip: GtidSet;
   /** Nothing that was committed from this time on is applied. */
   until?: number;
@@ -14,15 +20,19 @@ export interface Goal {
 export interface Chart {
   /** The database itself, and those without which its changes would fail or come out differently. */
   databases: string[];
+  /** For the recovery of one table: those that it takes, unless it takes all. */
+  tables?: Name[];
   /** What the scratch server must not apply, beside what its table filter keeps out. */
   passedOver: GtidSet;
   /** The first few of those to skip that change one of the databases. */
   skipped: Transaction[];
   /** The first few that are not skipped, and whose effect dbabot cannot tell. */
   unknown: Transaction[];
+  /** XA commits that are not skipped, and whose changes were not seen. */
+  loneCommits: Transaction[];
+  /** Those to skip, with the other half of each XA transaction among them. */
+  leftOut: GtidSet;
   last?: Pick<Transaction, 'gtid' | 'at'>;
-  /** Whether it ended because it had come to `until`. */
-  stopped: boolean;
 }
 
 const SKIPPED_SHOWN = 10;
@@ -39,8 +49,9 @@ export const linksOf = (databases: Database[]): Map<string, Set<string>> =>
 
 export async function chartLogs(
   log: AsyncIterable<Transaction>,
-  { db, skip, until }: Goal,
+  { db, table, skip, until }: Goal,
   backedUp: Database[],
+  tables?: DumpedTable[],
 ): Promise<Chart> {
   const links = linksOf(backedUp);
   const lastIn = new Map<string, { gtid: string; at: number; order: number }>();
@@ -53,17 +64,22 @@ export async function chartLogs(
     lists.set(name, items);
   };
   const unknown: Transaction[] = [];
-  let [order, stopped] = [0, false];
-  for await (const transaction of log) {
-    const { gtid, at, changes, statement } = transaction;
-    stopped = until !== undefined && at >= until;
-    if (stopped) break;
+  const [xa, skippedHalves] = [new XaPairs(), [] as string[]];
+  const tableLinks = table !== undefined && tables ? new TableLinks(tables) : undefined;
+  let order = 0;
+  for await (const logged of log) {
+    if (until !== undefined && logged.at >= until) break;
+    const transaction = xa.join(logged);
+    if (!transaction) continue;
+    const { gtid, gtids, at, changes, statement } = transaction;
     const joined = typeof statement === 'object' ? alsoChanged(statement).filter((name) => links.has(name)) : [];
     const touched = [...new Set([...changes.map((change) => change.db), ...joined])];
-    if (skip.has(gtid)) {
+    if (gtids.some((half) => skip.has(half))) {
+      skippedHalves.push(...gtids);
       for (const name of transaction.unknown ? [db] : touched) add(skippedIn, name, transaction, SKIPPED_SHOWN);
       continue;
     }
+    tableLinks?.see(transaction);
     if (transaction.unknown && unknown.length < SKIPPED_SHOWN) unknown.push(transaction);
     if (statement === 'about-server') add(unfiltered, '', gtid);
     else if (statement?.object === 'program') add(unfiltered, touched[0] ?? '', gtid);
@@ -76,12 +92,15 @@ export async function chartLogs(
 
   const databases = closureOf(db, links).filter((name) => links.has(name));
   const foreign = [...unfiltered].flatMap(([name, gtids]) => (databases.includes(name) ? [] : gtids));
+  const leftOut = skip.plus(GtidSet.parse(skippedHalves.join()));
   return {
     databases,
+    tables: tableLinks?.closureOf({ db, table }, databases),
     unknown,
-    passedOver: skip.plus(GtidSet.parse(foreign.join(','))),
+    loneCommits: xa.loneCommits.filter(({ gtid }) => !skip.has(gtid)).slice(0, SKIPPED_SHOWN),
+    leftOut,
+    passedOver: leftOut.plus(GtidSet.parse([...foreign, ...xa.uncommitted].join())),
     skipped: [...new Set(closureOf(db, links).flatMap((name) => skippedIn.get(name) ?? []))].slice(0, SKIPPED_SHOWN),
     last: databases.flatMap((name) => lastIn.get(name) ?? []).sort((a, b) => b.order - a.order)[0],
-    stopped,
   };
 }

@@ -1,6 +1,8 @@
 /** Row counts of the rebuilt database beside production's, for the second approval. */
+
 import type { Reader } from '../../../adapters/mysql/connection.js';
 import { countRows, readTableNames } from '../../../adapters/mysql/databases.js';
+import type { Name } from '../../../adapters/mysql/statement.js';
 import { count } from '../../../adapters/units.js';
 import type { Figure } from '../../kit/plan.js';
 
@@ -10,7 +12,7 @@ const PER_TABLE_MS = 5000;
 const IN_ALL_MS = 30_000;
 
 export async function compareRows(
-  db: string,
+  { db, table: only }: Name,
   rebuilt: Reader,
   production: Reader,
   signal: AbortSignal,
@@ -18,7 +20,7 @@ export async function compareRows(
   const [ours, theirs] = [new Set(await readTableNames(rebuilt, db)), new Set(await readTableNames(production, db))];
   const rows: (Figure & { differs: boolean })[] = [];
   let leftMs = IN_ALL_MS;
-  for (const table of [...new Set([...ours, ...theirs])].sort()) {
+  for (const table of only ? [only] : [...new Set([...ours, ...theirs])].sort()) {
     signal.throwIfAborted();
     const after = ours.has(table) ? (await countRows(rebuilt, [db, table], Number.POSITIVE_INFINITY)).rows : undefined;
     const began = performance.now();

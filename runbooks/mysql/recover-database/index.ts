@@ -1,11 +1,13 @@
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { count, formatTime } from '../../../adapters/units.js';
 import { describeBackup } from '../../kit/backups/choose.js';
+import { compareParam } from '../../kit/backups/define-restore.js';
 import { newName } from '../../kit/backups/names.js';
 import { removeRebuilt, scratchCleanUp, verifyBackup, verifyStep } from '../../kit/backups/restore-actions.js';
 import { defineRunbook } from '../../kit/define.js';
 import { param } from '../../kit/parameters.js';
 import { approve, harmless } from '../../kit/steps.js';
+import { linesIn } from '../../kit/words.js';
 import { mysql } from '../lib/engine.js';
 import { describeLoad, describeReversal, loadProbe, loadSteps } from '../lib/load/restoration.js';
 import { rebuild } from './rebuild.js';
@@ -14,11 +16,12 @@ import { recoveryProbe, survey } from './survey.js';
 export const recoverDatabase = defineRunbook({
   name: 'recover-database',
   engine: mysql,
-  summary: 'Rebuild one database from a backup and the binary logs, without a mistake, and load it under a new name.',
+  summary: 'Rebuild one database from a backup and the logs since, without a mistake, and load it under a new name.',
   single: true,
   example: 'db=shop skip=3e11fa47-71ca-11e1-9e33-c80aa9429562:23',
   params: {
     db: param.string('The database to recover.'),
+    table: param.string('Just this table of it.').optional(),
     skip: param
       .custom(
         {
@@ -36,11 +39,12 @@ export const recoverDatabase = defineRunbook({
     overwrite: param
       .boolean('Where a later change clashes with a recovered row, let the later one win. Default: stop.')
       .optional(),
+    compare: compareParam,
     without: param.members('Members not to wait for, separated by commas.'),
   },
   refine: ({ skip, until }, refuse) => ((skip ?? until) === undefined ? refuse('skip= or until', '') : undefined),
   survey,
-  title: ({ db }, { name }) => `Recover ${db} in ${name}`,
+  title: ({ db, table }, { name }) => `Recover ${linesIn([db, table]).join('.')} in ${name}`,
 
   describe({ load, manifest, replay: { db, skip, until, source } }, { overwrite }) {
     const reach = `up to ${stopAt(until) ?? 'now'}${skip && `, without ${count(GtidSet.parse(skip).size, 'transaction')}`}`;
@@ -57,10 +61,10 @@ export const recoverDatabase = defineRunbook({
     };
   },
 
-  steps({ load, replay }, { db, until, overwrite: overwrites = false }) {
+  steps({ load, replay }, { db, table, until, overwrite: overwrites = false }) {
     const [primary, as, stop] = [load.destination.primary.name, load.targets[0]?.as, stopAt(until)];
     return [
-      verifyStep(replay.backup),
+      verifyStep(replay.backup, { databases: [db], table }),
       harmless(
         rebuild.call(`Rebuild ${db} on a scratch server, and count its rows`, [], { ...replay, overwrites, primary }),
         {

@@ -1,8 +1,9 @@
 /** Follows the scratch server while it applies the logs. */
+
 import type { Reader } from '../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { readChannels } from '../../../adapters/mysql/replication.js';
-import { readReplayFailure } from '../../../adapters/mysql/scratch-server.js';
+import { readReplayFailure } from '../../../adapters/mysql/scratch-replay.js';
 import { awaitApplied, readExecuted } from '../../../adapters/mysql/transactions.js';
 import { count } from '../../../adapters/units.js';
 import { type ActionContext, Refused } from '../../kit/action.js';

@@ -1,4 +1,4 @@
-import { dataBytes, type Manifest } from '../../../adapters/backups/manifest.js';
+import type { Manifest } from '../../../adapters/backups/manifest.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
@@ -6,13 +6,14 @@ import { MAX_REPLICATION_PASSWORD_BYTES } from '../../../adapters/mysql/replicat
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatTime } from '../../../adapters/units.js';
 import { chooseBackup, type Wish } from '../../kit/backups/choose.js';
-import { checkScratchRoom, checkTools } from '../../kit/backups/survey.js';
+import { checkTools } from '../../kit/backups/survey.js';
 import type { Findings } from '../../kit/checks.js';
 import { anyFailed, must, together } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
 import { didYouMean } from '../../kit/nearest.js';
 import type { Check } from '../../kit/plan.js';
 import { namesOf, some } from '../../kit/words.js';
+import { checkScratch, warnOfUnproven } from '../lib/backups/checks.js';
 import { checkDataAccount, TO_READ_LOGS, toolSeries } from '../lib/data-account.js';
 import { mysqlProbe } from '../lib/engine.js';
 import type { Destination } from '../lib/load/destination.js';
@@ -21,6 +22,7 @@ import { closureOf, linksOf } from './chart.js';
 
 export interface SurveyArgs {
   db: string;
+  table?: string;
   skip: string;
   until?: number;
   /** As they were asked for, or as the plan chose them. */
@@ -32,6 +34,7 @@ interface Asked extends Omit<SurveyArgs, 'skip' | 'source'> {
   skip?: string;
   as?: string;
   replace?: boolean;
+  compare?: boolean;
   without: string[];
 }
 
@@ -42,16 +45,20 @@ export interface Recovery {
 }
 
 export async function survey(given: Asked, readers: Readers): Promise<Survey<Recovery>> {
-  const { db, skip = '', until, backup } = given;
+  const { db, table, skip = '', until, backup } = given;
   const load = await planLoad([db], given, readers);
   if (!('destination' in load)) return load;
-  const { manifest, source, ...history } = await surveyHistory({ db, skip, until, backup }, load.destination, readers);
+  const { manifest, source, ...history } = await surveyHistory(
+    { db, table, skip, until, backup },
+    load.destination,
+    readers,
+  );
   const { checks, facts } = together(load, history);
   if (manifest) checks.push(checkKnown(given, [...namesOf(manifest.databases), ...load.taken]));
   if (anyFailed(checks) || !manifest || !source) return { checks };
-  const replay = { db, skip, until, backup: manifest.name, source: source.name };
+  const replay = { db, table, skip, until, backup: manifest.name, source: source.name };
   return {
-    checks: [...checks, ...warnOfParents(load, manifest)],
+    checks: [...checks, warnOfUnproven(manifest), ...warnOfParents(load, manifest)],
     found: { load, manifest, replay },
     recheck: recoveryProbe.expects({ ...replay, ...load.args }, facts),
   };
@@ -78,9 +85,9 @@ const brief = (set: GtidSet): string => some(String(set).split(','), 3).slice(0,
 function wishOf({ skip, until }: SurveyArgs): Wish {
   const skipped = GtidSet.parse(skip);
   return {
-    what: `that is a dump, from before ${[skip && 'the transactions to skip', until && formatTime(until)].filter(Boolean).join(' and ')}`,
+    what: `that dbabot took itself, from before ${[skip && 'the transactions to skip', until && formatTime(until)].filter(Boolean).join(' and ')}`,
     suits: ({ method, position, at }) =>
-      method === 'dump' &&
+      method !== 'hook' &&
       skipped.minus(GtidSet.parse(position)).contains(skipped) &&
       Date.parse(at) <= (until ?? Number.POSITIVE_INFINITY),
   };
@@ -89,8 +96,9 @@ function wishOf({ skip, until }: SurveyArgs): Wish {
 async function surveyHistory(
   args: SurveyArgs,
   { primary, members, paced }: Destination,
-  { cluster }: Readers,
+  readers: Readers,
 ): Promise<Findings & { manifest?: Manifest; source?: Snapshot }> {
+  const { cluster } = readers;
   const wish = wishOf(args);
   const { manifest, checks, facts } = await chooseBackup(cluster, args.backup, wish);
   if (!manifest) return { checks, facts };
@@ -111,7 +119,7 @@ async function surveyHistory(
   const needed = closureOf(args.db, linksOf(manifest.databases));
   checks.push(
     ...checkLogs(source, position, GtidSet.parse(args.skip)),
-    ...(await checkTools(cluster, ['mysqld', 'mysqldump', 'mysqlbinlog'], toolSeries(source.version))),
+    ...(await checkTools(cluster, ['mysqlbinlog'], toolSeries(source.version))),
     ...(await checkDataAccount(cluster, source.name, TO_READ_LOGS)),
     must(
       'The scratch server can log in',
@@ -123,7 +131,8 @@ async function surveyHistory(
         remedy: 'Shorten it.',
       },
     ),
-    await checkScratchRoom(cluster, dataBytes(manifest.databases, needed)),
+    // What one table needs is known only once the logs have been read.
+    ...(await checkScratch(manifest, args.table && manifest.contents ? [] : needed, source, readers)),
   );
   return { checks, facts, manifest, source };
 }

@@ -3,6 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Catalogue } from '../../../adapters/backups/catalogue.js';
+import { piecesOf } from '../../../adapters/backups/contents.js';
+import { filesOf } from '../../../adapters/backups/manifest.js';
 import {
   backUp,
   contentOf,
@@ -13,6 +15,7 @@ import {
   mistakeIn,
   tablesIn,
 } from '../../support/data.js';
+import { installClone } from '../../support/mysql.js';
 import { at } from '../points.js';
 import { onMysql } from './on-mysql.js';
 
@@ -24,8 +27,11 @@ export const isDone = ({ stepsDone }, beginning) => stepsDone.some((title) => ti
 export async function expectBackups({ folders }, name, card) {
   const catalogue = await Catalogue.open({ name, backups: { place: { folder: folders.backups } } });
   const complete = (await catalogue.list()).filter((entry) => entry.state === 'complete');
-  expect(complete, 'complete backups').toHaveLength(Number(isDone(card, 'Dump')));
-  for (const { manifest } of complete) await catalogue.verify(manifest.name, manifest.data);
+  expect(complete, 'complete backups').toHaveLength(Number(isDone(card, 'Dump') || isDone(card, 'Clone')));
+  for (const { manifest } of complete) {
+    const contents = await catalogue.readContents(manifest);
+    await catalogue.verify(manifest.name, [...filesOf(manifest), ...(contents ? piecesOf(contents) : [])]);
+  }
 }
 
 async function backedUp(world, more = 'DO 0') {
@@ -46,7 +52,14 @@ async function dropMarker({ set }, { text, id }) {
 const backup = onMysql({
   name: 'backup',
   command: 'backup orders member=db2',
-  pick: at(/^gate/, /dump.* LOCK INSTANCE/, /dump.* START TRANSACTION/, /dump.*SQL_NO_CACHE/, /dump.* UNLOCK INSTANCE/),
+  pick: at(
+    /^gate/,
+    /dump.* LOCK INSTANCE/,
+    /dump.* START TRANSACTION/,
+    /dump.* CHECKSUM TABLE/,
+    /dump.* SELECT t\./,
+    /dump.* UNLOCK INSTANCE/,
+  ),
   async prepare(world) {
     emptyFolders(world);
     return async (_, card) => {
@@ -58,13 +71,45 @@ const backup = onMysql({
   },
 });
 
+const cloneBackup = onMysql({
+  name: 'backup, by clone',
+  command: 'backup orders member=db2 method=clone',
+  pick: at(/clone-backup.*SHOW GLOBAL VARIABLES/, /clone-backup.*@@timestamp/),
+  async prepare(world) {
+    emptyFolders(world);
+    await installClone(world.db('db2'));
+    return async (_, card) => {
+      await expectBackups(world, 'orders', card);
+      await expectNoScratch(world);
+    };
+  },
+});
+
+const verifyBackup = onMysql({
+  name: 'verify-backup',
+  command: 'verify-backup orders',
+  async prepare(world) {
+    await backedUp(world);
+    return async (_, card) => {
+      const [{ state, verdict }] = await (
+        await Catalogue.open({ name: 'orders', backups: { place: { folder: world.folders.backups } } })
+      ).list();
+      expect([state, verdict?.result]).toEqual(['complete', isDone(card, 'Load') ? 'proven' : undefined]);
+      await expectNoScratch(world);
+    };
+  },
+});
+
 const restore = onMysql({
   name: 'restore, with replace',
   command: 'restore orders db=books replace=yes',
   pick: at(
     /load-database.* CREATE DATABASE/,
-    /load-database.* INSERT INTO/,
+    /load-database.* LOAD DATA/,
+    /load-database.* COMMIT/,
+    /load-database.* SET GLOBAL/,
     /mark-loaded.* DROP TABLE/,
+    /prove-loaded.* CHECKSUM/,
     /swap-tables.* LOCK TABLES/,
     /swap-tables.* DROP TRIGGER/,
     /swap-tables.* RENAME TABLE/,
@@ -80,6 +125,7 @@ const restore = onMysql({
     await MISTAKE.make(primary);
     return async (_, card) => {
       await dropMarker(world, card);
+      expect(await primary.value('@@local_infile')).toBe(0);
       const swapped = isDone(card, 'Swap');
       const loaded = isDone(card, 'Load') ? { books_restored: before } : {};
       const copies = swapped ? { books_displaced: MISTAKE.damaged } : loaded;
@@ -103,7 +149,8 @@ const recoverDatabase = onMysql({
     /rebuild-database.* SET @\w+_heartbeat_period/,
     /rebuild-database.* COUNT/,
     /^gate-2/,
-    /load-database.* INSERT INTO/,
+    /load-database.* LOAD DATA/,
+    /load-database.* COMMIT/,
   ),
   async prepare(world) {
     await backedUp(world);
@@ -149,4 +196,4 @@ const importTable = onMysql({
   },
 });
 
-export const DATA_SCENARIOS = [backup, restore, recoverDatabase, importTable];
+export const DATA_SCENARIOS = [backup, cloneBackup, verifyBackup, restore, recoverDatabase, importTable];

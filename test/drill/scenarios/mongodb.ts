@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { bloat, MongoWriter } from '../../../infra/lab/mongo-workload.js';
-import { backUp, emptyFolders } from '../../support/data.js';
+import { backUp, emptyFolders, expectNoScratch } from '../../support/data.js';
 import { compactsOn, fileSizes, primaryName, resetMongoSet, termOf } from '../../support/mongo.js';
 import { at, oneOfEachPlace, withChanges } from '../points.js';
 import { expectBackups, isDone } from './data.js';
@@ -138,4 +138,46 @@ const mongoRestore = {
   },
 };
 
-export const MONGO_SCENARIOS = [compact, resync, rollingRestart, resizeCache, mongoBackup, mongoRestore];
+const mongoVerify = {
+  name: 'verify-backup, MongoDB',
+  command: 'verify-backup events',
+  async begin(world) {
+    await fillMongo(world);
+    await backUp(world, 'backup events');
+    return () => expectNoScratch(world);
+  },
+};
+
+let until;
+
+const mongoRecover = {
+  name: 'recover-database, MongoDB',
+  commandFor: () => `recover-database events db=app until=${until}`,
+  pick: at(/rebuild-database.* find/, /^gate-2/, /load-database.* insert/),
+  async begin(world) {
+    const events = await fillMongo(world);
+    await backUp(world, 'backup events');
+    await events.insertOne({ _id: 'after' });
+    // A backup counts as that of the end of its second.
+    const later = Date.now() + 1000;
+    await expect.poll(() => Date.now()).toBeGreaterThan(later);
+    until = new Date(later).toISOString();
+    await events.deleteMany({});
+    return async (_, card) => {
+      const copy = world.mongo.client.db('app_restored').collection('events');
+      expect(await copy.countDocuments()).toBe(isDone(card, 'Load') ? 3001 : 0);
+      await expectNoScratch(world);
+    };
+  },
+};
+
+export const MONGO_SCENARIOS = [
+  compact,
+  resync,
+  rollingRestart,
+  resizeCache,
+  mongoBackup,
+  mongoRestore,
+  mongoVerify,
+  mongoRecover,
+];

@@ -69,6 +69,9 @@ test('what is written during the dump is restored from its oplog', async () => {
     .db('app')
     .collection('events')
     .updateOne({ _id: 0 }, { $set: { state: 'during' } }, { writeConcern: { w: 3 } });
+  // And this one, which it now comes to a second time.
+  await mongo.client.db('app').collection('events').deleteOne({ _id: 2 });
+  await insert([{ _id: 2, state: 'again' }]);
   await failPoint(source, name, 'off');
   await run.reaches('succeeded');
   await mongo.client
@@ -79,6 +82,48 @@ test('what is written during the dump is restored from its oplog', async () => {
   const restore = await (await world.approved('restore events db=app as=app2')).reaches('succeeded');
   expect(restore.text).toContain('Replay the oplog on a scratch server');
   const restored = await documents('app2');
-  expect([restored.length, restored[0].state, restored[1].state]).toEqual([3000, 'during', 'old']);
+  expect([restored.length, ...restored.slice(0, 3).map(({ state }) => state)]).toEqual([
+    3000,
+    'during',
+    'old',
+    'again',
+  ]);
   await expectNoScratch(world);
+});
+
+test('a database is recovered as it was at a time, with a transaction and an index from after the backup', async () => {
+  await insert([{ _id: 1 }]);
+  await backUp(world, 'backup events');
+  const events = mongo.client.db('app').collection('events');
+  await events.createIndex({ kind: 1 });
+  await mongo.client.withSession((session) =>
+    session.withTransaction(() => events.insertMany([{ _id: 2 }, { _id: 3 }], { session })),
+  );
+  // A backup counts as that of the end of its second.
+  const [{ at }] = await world.lookUp('backups events');
+  await expect.poll(() => Date.now()).toBeGreaterThan(Date.parse(at));
+  await events.deleteMany({});
+  const mistake = await mongo.client
+    .db('local')
+    .collection('oplog.rs')
+    .findOne({ $or: [{ op: 'd', ns: 'app.events' }, { 'o.applyOps.op': 'd' }], wall: { $gte: new Date(at) } });
+
+  const run = await world.approved(`recover-database events db=app until=${mistake.wall.toISOString()}`);
+  await (await run.approveAt('Load the rebuilt')).reaches('succeeded');
+  expect(await documents('app_restored')).toEqual([{ _id: 1 }, { _id: 2 }, { _id: 3 }]);
+  expect(await mongo.client.db('app_restored').collection('events').indexExists('kind_1')).toBe(true);
+  await (await world.approved('verify-backup events')).reaches('succeeded');
+  await expectNoScratch(world);
+  expect(await world.refused('recover-database events db=app skip=3e11fa47-71ca-11e1-9e33-c80aa9429562:23')).toContain(
+    'skip=, which is for MySQL',
+  );
+});
+
+test('an index is built although a voting member is down', async () => {
+  await insert([{ _id: 1, kind: 'a' }]);
+  await mongo.client.db('app').collection('events').createIndex({ kind: 1 });
+  await backUp(world, 'backup events');
+  await mongo.member('m3').stop();
+  await (await world.approved('restore events without=m3')).reaches('succeeded');
+  expect(await mongo.client.db('app_restored').collection('events').indexExists('kind_1')).toBe(true);
 });

@@ -91,17 +91,20 @@ test.each([
     INSERT INTO shop.${name} WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 400) SELECT i, REPEAT('x', 10000) FROM n;`;
   await inStep(fill('a_first', 'InnoDB') + fill('b_plain', 'MyISAM') + fill('c_large', 'InnoDB'));
   await backUp(world);
+  // Over one connection, the cut finds the same work done each time.
+  await world.reconfigure({ backups: { folder: world.folders.backups, threads: 1 } });
   const created = [];
-  world.proxies.db1.onPacket = (packet) => created.push(...(/CREATE TABLE `(\w+)`/.exec(packet)?.slice(1) ?? []));
+  world.proxies.db1.onPacket = (packet) =>
+    created.push(...(/(?<!SHOW )CREATE TABLE `(\w+)`/.exec(packet)?.slice(1) ?? []));
   onTestFinished(() => {
     world.proxies.db1.onPacket = undefined;
   });
-  let inserts = 0;
-  const third = world.proxies.db1.catch({
-    test: (text) => text.includes(`INSERT INTO \`${table}\``) && ++inserts === 3,
+  let loads = 0;
+  const second = world.proxies.db1.catch({
+    test: (text) => text.includes(`INTO TABLE \`${table}\``) && ++loads === 2,
   });
   const run = await world.approved('restore orders');
-  (await third).cut();
+  (await second).cut();
   await run.reaches('succeeded');
 
   expect(created.filter((name, index) => created.indexOf(name) !== index)).toEqual(repeated);

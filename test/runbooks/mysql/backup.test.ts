@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { beforeEach, expect, test } from 'vitest';
 import {
@@ -10,7 +11,6 @@ import {
   emptyFolders,
   expectEverywhere,
   filesIn,
-  processesWith,
   withFolders,
 } from '../../support/data.js';
 import { useDirect } from '../../support/direct.js';
@@ -22,8 +22,10 @@ beforeEach(() => emptyFolders(world));
 
 const db1 = () => world.db('db1');
 const listed = () => world.lookUp('backups orders');
-// Other files dump at the same time.
-const dumpsRunning = () => processesWith('mysqldump --defaults-file').filter(({ parent }) => parent === process.pid);
+const sessionsOn = (name) =>
+  world.db(name).sql("SELECT state FROM information_schema.processlist WHERE user = 'dbabot_data'");
+const dumpWaitsOn = (name) =>
+  expect.poll(async () => JSON.stringify(await sessionsOn(name))).toContain('metadata lock');
 
 async function inStep(statements, values) {
   await db1().sql(statements, values);
@@ -32,6 +34,7 @@ async function inStep(statements, values) {
 
 test('a backup under writes matches its GTID set, and a restore lacks what came after', async () => {
   const writer = await world.writer();
+  await world.set.awaitInStep(db1());
   const run = await (await world.request('backup orders')).reaches('awaiting-approval');
   expect(run.text).toMatch(/db[23] \(replica\): dumped to/);
   await (await run.approve()).reaches('succeeded');
@@ -44,7 +47,7 @@ test('a backup under writes matches its GTID set, and a restore lacks what came 
   expect(checksum).toMatch(/^sha256:[0-9a-f]{64}$/);
   expect(await world.ask('backups orders')).toMatch(new RegExp(`${run.id} .* complete .* shop`));
   expect(statSync(dumpOf(world, run)).mode & 0o077).toBe(0);
-  expect(gunzipSync(readFileSync(dumpOf(world, run))).toString()).toContain('CREATE TABLE `orders`');
+  expect(gunzipSync(readFileSync(dumpOf(world, run))).toString()).toMatch(/^([\w-]{36}\t\d+\n)+$/);
 
   await (await world.approved('restore orders')).reaches('succeeded');
   const rows = (member, db) => member.value(`(SELECT COUNT(*) FROM ${db}.orders)`);
@@ -108,24 +111,20 @@ test('a swap that the server refuses halfway puts the triggers back', async () =
   expect(await databasesOn(world.db('db2'))).toEqual(['shop', 'shop_restored']);
 });
 
-test('no password is in the arguments, and a dump that is cut off does not count or stay', async () => {
+test('a dump that is cut off does not count or stay', async () => {
   const blocker = await holding(world.db('db2'), undefined, 'LOCK TABLES shop.orders READ');
   const queued = await world.db('db2').connect();
   await queued.query('SET GLOBAL super_read_only = OFF');
   const flushing = queued.query('LOCK TABLES shop.orders WRITE').catch(() => {});
   const run = await world.approved('backup orders member=db2');
-  await expect.poll(dumpsRunning).not.toEqual([]);
-  const [{ pid, command }] = dumpsRunning();
-  expect(command + readFileSync(`/proc/${pid}/environ`)).not.toContain(world.set.accounts.data.password);
+  await dumpWaitsOn('db2');
   expect(await listed()).toMatchObject([{ name: run.id, state: 'incomplete' }]);
   expect(await world.ask('plan restore orders')).toContain('There is a backup to use');
 
   await run.press('cancel');
   await run.reaches('cancelled');
   expect(filesIn(world.folders.backups)).toEqual([]);
-  await expect
-    .poll(() => world.db('db2').sql("SELECT id FROM information_schema.processlist WHERE user = 'dbabot_data'"))
-    .toEqual([]);
+  await expect.poll(() => sessionsOn('db2')).toEqual([]);
   await blocker.end();
   await flushing;
   await queued.end();
@@ -135,11 +134,20 @@ test('a member that dies under its backup does not keep the cluster locked', asy
   await world.db('db3').sql('SET GLOBAL super_read_only = OFF');
   await holding(world.db('db3'), undefined, 'LOCK TABLES shop.orders WRITE');
   const run = await world.approved('backup orders member=db3');
-  await expect.poll(dumpsRunning).not.toEqual([]);
+  await dumpWaitsOn('db3');
   await world.db('db3').stop();
   await run.reaches('rolled-back');
   expect(await listed()).toEqual([]);
   expect(await world.ask('plan backup orders')).toContain('db2 (replica): dumped');
+});
+
+test('a folder that has no room for it refuses a backup, and is named', async () => {
+  await inStep("INSERT INTO shop.orders VALUES ('a', 1)");
+  const manifest = join(dirname(dumpOf(world, await backUp(world))), 'manifest.json');
+  writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest)), bytes: 1e18 }));
+  expect(await world.refused('backup orders')).toMatch(
+    new RegExp(`There is room for it.* free in ${world.folders.backups}`, 's'),
+  );
 });
 
 test("a cluster's own programs take, restore and delete backups in the same catalogue", async () => {

@@ -1,5 +1,5 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
 import {
   backUp,
@@ -217,14 +217,16 @@ describe('refused before anything changes', () => {
     const elsewhere = await (await world.approved(`recover-database orders db=other skip=${skip}`)).reaches('refused');
     expect(elsewhere.text).toContain('No transaction in skip= changes other');
 
-    flipByte(dumpOf(world, backup));
     const executed = await db1().value('@@gtid_executed');
+    await world.reconfigure({ scratch: { folder: world.folders.scratch, limit: '100M' } });
+    expect(await refusal(`db=shop skip=${skip}`)).toMatch(/There is enough scratch space.*100 MB/s);
+    await world.reconfigure({});
+    flipByte(dumpOf(world, backup));
     for (const command of [`recover-database orders db=shop skip=${skip}`, 'restore orders']) {
       const run = await (await world.approved(command)).reaches('refused');
       expect(run.text).toMatch(/checksum .* is not the one that was recorded. Nothing was changed/);
+      rmSync(join(dirname(dumpOf(world, backup)), 'verdict.json'));
     }
-    await world.reconfigure({ scratch: { folder: world.folders.scratch, limit: '100M' } });
-    expect(await refusal(`db=shop skip=${skip}`)).toMatch(/There is enough scratch space.*100 MB/s);
     expect(await db1().value('@@gtid_executed')).toBe(executed);
   });
 });

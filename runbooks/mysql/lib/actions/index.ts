@@ -1,12 +1,14 @@
 import type { Action } from '../../../kit/action.js';
 import { awaitCaughtUp, installPlugin, putBack, rejoinCopy, restoreCloneSettings, takeOut } from '../clone/actions.js';
 import { clone } from '../clone/clone.js';
+import { listPages, putShareBack, warmUp } from '../clone/warm.js';
 import { persistSettings, restartForSettings } from '../configure.js';
 import { cutOver } from '../cut-over/index.js';
 import { awaitEndpoint } from '../endpoint.js';
 import { dropLoaded, loadDatabase, markLoaded } from '../load/load.js';
 import { awaitReplicas } from '../load/pacer.js';
 import { restorePrograms } from '../load/programs.js';
+import { compareUntouched, proveLoaded } from '../load/prove.js';
 import { swap, tidySwap } from '../load/swap.js';
 import { shellPromote } from '../topology/shell/force.js';
 import { shellCreate, shellJoin, shellMend, shellRemove } from '../topology/shell/membership.js';
@@ -26,7 +28,18 @@ export const MYSQL_ACTIONS: Action[] = [
   ...[stopReceivers, resumeReceivers, gather, promote],
   ...[shellCreate, shellSwitch, shellPromote, shellMend, shellJoin, shellRemove],
   ...[installPlugin, takeOut, putBack, clone, restoreCloneSettings, rejoinCopy, awaitCaughtUp],
+  ...[listPages, putShareBack, warmUp],
   ...[persistSettings, restartForSettings, setVariables],
-  ...[loadDatabase, dropLoaded, markLoaded, restorePrograms, swap, tidySwap, awaitReplicas],
+  ...[
+    loadDatabase,
+    dropLoaded,
+    markLoaded,
+    proveLoaded,
+    compareUntouched,
+    restorePrograms,
+    swap,
+    tidySwap,
+    awaitReplicas,
+  ],
   runStatement,
 ];

@@ -2,9 +2,11 @@
  * The wipe and the copy. A clone outlives its client and restarts its server, so it is watched, not awaited.
  * No idle connection is kept to that server, whose restart would wait two seconds for it.
  */
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Address } from '../../../../adapters/address.js';
 import { memberOf } from '../../../../adapters/cluster.js';
-import { ConnectionLost, sentenceOf } from '../../../../adapters/errors.js';
+import { ConnectionLost, Superseded, sentenceOf } from '../../../../adapters/errors.js';
 import {
   type CloneSettings,
   type CloneStatus,
@@ -22,11 +24,14 @@ import { Reverted } from '../../../kit/action.js';
 import type { Outcome } from '../../../kit/plan.js';
 import { type MysqlContext, mysqlAction } from '../engine.js';
 import { describeStages, isCopying } from './progress.js';
+import { withSeed } from './seed.js';
 
 interface CloneArgs {
   member: string;
   uuid: string;
+  /** A member, or else what to call the backup. */
   donor: string;
+  backup?: string;
   primary: string;
   /** The errant transactions whose loss was approved. */
   errant: string;
@@ -48,13 +53,37 @@ export const clone = mysqlAction('clone', async (args: CloneArgs, context) => {
     const ours = context.resumed && last && isSincePlan(last, args) ? last : undefined;
     // A clone that failed is started again only by a person's Retry, never because a worker was replaced.
     const starting = !ours || (ours.state === 'failed' && context.retry === 'asked');
-    const statement = starting ? await start(args, context, last?.began) : undefined;
-    return await watch(args, context, starting ? last?.began : args.previousClone, statement);
+    if (!starting) return await watch(args, context, args.previousClone);
+    const { backup, primary } = args;
+    if (backup) return await fromBackup({ backup, primary }, args, context, last?.began);
+    const donor = memberOf(context.cluster, args.donor).replicationAddress;
+    return await watch(args, context, last?.began, await start(args, donor, context, last?.began));
   } catch (error) {
     if (context.isCancelled()) await stop(args, context);
     throw error;
   }
 });
+
+async function fromBackup(
+  seed: { backup: string; primary: string },
+  args: CloneArgs,
+  context: MysqlContext,
+  lastBegan?: string,
+): Promise<Outcome> {
+  // Unpacking can take hours, which do not count against the time by which the clone has to begin.
+  const spareMs = context.startBy - Date.now();
+  let isOpen = false;
+  try {
+    return await withSeed(seed, context, async (donor) => {
+      isOpen = true;
+      const statement = await start(args, donor, { ...context, startBy: Date.now() + spareMs }, lastBegan);
+      return watch(args, context, lastBegan, statement);
+    });
+  } catch (error) {
+    const passes = error instanceof ConnectionLost || error instanceof Superseded || context.signal.aborted;
+    throw isOpen || passes ? error : beforeWipe(error, args, context);
+  }
+}
 
 const isSincePlan = ({ began }: CloneStatus, { previousClone, lookedAt = 0 }: CloneArgs): boolean =>
   began !== previousClone && Number(began) >= lookedAt;
@@ -88,7 +117,12 @@ interface SentClone {
 }
 
 /** Returns nothing if it finds a clone under way after all. */
-async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string): Promise<SentClone | undefined> {
+async function start(
+  args: CloneArgs,
+  donor: Address,
+  context: MysqlContext,
+  lastBegan?: string,
+): Promise<SentClone | undefined> {
   const { cluster } = context;
   const [member] = await context.lock(args.member);
   // An earlier attempt may have begun one just before it lost the lock.
@@ -101,7 +135,7 @@ async function start(args: CloneArgs, context: MysqlContext, lastBegan?: string)
   }
   const statement: SentClone = {};
   const options = { tls: cluster.tls !== 'off', settings: args.settings };
-  statement.pending = cloneFrom(member, memberOf(cluster, args.donor).replicationAddress, cluster, options)
+  statement.pending = cloneFrom(member, donor, cluster, options)
     .catch((error: unknown) => {
       statement.error = error;
     })
@@ -143,7 +177,7 @@ async function watch(
       if (status.state === 'completed') return completed(args, status);
       if (status.state === 'failed') throw await failed(args, status, context);
       const copying = isCopying(status.stages);
-      const silent = copying && !(await answers(args.donor, context));
+      const silent = copying && !args.backup && !(await answers(args.donor, context));
       const text = `the donor ${args.donor} does not answer. MySQL tries it again for some minutes`;
       context.progress({ ...describeStages(status.stages), ...(silent && { text, waiting: true }) });
       if (copying || statement?.pending) {

@@ -16,6 +16,12 @@ export const copyParams = {
     .optional(),
   concurrency: param.integer('How many threads copy. Default: MySQL tunes it.', { min: 1, max: 128 }).optional(),
   compress: param.boolean('Compress on the network, which pays only on slow links. Default: no.').optional(),
+  warm: param
+    .duration('The longest to warm its buffer pool for, or 0s for not at all. Default: 5min.', {
+      min: '0s',
+      max: '24h',
+    })
+    .optional(),
 };
 
 export const settingsOf = ({ bandwidth, concurrency, compress }: ValuesOf<typeof copyParams>): CloneSettings => ({
@@ -23,3 +29,5 @@ export const settingsOf = ({ bandwidth, concurrency, compress }: ValuesOf<typeof
   clone_enable_compression: Number(compress ?? false),
   ...(concurrency && { clone_autotune_concurrency: 0, clone_max_concurrency: concurrency }),
 });
+
+export const warmLimitOf = ({ warm = 5 * 60_000 }: ValuesOf<typeof copyParams>): number => warm;

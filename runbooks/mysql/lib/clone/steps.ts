@@ -27,13 +27,19 @@ export function takeOutStep({ name, channels }: Snapshot): Step {
   };
 }
 
-export function wipeSteps({ member, donor, primary, previousClone, lookedAt }: Copy, settings: CloneSettings): Steps {
+export function wipeSteps(
+  { member, donor, primary, previousClone, lookedAt }: Copy,
+  settings: CloneSettings,
+  backup?: string,
+): Steps {
+  const from = backup ? `backup ${backup}` : donor.name;
   const { name, uuid, errant } = member;
   const args = {
     member: name,
     primary: primary.name,
     uuid,
-    donor: donor.name,
+    donor: from,
+    backup,
     errant: String(errant),
     previousClone,
     lookedAt,
@@ -42,7 +48,7 @@ export function wipeSteps({ member, donor, primary, previousClone, lookedAt }: C
   return [
     takeOutStep(member),
     {
-      ...clone.call(`Wipe ${name} and clone ${donor.name} onto it`, [name], args),
+      ...clone.call(`Wipe ${name} and clone ${from} onto it`, [name], args),
       undo: 'point-of-no-return',
       cancelLeaves: `The clone is killed, which leaves ${name} empty and read-only. The run then waits for Retry or Abandon.`,
     },

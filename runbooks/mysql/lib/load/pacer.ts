@@ -25,6 +25,7 @@ export class Pacer {
   private readonly samples: { at: number; executed: GtidSet }[] = [];
   private sampledAt = 0;
   private brokenSince?: number;
+  private holding?: Promise<void>;
 
   constructor(
     private readonly members: Paced,
@@ -36,6 +37,16 @@ export class Pacer {
     if (this.members.replicas.length === 0 || performance.now() - this.sampledAt < SAMPLE_EVERY_MS) return false;
     await this.sample();
     return (await this.whyWait(this.context.cluster.maxLagMs)) !== undefined;
+  }
+
+  /** For several connections at once: while one of them waits, so do the others. */
+  hold(): Promise<void> {
+    this.holding ??= this.isBehind()
+      .then((behind) => (behind ? this.wait() : undefined))
+      .finally(() => {
+        this.holding = undefined;
+      });
+    return this.holding;
   }
 
   /** Until no replica is further behind than this. */

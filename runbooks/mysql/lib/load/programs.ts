@@ -1,7 +1,13 @@
 /** Views, triggers, routines and events name their database, so they come back only where it has its old name. */
+
 import { json } from 'node:stream/consumers';
 import type { Changer } from '../../../../adapters/mysql/connection.js';
-import { createMissing, describeProgram, type StoredProgram } from '../../../../adapters/mysql/stored-programs.js';
+import {
+  createMissing,
+  describeProgram,
+  findAltered,
+  type StoredProgram,
+} from '../../../../adapters/mysql/stored-programs.js';
 import { count } from '../../../../adapters/units.js';
 import { openSource } from '../../../kit/backups/restore-actions.js';
 import { logProgram } from '../../../kit/backups/take.js';
@@ -32,7 +38,9 @@ export async function createPrograms(
   });
   return {
     created: tried.filter((program) => !failures.some((failure) => failure.program === program)),
-    failed: failures.map(({ program, errno }) => `${describeProgram(program)} (error ${errno})`),
+    failed: failures
+      .filter(({ program }) => !program.broken)
+      .map(({ program, errno }) => `${describeProgram(program)} (error ${errno})`),
   };
 }
 
@@ -40,7 +48,9 @@ export const restorePrograms = mysqlAction(
   'restore-programs',
   async ({ primary, db, backup }: { primary: string; db: string; backup?: string }, context) => {
     const programs = await programsOf(backup, [db], context);
-    const { created, failed } = await createPrograms(await context.lockData(primary), programs, context);
+    const writer = await context.lockData(primary);
+    const { created, failed } = await createPrograms(writer, programs, context);
+    failed.push(...(await findAltered(writer, created)).map((program) => `${describeProgram(program)} as it was`));
     const events = created.filter(({ type }) => type === 'EVENT').map(({ name }) => name);
     return {
       summary: `Created ${count(created.length, 'definition')}${failed.length > 0 ? `, but not ${some(failed)}` : ''}.`,

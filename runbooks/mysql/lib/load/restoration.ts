@@ -2,7 +2,7 @@
 
 import type { Manifest } from '../../../../adapters/backups/manifest.js';
 import type { Readers } from '../../../../adapters/mysql/connection.js';
-import { readDatabaseNames, readForeignLinks } from '../../../../adapters/mysql/databases.js';
+import { readChildren, readDatabaseNames, readForeignLinks } from '../../../../adapters/mysql/databases.js';
 import { formatSize } from '../../../../adapters/units.js';
 import { checkFree, describeUnmarked, freeName, nameTargets, type Target } from '../../../kit/backups/names.js';
 import { checkTools } from '../../../kit/backups/survey.js';
@@ -10,12 +10,13 @@ import type { Findings } from '../../../kit/checks.js';
 import { anyFailed, must, should } from '../../../kit/checks.js';
 import type { Check, Step } from '../../../kit/plan.js';
 import { approve, harmless, type Steps } from '../../../kit/steps.js';
-import { list, some } from '../../../kit/words.js';
+import { linesIn, list, some } from '../../../kit/words.js';
 import { TO_DEFINE, TO_LOAD, TO_REPLACE, toolSeries } from '../data-account.js';
 import { mysqlProbe } from '../engine.js';
 import { awaitStep, type Destination, surveyDestination } from './destination.js';
 import { dropLoaded, loadDatabase, markLoaded } from './load.js';
 import { restorePrograms } from './programs.js';
+import { compareUntouched, proveLoaded } from './prove.js';
 import { swap, tidySwap } from './swap.js';
 
 export interface LoadRequest {
@@ -23,6 +24,10 @@ export interface LoadRequest {
   free: string[];
   /** The database that is replaced. */
   replaces?: string;
+  /** Only this table of it. */
+  table?: string;
+  /** The programs that the steps run. */
+  tools?: string[];
   /** It is loaded under its own name, and so gets its views, triggers, routines and events. */
   keepsName: boolean;
   without: string[];
@@ -33,6 +38,8 @@ export interface Load extends Findings {
   destination: Destination;
   targets: Target[];
   displaced?: string;
+  /** Before the swap, what has not changed is compared with production. */
+  compares: boolean;
   /** The databases that the primary has. */
   taken: string[];
 }
@@ -41,7 +48,7 @@ export async function surveyLoad(
   args: LoadRequest,
   readers: Readers,
 ): Promise<Findings & { destination?: Destination; taken: string[] }> {
-  const { free, replaces, without } = args;
+  const { free, replaces, table, tools = ['mysql'], without } = args;
   const found = await surveyDestination(readers, without, [
     ...TO_LOAD,
     ...(replaces ? TO_REPLACE : args.keepsName ? TO_DEFINE : []),
@@ -52,13 +59,15 @@ export async function surveyLoad(
   const taken = await readDatabaseNames(primary);
   const checks = [
     ...found.checks,
-    ...(await checkTools(readers.cluster, ['mysql'], toolSeries(version))),
+    ...(await checkTools(readers.cluster, tools, toolSeries(version))),
     checkFree(free, taken, name),
   ];
   if (replaces) {
-    const children = (await readForeignLinks(primary)).flatMap(({ db, other }) => (other === replaces ? db : []));
+    const children = table
+      ? await readChildren(primary, replaces, table)
+      : (await readForeignLinks(primary)).flatMap(({ db, other }) => (other === replaces ? db : []));
     checks.push(
-      must('No other database has foreign keys into it', name, children.length === 0, {
+      must(`No other ${table ? 'table' : 'database'} has foreign keys into it`, name, children.length === 0, {
         expected: 'none, for replace=',
         seen: `${some(children)} has`,
         remedy:
@@ -71,25 +80,37 @@ export async function surveyLoad(
 
 export const loadProbe = mysqlProbe('landing', surveyLoad);
 
-/** Chooses the names. It gives the checks alone if one has failed. */
+interface Asked extends Pick<LoadRequest, 'table' | 'without'> {
+  as?: string;
+  replace?: boolean;
+  compare?: boolean;
+}
+
+/** Chooses the names. It gives the checks alone if one has failed. `isReleased` is for a dump of format 1. */
 export async function planLoad(
   databases: string[],
-  { as, replace, without }: { as?: string; replace?: boolean; without: string[] },
+  { as, table, replace, compare = true, without }: Asked,
   readers: Readers,
+  isReleased = false,
 ): Promise<Load | { checks: Check[] }> {
   // One that is loaded under its own name has nothing to swap with.
   const keepsName = as !== undefined && as === databases[0];
   const replaces = replace && !keepsName ? databases[0] : undefined;
-  const { destination, taken, checks, facts } = await surveyLoad(
-    { free: as ? [as] : [], replaces, keepsName, without },
-    readers,
-  );
+  const compares = replaces !== undefined && compare && !isReleased;
+  const request = {
+    replaces,
+    table,
+    keepsName,
+    without,
+    tools: linesIn([isReleased && 'mysql', compares && 'mysqlbinlog']),
+  };
+  const { destination, taken, checks, facts } = await surveyLoad({ ...request, free: as ? [as] : [] }, readers);
   if (!destination || anyFailed(checks)) return { checks };
-  const targets = nameTargets(databases, as, taken);
+  const targets = nameTargets(databases, as, taken).map((target) => ({ ...target, table }));
   const names = targets.map((target) => target.as);
   const displaced = replaces ? freeName(replaces, 'displaced', [...taken, ...names]) : undefined;
-  const args = { free: displaced ? [...names, displaced] : names, replaces, keepsName, without };
-  return { checks, facts, args, destination, targets, displaced, taken };
+  const args = { ...request, free: displaced ? [...names, displaced] : names };
+  return { checks, facts, args, destination, targets, displaced, compares, taken };
 }
 
 export function warnOfParents({ targets, displaced }: Load, { databases }: Manifest): Check[] {
@@ -106,28 +127,39 @@ export function warnOfParents({ targets, displaced }: Load, { databases }: Manif
 
 export function describeLoad({ destination, targets, displaced }: Load, { databases }: Manifest): string[] {
   const size = (db: string): string => formatSize(databases.find(({ name }) => name === db)?.bytes ?? 0);
-  const loaded = targets.map(({ db, as }) => `${db} (about ${size(db)}) as ${as}`);
-  const [{ db, as } = { db: '', as: '' }] = targets;
+  const { db, as, table } = targets[0] as Target;
+  const loaded = table
+    ? `the table ${db}.${table} in ${as}`
+    : `the tables of ${some(
+        targets.map((each) => `${each.db} (about ${size(each.db)}) as ${each.as}`),
+        10,
+      )}`;
   const rest = displaced
-    ? `After one more approval they take the place of those in ${db}, which move to ${displaced}.`
-    : db === as
+    ? `After one more approval ${table ? `it takes the place of that in ${db}, which moves` : `they take the place of those in ${db}, which move`} to ${displaced}.`
+    : db === as && !table
       ? 'Views, triggers and routines follow, and events, disabled.'
       : 'Views, triggers, routines and events are left out, since they would act on the original.';
   return [
-    `${destination.primary.name} (primary): gets the tables of ${some(loaded, 10)}. ${rest}`,
+    `${destination.primary.name} (primary): gets ${loaded}. ${rest} local_infile is on meanwhile.`,
     ...destination.effects,
   ];
 }
 
 /** `backup` is absent for what the run rebuilds. `loses` says what of the original a swap gives up. */
 export function loadSteps(load: Load, from: { backup?: string; loses?: string }): Steps {
-  const { destination, targets, displaced } = load;
+  const { destination, targets, displaced, compares } = load;
   const { paced } = destination;
   const { primary } = paced;
   const { backup, loses } = from;
   const loads = targets.map(
-    ({ db, as }, index): Step => ({
-      ...loadDatabase.call(`Load ${db} into ${as} on ${primary}`, [primary], { ...paced, db, as, backup }),
+    ({ db, as, table }, index): Step => ({
+      ...loadDatabase.call(`Load ${linesIn([db, table]).join('.')} into ${as} on ${primary}`, [primary], {
+        ...paced,
+        db,
+        as,
+        table,
+        backup,
+      }),
       undo: dropLoaded.call(`Drop ${as}`, [primary], { primary, as }),
       checkpoint: index === targets.length - 1,
       lengthy: 'resumes',
@@ -139,8 +171,14 @@ export function loadSteps(load: Load, from: { backup?: string; loses?: string })
     undo: 'not-needed',
     cancelLeaves: describeUnmarked(names),
   };
-  const { db, as } = targets[0] as Target;
-  const programs: Step = {
+  const reading = { lengthy: 'restarts', cancelLeaves: `${some(names)} is fully loaded, and stays.` } as const;
+  const proof = { primary, targets, backup, swaps: displaced !== undefined };
+  const proving = harmless(
+    proveLoaded.call(`Compare ${some(names)} with what was recorded`, [primary], proof),
+    reading,
+  );
+  const { db, as, table } = targets[0] as Target;
+  const programs: Step | false = !table && {
     ...restorePrograms.call(`Create the views, triggers, routines and events that ${db} lacks`, [primary], {
       primary,
       db,
@@ -148,16 +186,20 @@ export function loadSteps(load: Load, from: { backup?: string; loses?: string })
     }),
     undo: 'not-needed',
   };
-  if (!displaced) return [loads, marking, db === as && programs, awaitStep(paced)];
+  if (!displaced) return [loads, marking, proving, db === as && programs, awaitStep(paced)];
 
-  const args = { primary, db, as, displaced, backup, upToDate: loses === undefined };
+  const what = table ? `the table ${db}.${table}` : `the tables of ${db}`;
+  const args = { primary, db, as, table, displaced, backup, upToDate: loses === undefined };
   return [
     loads,
     marking,
+    proving,
+    compares &&
+      harmless(compareUntouched.call(`Compare what has not changed since with ${db}`, [primary], args), reading),
     awaitStep(paced),
     approve({
-      title: `Replace the tables of ${db} with those of ${as}`,
-      confirm: `The tables of ${db} are locked for a moment, and move to ${displaced}. ${loses ?? `It is refused if ${db} has been written to since it was rebuilt.`}`,
+      title: `Replace ${what} with ${table ? 'that' : 'those'} of ${as}`,
+      confirm: `The swap locks ${what} for a moment, and keeps the old in ${displaced}. ${loses ?? `It is refused if ${db} has been written to since it was rebuilt.`}`,
       recheck: loadProbe.expects({ ...load.args, free: [displaced] }, { Primary: load.facts.Primary ?? '' }),
       onRefusal: 'partial',
     }),

@@ -1,4 +1,5 @@
 /** Puts loaded tables in the place of the original's, which are kept. One RENAME does it, so nobody sees a mixture. */
+
 import { ConnectionLost, sentenceOf, ToolFailed } from '../../../../adapters/errors.js';
 import { ERRNO, hasErrno, identifier, NO_TIMEOUT, type Value } from '../../../../adapters/mysql/connection.js';
 import { isEmptyDatabase, readTableNames } from '../../../../adapters/mysql/databases.js';
@@ -10,7 +11,7 @@ import { Reverted } from '../../../kit/action.js';
 import type { Target } from '../../../kit/backups/names.js';
 import { openSource } from '../../../kit/backups/restore-actions.js';
 import type { Figure } from '../../../kit/plan.js';
-import { some } from '../../../kit/words.js';
+import { list } from '../../../kit/words.js';
 import { type MysqlContext, mysqlAction } from '../engine.js';
 import { programsOf } from './programs.js';
 import { requireTriggers, SAVED, savedTriggers, saveTriggers } from './triggers.js';
@@ -28,17 +29,19 @@ export interface SwapArgs extends Target {
 const LOCK_WAIT_SECONDS = 5;
 /** If the worker freezes, the server frees the tables after this long. */
 const IDLE_SECONDS = 30;
+const WRITES_SHOWN = 3;
 
 export const swap = mysqlAction('swap-tables', async (args: SwapArgs, context) => {
-  const { primary, db, as, displaced } = args;
-  const [writer, triggers] = [await context.lockData(primary), await programsOf(args.backup, [db], context)];
+  const { primary, db, as, table, displaced } = args;
+  const writer = await context.lockData(primary);
+  const triggers = (await programsOf(args.backup, [db], context)).filter((each) => !table || each.table === table);
   const figures: Figure[] = [];
   const addTriggers = (): Promise<void> => requireTriggers(writer, triggers, context);
   if ((await readTableNames(writer, displaced)).includes(SAVED.after)) await addTriggers();
   else figures.push(...(await swapOrRevert(args, writer, addTriggers, context)));
   const kept = (await readTableNames(writer, displaced)).length - 1;
   return {
-    summary: `${db} has the tables of ${as}.`,
+    summary: `${db} has the ${table ? `table ${table}` : 'tables'} of ${as}.`,
     figures: [
       ...figures,
       {
@@ -56,22 +59,26 @@ async function swapOrRevert(
   addTriggers: () => Promise<void>,
   context: MysqlContext,
 ): Promise<Figure[]> {
-  const { db, as } = args;
+  const { db, as, table } = args;
   let lockedAt: number;
   try {
     if (Date.now() > context.approvedUntil) throw new Error('The approval ran out before a worker took the step up');
     const { manifest } = await openSource(args.backup, context);
     const [expected, incoming] = [manifest.databases.find(({ name }) => name === db), await readTableNames(writer, as)];
-    if (incoming.length !== expected?.tables)
-      throw new Error(`${as} has ${count(incoming.length, 'table')} now, not ${expected?.tables}`);
+    const tables = table ? 1 : expected?.tables;
+    if (!expected || incoming.length !== tables)
+      throw new Error(`${as} has ${count(incoming.length, 'table')} now, not ${tables}`);
     let seen = GtidSet.parse(manifest.position);
     const refuseLaterWrites = async (): Promise<void> => {
       if (!args.upToDate) return;
       const executed = await readExecuted(writer);
-      const writes = await writesBetween(seen, executed, args, context);
+      const writes: string[] = [];
+      for await (const { gtid, changes } of writesBetween(seen, executed, args, context))
+        if ((!table || changes(table)) && writes.push(gtid) > WRITES_SHOWN) break;
+      const named = list(writes.map((gtid, index) => (index < WRITES_SHOWN ? gtid : 'more')));
       if (writes.length > 0)
         throw new Error(
-          `${db} has been written to since it was rebuilt, by ${some(writes, 3)}, and the swap would lose that. Stop the writes, and ask again`,
+          `${table ? `${db}.${table}` : db} has been written to since it was rebuilt, by ${named}, and the swap would lose that. Stop the writes, and ask again`,
         );
       seen = executed;
     };
@@ -99,7 +106,7 @@ async function swapOrRevert(
 
 /** Returns when it asked for the lock, which it keeps. */
 async function lockAndRename(
-  { db, as, displaced }: SwapArgs,
+  { db, as, table: only, displaced }: SwapArgs,
   incoming: string[],
   writer: LockedMember,
   context: MysqlContext,
@@ -107,13 +114,12 @@ async function lockAndRename(
 ): Promise<number> {
   const saved = identifier(displaced, SAVED.before);
   await writer.change('CREATE DATABASE IF NOT EXISTS ?', [identifier(displaced)]);
-  const triggers = await saveTriggers(writer, db, displaced);
+  const triggers = await saveTriggers(writer, { db, table: only }, displaced);
 
   const moves: [Value, Value][] = [
-    ...(await readTableNames(writer, db)).map((table): [Value, Value] => [
-      identifier(db, table),
-      identifier(displaced, table),
-    ]),
+    ...(await readTableNames(writer, db))
+      .filter((table) => table === (only ?? table))
+      .map((table): [Value, Value] => [identifier(db, table), identifier(displaced, table)]),
     ...incoming.map((table): [Value, Value] => [identifier(as, table), identifier(db, table)]),
     [saved, identifier(displaced, SAVED.after)],
   ];

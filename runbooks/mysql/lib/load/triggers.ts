@@ -1,6 +1,8 @@
 /** Carrying triggers across a swap. */
+
 import { identifier } from '../../../../adapters/mysql/connection.js';
 import type { LockedMember } from '../../../../adapters/mysql/member-locks.js';
+import type { Name } from '../../../../adapters/mysql/statement.js';
 import { listPrograms, readPrograms, type StoredProgram } from '../../../../adapters/mysql/stored-programs.js';
 import { some } from '../../../kit/words.js';
 import type { MysqlContext } from '../engine.js';
@@ -15,11 +17,18 @@ export const SAVED = { before: '_dbabot_triggers_before', after: '_dbabot_trigge
 const isTrigger = ({ type }: Pick<StoredProgram, 'type'>): boolean => type === 'TRIGGER';
 
 /** Returns those that the database has now. Those that an earlier attempt has dropped stay saved. */
-export async function saveTriggers(writer: LockedMember, db: string, displaced: string): Promise<StoredProgram[]> {
+export async function saveTriggers(
+  writer: LockedMember,
+  { db, table: only }: Name,
+  displaced: string,
+): Promise<StoredProgram[]> {
   const table = identifier(displaced, SAVED.before);
   const columns = 'id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(64) COLLATE utf8mb4_bin UNIQUE, saved JSON';
   await writer.change(`CREATE TABLE IF NOT EXISTS ? (${columns})`, [table]);
-  const triggers = await readPrograms(writer, (await listPrograms(writer, [db])).filter(isTrigger));
+  const triggers = await readPrograms(
+    writer,
+    (await listPrograms(writer, [db])).filter((each) => isTrigger(each) && (!only || each.table === only)),
+  );
   for (const each of triggers)
     await writer.write('REPLACE INTO ? (name, saved) VALUES (?, ?)', [table, each.name, JSON.stringify(each)]);
   return triggers;

@@ -1,16 +1,17 @@
-import { Catalogue } from '../../../adapters/backups/catalogue.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { StoredFile } from '../../../adapters/backups/manifest.js';
 import type { MongoChanger } from '../../../adapters/mongodb/connection.js';
-import { dump, isRestoring, load, scratchMongo } from '../../../adapters/mongodb/dump.js';
-import { withScratch } from '../../../adapters/scratch.js';
+import { isRestoring, load, readIndexBuilds } from '../../../adapters/mongodb/dump.js';
 import { watched } from '../../../adapters/streams.js';
 import { count, formatDuration } from '../../../adapters/units.js';
-import { markerOf, type Target } from '../../kit/backups/names.js';
+import { describeUnmarked, markerOf, type Target } from '../../kit/backups/names.js';
 import { openSource } from '../../kit/backups/restore-actions.js';
-import { logProgram, takeOnce, withDumpProgress } from '../../kit/backups/take.js';
+import { logProgram } from '../../kit/backups/take.js';
+import type { Steps } from '../../kit/steps.js';
+import { harmless } from '../../kit/steps.js';
 import { pollUntil } from '../../kit/wait.js';
-import { list } from '../../kit/words.js';
-import { type MongoContext, mongoAction } from '../lib/engine.js';
+import { list, some } from '../../kit/words.js';
+import { type MongoContext, mongoAction } from './engine.js';
 
 const AS_DATA_ACCOUNT = { account: 'data' } as const;
 const MAJORITY = { writeConcern: { w: 'majority' } };
@@ -33,40 +34,17 @@ async function dropIfOurs(primary: MongoChanger, db: string, run: string): Promi
   return true;
 }
 
-/** An oplog can be replayed only under the original names, so that is done away from the cluster. */
-export const replayOplog = mongoAction(
-  'replay-oplog',
-  async ({ backup, db }: { backup: string; db?: string }, context) => {
-    const { cluster, run } = context;
-    const [{ catalogue, manifest }, rebuilt] = [
-      await openSource(backup, context),
-      await Catalogue.open(cluster, 'rebuilt'),
-    ];
-    await takeOnce(context, rebuilt, async () =>
-      withScratch(cluster, await scratchMongo(cluster), context.signal, async (_, { socket, signal }) => {
-        const archive = catalogue.read(backup, manifest.data as StoredFile, (fraction) =>
-          context.progress({ text: 'loading the scratch server', fraction }),
-        );
-        await load({ cluster, socket }, 'all, with the oplog', archive, signal);
-        const copy = withDumpProgress(dump({ cluster, socket }, db ? { db } : 'all', signal), context);
-        const { method, member, at, position, databases } = manifest;
-        return {
-          method,
-          member,
-          at,
-          position,
-          databases,
-          data: await rebuilt.write(run, 'dump.archive', copy, manifest.bytes),
-        };
-      }),
-    );
-    return { summary: `The copy is consistent as of oplog position ${manifest.position}.` };
-  },
-);
+interface LoadArgs extends Target {
+  primary: string;
+  /** Absent for what this run has rebuilt. */
+  backup?: string;
+  /** A member is left out, so an index does not wait for every member's vote. */
+  byMajority?: boolean;
+}
 
 export const loadDatabase = mongoAction(
   'load-database',
-  async ({ primary, db, as, backup }: Target & { primary: string; backup?: string }, context) => {
+  async ({ primary, db, as, backup, byMajority }: LoadArgs, context) => {
     const [writer, began] = [context.connections.of(primary), performance.now()];
     const { catalogue, manifest } = await openSource(backup, context);
     if (!(await dropIfOurs(writer, as, context.run)))
@@ -84,7 +62,8 @@ export const loadDatabase = mongoAction(
       confirmedAt = Date.now();
     });
     logProgram(context, primary, `mongorestore: the collections of ${db}, into ${as}`);
-    await load({ cluster: context.cluster, member: primary }, { db, as }, confirmed, context.signal);
+    const loading = load({ cluster: context.cluster, member: primary }, { db, as }, confirmed, context.signal);
+    await (byMajority ? loweringQuorums(loading, writer, as) : loading);
     const loaded = (await collectionsOf(writer, as)).filter((name) => !name.startsWith('system.')).length - 1;
     const text = `${count(loaded, 'collection')} as ${as}, in ${formatDuration(performance.now() - began)}`;
     return { summary: `Loaded ${text}.`, figures: [{ label: 'Loaded', text, value: loaded }] };
@@ -126,4 +105,37 @@ function primaryAmong(members: string[], { connections }: MongoContext): Promise
     return isWritablePrimary ? name : Promise.reject();
   });
   return Promise.any(asking).catch(() => undefined);
+}
+
+/** mongorestore has no option for it, so each index build is changed once it has begun. */
+async function loweringQuorums(loading: Promise<void>, primary: MongoChanger, db: string): Promise<void> {
+  const [done, lowered] = [loading.then(() => true), new Set<string>()];
+  while (!(await Promise.race([done, sleep(CONFIRM_EVERY_MS, false)]))) {
+    // A build may end, or not have begun, by the time that it is changed. If the server is lost, the load says so.
+    for (const { collection, indexNames } of await readIndexBuilds(primary, db).catch(() => [])) {
+      if (lowered.has(collection)) continue;
+      await primary.change(db, { setIndexCommitQuorum: collection, indexNames, commitQuorum: 'majority' }).then(
+        () => lowered.add(collection),
+        () => undefined,
+      );
+    }
+  }
+}
+
+export function loadSteps(
+  targets: Target[],
+  { primary, members, without, backup }: { primary: string; members: string[]; without: string[]; backup?: string },
+): Steps {
+  const [names, byMajority] = [targets.map(({ as }) => as), without.length > 0];
+  return [
+    targets.map(({ db, as }, index) => ({
+      ...loadDatabase.call(`Load ${db} into ${as} on ${primary}`, [primary], { db, as, primary, backup, byMajority }),
+      undo: dropLoaded.call(`Drop ${as}`, members, { primary, as }),
+      checkpoint: index === targets.length - 1,
+      lengthy: 'restarts',
+    })),
+    harmless(markLoaded.call(`Mark ${some(names)} as complete`, members, { primary, names }), {
+      cancelLeaves: describeUnmarked(names),
+    }),
+  ];
 }

@@ -1,4 +1,4 @@
-import { type Bytes, wholeLines } from '../streams.js';
+import { type Bytes, wholeLines } from '../../streams.js';
 
 const NEWLINE = 10;
 const SEMICOLON = 59;
