@@ -1,7 +1,9 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { fileSize } from '../../infra/lab/mongo-workload.js';
 
 export const TEST_COMMANDS = ['--setParameter=enableTestCommands=1'];
+/** Unlike expect.poll, vi.waitFor also works while a file is being set up. */
+const PATIENCE = { timeout: 60_000, interval: 50 };
 const PAUSE = 'pauseCompactCommandBeforeWTCompact';
 
 export const failPoint = (member, name, mode, data = {}) => member.admin({ configureFailPoint: name, mode, data });
@@ -49,7 +51,10 @@ export async function reconfigureSet(set, changes) {
   if (JSON.stringify(members) === JSON.stringify(config.members)) return;
   await primary.admin({ replSetReconfig: { ...config, members, version: config.version + 1 } });
   for (const member of set.members)
-    await expect.poll(async () => (await member.anonymously({ hello: 1 })).setVersion).toBe(config.version + 1);
+    await vi.waitFor(
+      async () => expect((await member.anonymously({ hello: 1 })).setVersion).toBe(config.version + 1),
+      PATIENCE,
+    );
 }
 
 /** Makes the set as good as new, with its first member as the primary. */
@@ -62,12 +67,10 @@ export async function resetMongoSet(set) {
   await set.awaitHealthy();
   await reconfigureSet(set, Object.fromEntries(set.members.map(({ name }) => [name, { priority: 1 }])));
   const [first] = set.members;
-  await expect
-    .poll(async () => {
-      if ((await set.primary()) !== first) await first.admin({ replSetStepUp: 1 }).catch(() => {});
-      return primaryName(set);
-    })
-    .toBe(first.name);
+  await vi.waitFor(async () => {
+    if ((await set.primary()) !== first) await first.admin({ replSetStepUp: 1 }).catch(() => {});
+    expect(await primaryName(set)).toBe(first.name);
+  }, PATIENCE);
   await set.awaitHealthy();
   const { databases } = await first.admin({ listDatabases: 1, nameOnly: true });
   for (const { name } of databases.filter(({ name }) => !['admin', 'config', 'local'].includes(name)))

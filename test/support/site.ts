@@ -33,9 +33,11 @@ export class Site {
       mysql && (mysql === true ? sharedMysql() : MysqlSet.start(this.lab, { tls: !proxied, ...mysql })),
       mongo && sharedMongo(),
     ]);
+    if (this.set) this.set.tls = !proxied;
+    // The last test of another file may have left a shared member down.
+    await Promise.all([mysql === true && resetSet(this.set), this.mongo && resetMongoSet(this.mongo)]);
     if (this.mongo) this.clusters.events = this.mongo.config;
     if (!this.set) return;
-    this.set.tls = !proxied;
     this.clusters.orders = proxied ? await behindProxies(this.lab, this.set, this.proxies) : this.set.config;
   }
 
