@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { cp, mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import mysql from 'mysql2/promise';
 import { $ } from 'zx/core';
@@ -112,6 +112,15 @@ export class MysqlServer {
       log: join(this.folder, 'mysqld.log'),
     });
     await this.process.awaitReady(`MySQL ${this.name}`, () => this.sql('SELECT 1').then(Boolean, () => false));
+  }
+
+  /** Starts it again with no data, and so no accounts. It keeps its UUID. */
+  async reinstall(): Promise<void> {
+    await this.stop();
+    const data = join(this.folder, 'data');
+    for (const name of await readdir(data)) if (name !== 'auto.cnf') await rm(join(data, name), { recursive: true });
+    await cp(await templateFor(this.series), data, { recursive: true });
+    await this.launch();
   }
 
   /** Runs one or more statements as root. */

@@ -17,19 +17,28 @@ export async function rememberSettings(member) {
   member.optionFile = readFileSync(join(member.folder, 'my.cnf'));
 }
 
-/** Some take effect slowly, in a certain order, or only with a restart, and a restart is right for them all. */
-async function restoreSettings(member) {
+/**
+ * For a member that files share. Its old data is not used again, since now and then mysqld 8.4.2 cannot start after a
+ * kill (it fails an assertion in trx0purge.cc), and every later file would fail too.
+ */
+async function renew(set, member) {
+  writeFileSync(join(member.folder, 'my.cnf'), member.optionFile);
+  await member.reinstall();
+  await set.createAccounts(member);
+  await set.createApplication(member);
+  await member.sql(resetLogs(member));
+}
+
+/** Some take effect slowly, in a certain order, or only with a restart, and a new start is right for them all. */
+async function restoreSettings(set, member) {
   const changed = async () =>
     (await member.sql(SETTINGS)).filter(({ name, value }) => member.settings.get(name) !== value);
   for (const { name } of (await changed()).filter(({ name }) => !/^innodb_(buffer_pool_size|redo_log)/.test(name))) {
     const value = member.settings.get(name);
     await member.sql('SET GLOBAL ?? = ?', [name, /^[\d.]+$/.test(value) ? Number(value) : value]).catch(() => {});
   }
-  const file = join(member.folder, 'my.cnf');
-  if ((await changed()).length === 0 && !member.unsupervised && member.optionFile.equals(readFileSync(file))) return;
-  writeFileSync(file, member.optionFile);
-  await member.stop();
-  await member.launch();
+  const sameFile = member.optionFile.equals(readFileSync(join(member.folder, 'my.cnf')));
+  if ((await changed()).length > 0 || member.unsupervised || !sameFile) await renew(set, member);
 }
 
 /** Makes the set as good as new, whatever a test did to it, with db1 as a primary that has never replicated. */
@@ -37,14 +46,14 @@ export async function resetSet(set) {
   await Promise.all(
     set.members.map(async (member) => {
       if (member.process.isRunning) member.process.signal('SIGCONT');
-      else await member.launch();
+      else await (member.settings ? renew(set, member) : member.launch());
       // A test that failed may have left it in the middle of a restart.
       await vi.waitFor(() => member.value('1'), PATIENCE);
       // Every member stops first, or one would apply another's scrubbing on top of its own.
       await member.sql('SET GLOBAL rpl_semi_sync_source_enabled = OFF; STOP REPLICA');
     }),
   );
-  await Promise.all(set.members.map(scrub));
+  await Promise.all(set.members.map((member) => scrub(set, member)));
   const [primary, ...replicas] = set.members;
   await Promise.all(replicas.map((replica) => set.attach(replica, primary)));
   await Promise.all(replicas.map(awaitReplicating));
@@ -52,7 +61,7 @@ export async function resetSet(set) {
 
 const hasClonePlugin = (member) => member.value("EXISTS (SELECT 1 FROM mysql.plugin WHERE name = 'clone')");
 
-async function scrub(member) {
+async function scrub(set, member) {
   const clients = await member.sql(
     "SELECT id FROM information_schema.processlist WHERE user IN ('app', 'dbabot', 'dbabot_data', 'dbabot_shell')",
   );
@@ -73,7 +82,7 @@ async function scrub(member) {
     CREATE TABLE shop.orders (writer CHAR(36) NOT NULL, n INT NOT NULL, PRIMARY KEY (writer, n));
     ${(await hasClonePlugin(member)) ? 'UNINSTALL PLUGIN clone;' : ''}
     ${resetLogs(member)}`);
-  if (member.settings) await restoreSettings(member);
+  if (member.settings) await restoreSettings(set, member);
 }
 
 export const replicaStatus = async (member) => (await member.sql('SHOW REPLICA STATUS'))[0];
