@@ -29,24 +29,29 @@ export async function readChecksum(reader: Reader, table: TableName & { definiti
   return String(Checksum);
 }
 
-/** Compares recorded tables with those of the same names in the database `as`. Returns a phrase for each that differs. */
+export interface Difference extends TableName {
+  how: 'is missing' | 'has another definition' | 'has other rows';
+}
+
+export const describeDifference = (difference: Difference): string => `${describeTable(difference)} ${difference.how}`;
+
+/** Compares recorded tables with those of the same names in the database `as`. */
 export async function findDifferences(
   lanes: Lane[],
   tables: Contents['tables'],
   as: string,
   { signal, onFraction }: { signal: AbortSignal; onFraction?(fraction: number): void },
-): Promise<string[]> {
+): Promise<Difference[]> {
   await Promise.all(lanes.map(prepareToRead));
   const present = new Set(await readTableNames(lanes[0] as Lane, as));
   let done = 0;
-  const found = await onLanes(lanes, tables, signal, async (table, lane) => {
-    const copy = { ...table, db: as };
+  const found = await onLanes(lanes, tables, signal, async (table, lane): Promise<Difference[]> => {
+    const [{ db, name }, copy] = [table, { ...table, db: as }];
     onFraction?.(done++ / tables.length);
-    if (!present.has(table.name)) return `${describeTable(table)} is missing`;
-    if (!areSame(table.db, table, await readDefinition(lane, copy)))
-      return `${describeTable(table)} has another definition`;
+    if (!present.has(name)) return [{ db, name, how: 'is missing' }];
+    if (!areSame(db, table, await readDefinition(lane, copy))) return [{ db, name, how: 'has another definition' }];
     const same = table.checksum === undefined || table.checksum === (await readChecksum(lane, copy));
-    return same ? [] : `${describeTable(table)} has other rows`;
+    return same ? [] : [{ db, name, how: 'has other rows' }];
   });
   return found.flat();
 }

@@ -30,7 +30,6 @@ interface Complaint {
 
 /** Disk full, no such table, no privilege, read-only (twice), no LOAD DATA LOCAL. */
 const NOT_ABOUT_ROWS = [1114, ERRNO.noSuchTable, ERRNO.tableAccessDenied, 1290, 1836, 3948];
-const DEADLOCK = 1213;
 
 export class Lanes {
   /** Committed by this attempt. */
@@ -105,7 +104,7 @@ export class Lanes {
       complaint = { text: first ? `${first.Message} (error ${first.Code})` : 'the server passed it over' };
     } catch (error) {
       if (!(error instanceof ServerError) || hasErrno(error, ...NOT_ABOUT_ROWS)) throw error;
-      complaint = { text: error.message, blocked: hasErrno(error, ERRNO.lockWaitTimeout, DEADLOCK) };
+      complaint = { text: error.message, blocked: hasErrno(error, ERRNO.lockWaitTimeout, ERRNO.deadlock) };
     }
     await lane.write('ROLLBACK', []);
     return { ...complaint, text: withoutValues(complaint.text).replace(/ at row \d+/, '') };

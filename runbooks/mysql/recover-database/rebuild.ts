@@ -1,7 +1,7 @@
 /** The one step that needs a host's disk. It leaves a dump in the backups' storage, so any worker can go on from there. */
 
 import { Catalogue } from '../../../adapters/backups/catalogue.js';
-import type { Contents, DumpedTable } from '../../../adapters/backups/contents.js';
+import type { Contents } from '../../../adapters/backups/contents.js';
 import { bytesIn, dataBytes, type Manifest } from '../../../adapters/backups/manifest.js';
 import { describeChanges } from '../../../adapters/mysql/binlog.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
@@ -16,7 +16,7 @@ import { checkScratchRoom } from '../../kit/backups/survey.js';
 import { takeOnce } from '../../kit/backups/take.js';
 import type { Figure } from '../../kit/plan.js';
 import { linesIn, some } from '../../kit/words.js';
-import { dumpCopy, withBackupOnScratch } from '../lib/backups/on-scratch.js';
+import { dumpCopy, isAmong, withBackupOnScratch } from '../lib/backups/on-scratch.js';
 import { withDataReaders } from '../lib/data-account.js';
 import { mysqlAction } from '../lib/engine.js';
 import type { Chart } from './chart.js';
@@ -83,10 +83,9 @@ async function requireRoom(
   cluster: MysqlCluster,
 ): Promise<void> {
   if (manifest.method === 'clone') return;
-  const isNeeded = ({ db, name }: DumpedTable): boolean =>
-    Boolean(chart.tables?.some((each) => each.db === db && each.table === name));
   // A table's size is recorded without its indexes.
-  const narrow = chart.tables && contents ? 2 * bytesIn(contents.tables.filter(isNeeded)) : Number.POSITIVE_INFINITY;
+  const narrow =
+    chart.tables && contents ? 2 * bytesIn(contents.tables.filter(isAmong(chart.tables))) : Number.POSITIVE_INFINITY;
   const { status, expected, seen } = await checkScratchRoom(
     cluster,
     Math.min(narrow, dataBytes(manifest.databases, chart.databases)),

@@ -4,11 +4,12 @@ import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
 import { readChannels, startReceiver, stopReceiver } from '../../../adapters/mysql/replication.js';
 import { isAcknowledging, readSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { readBoot } from '../../../adapters/mysql/settings.js';
-import { readTransfer, startTransfer, type Transfer } from '../../../adapters/mysql/warm-up.js';
+import { readTransfer, startTransfer } from '../../../adapters/mysql/warm-up.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { pollUntil } from '../../kit/wait.js';
 import { chase } from '../lib/actions/catch-up.js';
+import { awaitTransfer, dumpPool } from '../lib/actions/pool-transfer.js';
 import { restartUnlessDone } from '../lib/actions/restart.js';
 import type { Values } from '../lib/actions/variables.js';
 import { type MysqlContext, mysqlAction } from '../lib/engine.js';
@@ -26,8 +27,6 @@ export interface RestartArgs {
 
 const POLL_MS = 500;
 const CONNECT_MS = 60_000;
-/** The status names a dump by its second, so one that ends in the same second as the last shows no change. */
-const SAME_SECOND_MS = 1200;
 
 /** Waits, saying why, until the set is whole. Only a replica is ever restarted. */
 async function awaitSpare({ member, primary, without }: RestartArgs, context: MysqlContext): Promise<void> {
@@ -43,24 +42,6 @@ async function awaitSpare({ member, primary, without }: RestartArgs, context: My
   }
 }
 
-async function awaitTransfer(
-  member: Changer,
-  what: 'dump' | 'load',
-  context: MysqlContext,
-  earlier?: Transfer,
-): Promise<Transfer> {
-  const began = Date.now();
-  let transfer = await readTransfer(member, what);
-  const ended = async (): Promise<boolean> => {
-    transfer = await readTransfer(member, what);
-    context.progress({ text: `${member.member}: ${transfer.text}` });
-    const fresh = transfer.text !== earlier?.text || Date.now() - began > SAME_SECOND_MS;
-    return fresh && (transfer.state === 'completed' || transfer.state === 'failed');
-  };
-  await pollUntil(ended, Number.POSITIVE_INFINITY, context.signal);
-  return transfer;
-}
-
 export const restartReplica = mysqlAction('restart-replica', async (args: RestartArgs, context) => {
   const prepare = async (): Promise<void> => {
     await awaitSpare(args, context);
@@ -68,9 +49,7 @@ export const restartReplica = mysqlAction('restart-replica', async (args: Restar
     if ((await readWriteMode(member)).writable) throw new Error(`${args.member} is writable, so it was not restarted.`);
     // Otherwise it would come back as a second writable member.
     await ensureFenced(member);
-    const earlier = await readTransfer(member, 'dump');
-    await startTransfer(member, 'dump');
-    const { state, text } = await awaitTransfer(member, 'dump', context, earlier);
+    const { state, text } = await dumpPool(member, context);
     if (state === 'failed') throw new Error(`${args.member} could not dump its buffer pool: ${text}`);
   };
   // A repeat takes any restart since the plan for its own.

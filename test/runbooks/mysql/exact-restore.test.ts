@@ -207,6 +207,17 @@ describe('a difference ends the run partial, and is named', () => {
     );
     expect(await contentOf(db1(), 'shop')).toEqual({ orders: [['a', 7]], t: [[1]] });
   });
+
+  test('a table that is written to during the comparison is not taken for one with a shorter name', async () => {
+    await inStep('CREATE TABLE shop.`orders 2` (id INT PRIMARY KEY)');
+    await backUp(world);
+    const comparing = world.proxies.db1.catch(/CHECKSUM TABLE `shop`.`orders 2`/);
+    const run = await world.approved('restore orders replace=yes');
+    const held = await comparing;
+    await inStep('INSERT INTO shop.`orders 2` VALUES (1)');
+    held.send();
+    await (await run.approveAt('Replace')).reaches('succeeded');
+  });
 });
 
 describe('one table', () => {

@@ -7,7 +7,7 @@ import { readEngine } from '../../../../adapters/mysql/columns.js';
 import { type Connection, identifier, type Reader } from '../../../../adapters/mysql/connection.js';
 import { readDatabases } from '../../../../adapters/mysql/databases.js';
 import { tablespacesOf, withoutDataDirectory } from '../../../../adapters/mysql/dump/definition.js';
-import { findDifferences } from '../../../../adapters/mysql/dump/proof.js';
+import { describeDifference, findDifferences } from '../../../../adapters/mysql/dump/proof.js';
 import { load } from '../../../../adapters/mysql/dump/released.js';
 import { tablesOf } from '../../../../adapters/mysql/dump/released-filter.js';
 import { prepareToRead } from '../../../../adapters/mysql/dump/session.js';
@@ -45,6 +45,12 @@ export interface ScratchCopy extends Pick<Contents, 'differences' | 'unproven'> 
 export const describeUnproven = ({ name }: Manifest): string =>
   `backup ${name} has no checksums of its tables, and may have rounded a FLOAT or a number in JSON, or left a stored column to be computed in another time zone`;
 
+/** No names stand for all. */
+export const isAmong =
+  (names?: Name[]) =>
+  ({ db, name }: DumpedTable): boolean =>
+    names?.some((each) => each.db === db && each.table === name) ?? true;
+
 export async function withBackupOnScratch<Result>(
   wanted: Wanted,
   context: MysqlContext,
@@ -60,8 +66,7 @@ export async function withBackupOnScratch<Result>(
   const archive = isPhysical ? () => catalogue.read(manifest.name, manifest.data as StoredFile, onFraction) : undefined;
   const contents = await catalogue.readContents(manifest);
   const all = contents?.tables.filter(({ db }) => wanted.databases.includes(db));
-  const isNeeded = ({ db, name }: DumpedTable): boolean =>
-    wanted.tables?.some((each) => each.db === db && each.table === name) ?? true;
+  const isNeeded = isAmong(wanted.tables);
   const tablespaces = await readGeneralTablespaces(like);
 
   return withScratch(
@@ -80,7 +85,8 @@ export async function withBackupOnScratch<Result>(
       for (const db of wanted.databases) {
         const own = needed.filter((table) => table.db === db);
         const report = (fraction: number): void => context.progress({ text: `comparing ${db}`, fraction });
-        differences.push(...(await findDifferences(lanes, own, db, { signal: scratch.signal, onFraction: report })));
+        const found = await findDifferences(lanes, own, db, { signal: scratch.signal, onFraction: report });
+        differences.push(...found.map(describeDifference));
       }
       differences.push(...(await completePrograms(server, wanted, context)));
       const unproven = contents ? doubtsOf(needed) : [describeUnproven(manifest)];

@@ -7,42 +7,27 @@ import { ConnectionLost, messageOf } from '../../../../adapters/errors.js';
 import type { MysqlCluster } from '../../../../adapters/mysql/cluster.js';
 import { Connection, type Reader } from '../../../../adapters/mysql/connection.js';
 import { setNow } from '../../../../adapters/mysql/settings.js';
-import {
-  readCachedIndexes,
-  readPool,
-  readTransfer,
-  scanIndex,
-  startTransfer,
-} from '../../../../adapters/mysql/warm-up.js';
+import { readCachedIndexes, readPool, readTransfer, scanIndex } from '../../../../adapters/mysql/warm-up.js';
 import { formatDuration, formatSize } from '../../../../adapters/units.js';
 import type { Step } from '../../../kit/plan.js';
 import { harmless } from '../../../kit/steps.js';
 import { pollUntil } from '../../../kit/wait.js';
 import { namesOf } from '../../../kit/words.js';
+import { dumpPool } from '../actions/pool-transfer.js';
 import { type MysqlContext, mysqlAction } from '../engine.js';
 import type { Side } from './judge.js';
 
 const SHARE = 'innodb_buffer_pool_dump_pct';
 const LISTING_LIMIT_MS = 60_000;
-/** The status names a dump by its second, so one that ends in the same second as the last shows no change. */
-const SAME_SECOND_MS = 1200;
 /** An index that has this much of what the other member has is left alone, and so is a pool that is this full. */
 const ENOUGH = 0.9;
 
 export const listPages = mysqlAction('list-pages', async (args: { donor: string; share: string }, context) => {
   const [donor] = await context.lock(args.donor);
-  const [earlier, began] = [await readTransfer(donor, 'dump'), Date.now()];
   await setNow(donor, SHARE, '100');
-  await startTransfer(donor, 'dump');
-  const ended = async (): Promise<boolean> => {
-    const { state, text } = await readTransfer(donor, 'dump');
-    return (
-      (state === 'completed' || state === 'failed') && (text !== earlier.text || Date.now() - began > SAME_SECOND_MS)
-    );
-  };
-  await pollUntil(ended, LISTING_LIMIT_MS, context.signal);
+  const { text } = await dumpPool(donor, context, LISTING_LIMIT_MS);
   await setNow(donor, SHARE, args.share);
-  return { summary: `${args.donor}: ${(await readTransfer(donor, 'dump')).text}` };
+  return { summary: `${args.donor}: ${text}` };
 });
 
 export const putShareBack = mysqlAction('put-share-back', async (args: { donor: string; share: string }, context) => {
@@ -75,13 +60,16 @@ interface WarmArgs {
 export const warmUp = mysqlAction('warm-up', async (args: WarmArgs, context) => {
   const { member, limitMs } = args;
   const began = Date.now();
-  const trouble = await warm(args, began + limitMs, context).catch((error: unknown) => {
+  const explain = (error: unknown): string => {
     context.signal.throwIfAborted();
     return messageOf(error);
-  });
-  const { usedBytes, bytes } = await readPool(await context.readers.of(member));
-  const text = `${formatSize(usedBytes)} of ${formatSize(bytes)} filled, after ${formatDuration(Date.now() - began)}${trouble ? `: ${trouble}` : ''}`;
-  return { summary: `Buffer pool: ${text}.`, figures: [{ label: `Buffer pool of ${member}`, text, value: usedBytes }] };
+  };
+  const [label, trouble] = [`Buffer pool of ${member}`, await warm(args, began + limitMs, context).catch(explain)];
+  const pool = await context.readers.of(member).then(readPool).catch(explain);
+  if (typeof pool === 'string')
+    return { summary: `It may be cold: ${pool}`, figures: [{ label, text: `may be cold: ${pool}` }] };
+  const text = `${formatSize(pool.usedBytes)} of ${formatSize(pool.bytes)} filled, after ${formatDuration(Date.now() - began)}${trouble ? `: ${trouble}` : ''}`;
+  return { summary: `Buffer pool: ${text}.`, figures: [{ label, text, value: pool.usedBytes }] };
 });
 
 /** Says why it stopped early, if it did. */

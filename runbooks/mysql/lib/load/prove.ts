@@ -1,7 +1,7 @@
 /** Compares what was loaded: with what the backup recorded, and before a swap with production. */
 
 import type { Contents, DumpedTable } from '../../../../adapters/backups/contents.js';
-import { findDifferences } from '../../../../adapters/mysql/dump/proof.js';
+import { describeDifference, findDifferences } from '../../../../adapters/mysql/dump/proof.js';
 import { GtidSet } from '../../../../adapters/mysql/gtid-set.js';
 import { readExecuted, readPurged } from '../../../../adapters/mysql/transactions.js';
 import { count } from '../../../../adapters/units.js';
@@ -40,7 +40,8 @@ export const proveLoaded = mysqlAction('prove-loaded', async (args: ProofArgs, c
   for (const target of args.targets) {
     const onFraction = (fraction: number): void => context.progress({ text: `comparing ${target.as}`, fraction });
     const watch = { signal: context.signal, onFraction };
-    differences.push(...(await findDifferences(lanes, tablesOfTarget(contents, target), target.as, watch)));
+    const found = await findDifferences(lanes, tablesOfTarget(contents, target), target.as, watch);
+    differences.push(...found.map(describeDifference));
   }
   const figures = unprovenFigures([...new Set([...contents.unproven, ...doubtsOf(tables)])]);
   if (differences.length === 0) {
@@ -82,7 +83,9 @@ export const compareUntouched = mysqlAction(
     const found = await findDifferences(lanes, compared, db, { signal: context.signal, onFraction });
     // Production is written to meanwhile.
     await leaveOutChanged();
-    const differences = found.filter((text) => untouched.some(({ name }) => text.startsWith(`${db}.${name} `)));
+    const differences = found
+      .filter((each) => untouched.some(({ name }) => name === each.name))
+      .map(describeDifference);
     if (differences.length > 0)
       throw new Reverted(
         `In production ${some(differences, 10)}, although the binary logs show no change since the copy. So ${manifest.member} had drifted, or production was changed outside the logs. ` +

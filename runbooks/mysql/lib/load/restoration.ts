@@ -40,6 +40,8 @@ export interface Load extends Findings {
   displaced?: string;
   /** Before the swap, what has not changed is compared with production. */
   compares: boolean;
+  /** It is a dump of format 1. */
+  isReleased: boolean;
   /** The databases that the primary has. */
   taken: string[];
 }
@@ -110,7 +112,7 @@ export async function planLoad(
   const names = targets.map((target) => target.as);
   const displaced = replaces ? freeName(replaces, 'displaced', [...taken, ...names]) : undefined;
   const args = { ...request, free: displaced ? [...names, displaced] : names };
-  return { checks, facts, args, destination, targets, displaced, compares, taken };
+  return { checks, facts, args, destination, targets, displaced, compares, isReleased, taken };
 }
 
 export function warnOfParents({ targets, displaced }: Load, { databases }: Manifest): Check[] {
@@ -125,7 +127,7 @@ export function warnOfParents({ targets, displaced }: Load, { databases }: Manif
   ];
 }
 
-export function describeLoad({ destination, targets, displaced }: Load, { databases }: Manifest): string[] {
+export function describeLoad({ destination, targets, displaced, isReleased }: Load, { databases }: Manifest): string[] {
   const size = (db: string): string => formatSize(databases.find(({ name }) => name === db)?.bytes ?? 0);
   const { db, as, table } = targets[0] as Target;
   const loaded = table
@@ -140,7 +142,7 @@ export function describeLoad({ destination, targets, displaced }: Load, { databa
       ? 'Views, triggers and routines follow, and events, disabled.'
       : 'Views, triggers, routines and events are left out, since they would act on the original.';
   return [
-    `${destination.primary.name} (primary): gets ${loaded}. ${rest} local_infile is on meanwhile.`,
+    `${destination.primary.name} (primary): gets ${loaded}. ${rest}${isReleased ? '' : ' local_infile is on meanwhile.'}`,
     ...destination.effects,
   ];
 }
