@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
+import { freePort } from '../../infra/servers/supervised.js';
 import { withFolders } from '../support/data.js';
 import { copyRunbooks } from '../support/own-runbooks.js';
 import { SqlProxy } from '../support/sql-proxy.js';
@@ -22,6 +23,7 @@ export const useDrillWorld = (engine) =>
     async setUp(world) {
       const { lab, clusters, proxies, set, mongo } = world;
       await withFolders(world);
+      world.settings.scratch.address = `127.0.0.1:${await freePort()}`;
       world.settings.runbooks = [copyRunbooks(lab.subfolder('runbooks'))];
       const hosts = await Hosts.start(world);
       Object.assign(world, { hosts, servers: set || mongo });

@@ -165,6 +165,31 @@ const recoverDatabase = onMysql({
   },
 });
 
+const recoverTable = onMysql({
+  name: 'recover-database, one table with replace',
+  commandFor: () => `recover-database orders db=books table=bar skip=${skip} replace=yes`,
+  pick: at(
+    /rebuild-database.* COUNT/,
+    /load-database.* LOAD DATA/,
+    /swap-tables.* LOCK TABLES/,
+    /swap-tables.* RENAME TABLE/,
+    /tidy-swap.* DROP DATABASE/,
+  ),
+  async prepare(world) {
+    await backedUp(world);
+    ({ emptying: skip } = await MISTAKE.make(world.db('db1')));
+    return async (_, card) => {
+      await dropMarker(world, card);
+      const [{ bar }, swapped] = [MISTAKE.recovered, isDone(card, 'Swap')];
+      await expectEverywhere(world.set, 'books', swapped ? { ...MISTAKE.damaged, bar } : MISTAKE.damaged);
+      if (swapped) await expectEverywhere(world.set, 'books_displaced', { bar: MISTAKE.damaged.bar });
+      else if (isDone(card, 'Load')) await expectEverywhere(world.set, 'books_restored', { bar });
+      else expect(await databasesOn(world.db('db1'))).toEqual(['books', 'other', 'shop']);
+      await expectNoScratch(world);
+    };
+  },
+});
+
 const importTable = onMysql({
   name: 'import-table',
   command: 'import-table orders table=shop.t file=rows.csv columns=id,v threads=2',
@@ -196,4 +221,4 @@ const importTable = onMysql({
   },
 });
 
-export const DATA_SCENARIOS = [backup, cloneBackup, verifyBackup, restore, recoverDatabase, importTable];
+export const DATA_SCENARIOS = [backup, cloneBackup, verifyBackup, restore, recoverDatabase, recoverTable, importTable];

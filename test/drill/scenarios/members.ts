@@ -3,7 +3,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { replicaStatus } from '../../support/mysql.js';
+import { backUp, emptyFolders, expectNoScratch } from '../../support/data.js';
+import { installClone, replicaStatus } from '../../support/mysql.js';
 import { withChanges } from '../points.js';
 import { askAgain, onMysql } from './on-mysql.js';
 
@@ -29,6 +30,24 @@ export const rebuild = onMysql({
   command: 'rebuild-replica orders member=db3',
   pick: withChanges(({ place }) => place.endsWith('.clone')),
   prepare: ({ set }) => expectWipes(countWipes(set.member('db3'))),
+});
+
+let seed;
+
+const rebuildFromBackup = onMysql({
+  name: 'rebuild-replica, from a backup',
+  commandFor: () => `rebuild-replica orders member=db3 from=${seed.id}`,
+  pick: (points) => rebuild.pick(points).filter(({ place }) => /clone|warm/.test(place)),
+  async prepare(world) {
+    emptyFolders(world);
+    await installClone(world.db('db2'));
+    seed = await backUp(world, 'backup orders member=db2 method=clone');
+    const expectOneWipe = expectWipes(countWipes(world.db('db3')));
+    return async (state, card) => {
+      expectOneWipe(state, card);
+      await expectNoScratch(world);
+    };
+  },
 });
 
 async function withWrite({ set }, statements) {
@@ -81,4 +100,4 @@ const create = onMysql({
   outcome: (_, card) => ({ out: attached(card) ? ['db3'] : ['db2', 'db3'] }),
 });
 
-export const MEMBER_SCENARIOS = [rebuild, add, rejoin, remove, create];
+export const MEMBER_SCENARIOS = [rebuild, rebuildFromBackup, add, rejoin, remove, create];

@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { beforeEach, expect, test } from 'vitest';
 import { readCachedIndexes } from '../../../adapters/mysql/warm-up.js';
@@ -55,6 +56,13 @@ test('a clone of a replica is restored, recovered and verified through a scratch
   await db1().sql('CREATE TABLE shop.plain (id INT) ENGINE = MyISAM');
   await world.set.awaitInStep(db1());
   expect(await world.refused('backup orders method=clone member=db2')).toMatch(/Only InnoDB tables.*shop.plain/s);
+});
+
+test('a physical backup that was stored in format 2 is restored and proven', async () => {
+  cpSync(join(import.meta.dirname, '../../fixtures/backups-v2-clone'), world.folders.backups, { recursive: true });
+  const run = await (await world.approved('restore orders db=shop')).reaches('succeeded');
+  expect(run.text).toContain('Proven: the checksum and the definition of 3 tables');
+  await expectEverywhere(world.set, 'shop_restored', BACKED_UP);
 });
 
 test('a replica is rebuilt from a clone and warmed like its neighbour, while the logs since are there', async () => {
