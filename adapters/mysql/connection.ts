@@ -75,6 +75,8 @@ const CONNECT_TIMEOUT_MS = 3000;
 const STATEMENT_TIMEOUT_MS = 10_000;
 
 const DRIVER_OPTIONS = {
+  // A stack for each statement is costly, and the driver's errors are replaced anyway.
+  trace: false,
   connectTimeout: CONNECT_TIMEOUT_MS,
   connectAttributes: { program_name: 'dbabot' },
   supportBigNumbers: true,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { createReadStream, existsSync } from 'node:fs';
-import { link, mkdir, open, readdir, realpath, rename, rm, rmdir, stat, statfs } from 'node:fs/promises';
-import { dirname, join, relative, sep } from 'node:path';
+import { createReadStream, existsSync, type Stats } from 'node:fs';
+import { link, lstat, mkdir, open, readdir, realpath, rename, rm, rmdir, stat, statfs } from 'node:fs/promises';
+import { basename, dirname, join, relative, sep } from 'node:path';
 import { BLOCK_BYTES, type Bytes, bytesOf } from '../streams.js';
 import { OutsideStore, requireInside, type Store, type StoredObject } from './store.js';
 
@@ -26,12 +26,25 @@ async function flush(path: string): Promise<void> {
   await handle.close();
 }
 
+const objectOf = (key: string, info?: Stats): StoredObject | undefined =>
+  info?.isFile()
+    ? { key, bytes: info.size, modifiedAt: info.mtime.toISOString(), version: `${info.size}-${info.mtimeMs}` }
+    : undefined;
+
 export class FolderStore implements Store {
   constructor(private readonly root: string) {}
 
   async list(folder: string): Promise<StoredObject[]> {
     const names = await readdir(this.pathOf(folder), { recursive: true }).catch(ifMissing);
-    const found = await Promise.all((names ?? []).map((name) => this.stat(`${folder}/${name}`)));
+    // A backup has a file for each table, so the links on the way are followed once for each folder.
+    const parents = new Map<string, Promise<string>>();
+    const describe = async (key: string): Promise<StoredObject | undefined> => {
+      const parent = parents.get(dirname(key)) ?? this.follow(dirname(key));
+      parents.set(dirname(key), parent);
+      const info = await parent.then((path) => lstat(join(path, basename(key)))).catch(ifMissing);
+      return info?.isSymbolicLink() ? this.stat(key) : objectOf(key, info);
+    };
+    const found = await Promise.all((names ?? []).map((name) => describe(`${folder}/${name}`)));
     return found.filter((each) => each !== undefined);
   }
 
@@ -39,8 +52,7 @@ export class FolderStore implements Store {
     const info = await this.follow(key)
       .then((path) => stat(path))
       .catch(ifMissing);
-    if (!info?.isFile()) return undefined;
-    return { key, bytes: info.size, modifiedAt: info.mtime.toISOString(), version: `${info.size}-${info.mtimeMs}` };
+    return objectOf(key, info);
   }
 
   async *read(key: string): Bytes {

@@ -10,10 +10,11 @@ export async function startProduct(
   command: 'start' | 'bot' | 'worker',
   configFile: string,
   env?: NodeJS.ProcessEnv,
+  cli: string = CLI,
 ): Promise<Supervised> {
   const log = join(lab.subfolder('logs'), `${command}-${randomUUID()}.log`);
   const product = lab.own(
-    new Supervised({ command: process.execPath, args: [CLI, command, '--config', configFile], log }, env),
+    new Supervised({ command: process.execPath, args: [cli, command, '--config', configFile], log }, env),
   );
   await product.awaitReady(`dbabot ${command}`, async () => product.output.includes('dbabot is ready'));
   return product;

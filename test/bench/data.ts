@@ -4,28 +4,12 @@ import { join } from 'node:path';
 import { $ } from 'zx/core';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { foldersOf, mysqld, mysqldump } from '../../infra/lab/programs.js';
-import { median, peakMegabytes, show, target } from './report.js';
+import { inTurns, median, peakMegabytes, show, target } from './report.js';
+import { linesOf, loadLines, OPTIONS, TABLE } from './rows.js';
 import { startStage } from './stage.js';
 
 const ROWS = 2_000_000;
 const ROUNDS = 5;
-const TABLE = `CREATE TABLE shop.t (id BIGINT PRIMARY KEY, customer INT NOT NULL, placed DATETIME NOT NULL,
-  total DECIMAL(10,2) NOT NULL, note VARCHAR(100) NOT NULL, KEY (customer))`;
-const OPTIONS = ['innodb-buffer-pool-size=2G', 'innodb-redo-log-capacity=2G', 'local-infile=ON'];
-const two = (number) => String(number).padStart(2, '0');
-
-function* linesOf(rows) {
-  yield 'id,customer,placed,total,note\n';
-  for (let first = 1; first <= rows; first += 10_000) {
-    const lines = Array.from({ length: 10_000 }, (_, index) => {
-      const id = first + index;
-      const mixed = Math.imul(id, 2654435761) >>> 0;
-      const placed = `2026-${two((id % 12) + 1)}-${two((id % 28) + 1)} 12:${two(id % 60)}:00`;
-      return `${id},${mixed % 100_000},${placed},${mixed % 9999}.${two(id % 100)},"order ${mixed.toString(36)}, sent by post"\n`;
-    });
-    yield lines.join('');
-  }
-}
 
 async function begin(lab, size, files, { settings: more, ...stageOptions } = {}) {
   const set = await MysqlSet.start(lab, { size, options: OPTIONS });
@@ -43,7 +27,7 @@ async function begin(lab, size, files, { settings: more, ...stageOptions } = {})
     set,
     stage,
     pathOf: (rows) => join(imports, `${rows}.csv`),
-    run: async (command) => (await stage.approve((await stage.request(command)).card)).ms,
+    run: stage.run,
     async emptyTable() {
       await primary.sql(`DROP TABLE IF EXISTS shop.t; ${TABLE}`);
       await set.awaitInStep(primary);
@@ -58,24 +42,20 @@ export async function benchImport(lab, size = 1) {
   const [primary] = set.members;
   const checksums = new Set();
   async function plain() {
-    const [connection, began] = [await primary.connect(), performance.now()];
-    await connection.query({
-      sql: `LOAD DATA LOCAL INFILE 'rows' INTO TABLE shop.t FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"' IGNORE 1 LINES`,
-      infileStreamFactory: () => createReadStream(pathOf(ROWS)),
-    });
+    const began = performance.now();
+    await loadLines(primary, () => createReadStream(pathOf(ROWS)));
     const onPrimary = performance.now() - began;
-    await Promise.all([connection.end(), set.awaitInStep(primary)]);
+    await set.awaitInStep(primary);
     return { onPrimary, everywhere: performance.now() - began };
   }
-  const times = { plain: [], dbabot: [] };
-  const tools = { plain, dbabot: () => run(`import-table orders table=shop.t file=${ROWS}.csv`) };
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const name of round % 2 ? ['dbabot', 'plain'] : ['plain', 'dbabot']) {
-      await emptyTable();
-      times[name].push(await tools[name]());
-      checksums.add((await set.members.at(-1).sql('CHECKSUM TABLE shop.t'))[0].Checksum);
-    }
-  }
+  const times = await inTurns(
+    ROUNDS,
+    { plain, dbabot: () => run(`import-table orders table=shop.t file=${ROWS}.csv`) },
+    {
+      before: emptyTable,
+      after: async () => checksums.add((await set.members.at(-1).sql('CHECKSUM TABLE shop.t'))[0].Checksum),
+    },
+  );
   if (checksums.size !== 1) throw new Error('The two ways of loading left different rows.');
 
   const megabytes = Math.round(statSync(pathOf(ROWS)).size / 2 ** 20);

@@ -8,7 +8,9 @@ import { benchCompact } from './compact.js';
 import { benchDataMemory, benchImport } from './data.js';
 import { benchLoad } from './load.js';
 import { benchMha } from './mha.js';
+import { benchMydumper, LARGE_TABLE, SMALL_TABLES } from './mydumper.js';
 import { benchRebuild } from './rebuild.js';
+import { benchRecovery } from './recovery.js';
 import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
 import { benchWarm } from './warm.js';
@@ -34,6 +36,9 @@ const BENCHMARKS = {
   'shell-pause': inVitest('shell-pause'),
   import: benchImport,
   'import-replicated': (lab) => benchImport(lab, 2),
+  mydumper: (lab) => benchMydumper(lab, LARGE_TABLE),
+  'mydumper-small-tables': (lab) => benchMydumper(lab, SMALL_TABLES),
+  recovery: benchRecovery,
   'data-memory': benchDataMemory,
   'data-memory-bucket': async (lab) => benchDataMemory(lab, { backups: { s3: (await startBucket(lab)).config } }),
 };

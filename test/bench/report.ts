@@ -26,3 +26,24 @@ export function target(label, value, limit, unit) {
 
 export const peakMegabytes = ({ pid }) =>
   Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+
+/** What each way returns, by its name. They take turns at going first. */
+export async function inTurns(rounds, ways, { before, after } = {}) {
+  const names = Object.keys(ways);
+  const results = Object.fromEntries(names.map((name) => [name, []]));
+  for (let round = 0; round < rounds; round++) {
+    for (const name of round % 2 ? names.toReversed() : names) {
+      await before?.();
+      results[name].push(await ways[name]());
+      console.log(`  Round ${round + 1}, ${name}:`, results[name].at(-1));
+      await after?.();
+    }
+  }
+  return results;
+}
+
+export async function timeOf(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}

@@ -20,14 +20,14 @@ const gateOf = (card) => buttonsOf(card.blocks)[0]?.value;
  * `dbabot start` as users run it, or with `apart` a bot, a worker and Temporal, driven through the local Slack. Times
  * are taken when Slack gets the card.
  */
-export async function startStage(lab, clusters, { apart = false, settings = {} } = {}) {
+export async function startStage(lab, clusters, { apart = false, settings = {}, cli } = {}) {
   const slack = lab.own(await LocalSlack.start());
   slack.rateLimits = undefined;
   const configFile = join(lab.folder, 'dbabot.yaml');
   const temporal = apart ? { address: lab.own(await TemporalServer.start(lab.subfolder('temporal'))).address } : {};
   const config = { slack: slack.config, roles: ROLES, temporal, clusters, ...settings };
   await writeFile(configFile, stringify(config, { aliasDuplicateObjects: false }));
-  const start = (command) => startProduct(lab, command, configFile);
+  const start = (command) => startProduct(lab, command, configFile, undefined, cli);
   const [bot, worker] = await Promise.all((apart ? ['bot', 'worker'] : ['start']).map(start));
 
   async function cardThatIs(state, passedGate) {
@@ -55,14 +55,28 @@ export async function startStage(lab, clusters, { apart = false, settings = {} }
     return records.reduce((sum, { kind, at }) => sum + Date.parse(at) * (kind === 'outcome' ? 1 : -1), 0);
   }
 
+  const request = (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`));
+  const approve = (card, until = 'succeeded') =>
+    timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card));
+
+  /** From each Approve to the next card, so without the waits for approval. */
+  async function run(command, gates = 1) {
+    let [{ card }, total] = [await request(command), 0];
+    for (let left = gates; left > 0; left--) {
+      const next = await approve(card, left > 1 ? 'awaiting-approval' : 'succeeded');
+      [card, total] = [next.card, total + next.ms];
+    }
+    return total;
+  }
+
   return {
     slack,
     bot,
     worker,
     start,
     timeInSteps,
-    request: (command) => timed('awaiting-approval', () => slack.command(USERS.operator, `/dba ${command}`)),
-    approve: (card, until = 'succeeded') =>
-      timed(until, () => slack.press(USERS.approver, card, 'approve'), gateOf(card)),
+    request,
+    approve,
+    run,
   };
 }

@@ -6,6 +6,7 @@ import { bytesIn } from '../../../../adapters/backups/manifest.js';
 import { onLanes } from '../../../../adapters/lanes.js';
 import { ERRNO, hasErrno, quoted, ServerError } from '../../../../adapters/mysql/connection.js';
 import { readTableNames } from '../../../../adapters/mysql/databases.js';
+import { parentsOf } from '../../../../adapters/mysql/dump/definition.js';
 import { loadStatement } from '../../../../adapters/mysql/dump/script.js';
 import { type Lane, prepareToLoad, UTC } from '../../../../adapters/mysql/dump/session.js';
 import { type Bytes, wholeLines } from '../../../../adapters/streams.js';
@@ -38,27 +39,41 @@ export async function fillTables(filling: Filling): Promise<void> {
   await Promise.all(lanes.map((lane) => prepareToLoad(lane).then(() => lane.query(`USE ${quoted(as)}`))));
   const present = new Set(await readTableNames(lanes[0] as Lane, as));
   const missing = tables.filter(({ name }) => !present.has(name));
-  const filler = new Filler(filling);
-  try {
-    // One at a time, since tables that refer to each other would deadlock.
-    await onLanes(lanes.slice(0, 1), missing, signal, async (table, lane) => {
+  const [filler, related] = [new Filler(filling), relatedAmong(tables)];
+  const createOn = (creators: Lane[], some: DumpedTable[]): Promise<unknown> =>
+    onLanes(creators, some, signal, async (table, lane) => {
       await filling.pace(0);
-      await create(table, lane);
+      await lane.write(table.definition, []);
     });
+  try {
+    await createOn(
+      lanes,
+      missing.filter(({ name }) => !related.has(name.toLowerCase())),
+    );
+    // One at a time, since tables that refer to each other would deadlock.
+    await createOn(
+      lanes.slice(0, 1),
+      missing.filter(({ name }) => related.has(name.toLowerCase())),
+    );
     await onLanes(lanes, filler.tasks, signal, (task, lane) => task(lane));
   } catch (error) {
     throw error instanceof ServerError ? new ServerError(withoutValues(error.message), error.errno) : error;
   }
 }
 
-async function create({ definition }: DumpedTable, lane: Lane): Promise<void> {
-  await lane.query('SET SESSION time_zone = ?', [UTC]);
-  await lane.write(definition, []);
-}
+/** The names at either end of a foreign key, in lower case. */
+const relatedAmong = (tables: DumpedTable[]): Set<string> =>
+  new Set(
+    tables
+      .flatMap((child) => parentsOf(child).flatMap(({ table }) => [child.name, table]))
+      .map((name) => name.toLowerCase()),
+  );
 
 class Filler {
   private readonly numbers: Map<Piece, number>;
   private readonly totalBytes: number;
+  /** Each lane begins in UTC. */
+  private readonly zones = new Map<Lane, string>();
   private readBytes = 0;
 
   constructor(private readonly filling: Filling) {
@@ -78,6 +93,11 @@ class Filler {
 
   private doneOf(piece: Piece): number {
     return this.filling.ledger?.done.get(this.numbers.get(piece) as number) ?? 0;
+  }
+
+  private async setZone(lane: Lane, zone: string): Promise<void> {
+    if ((this.zones.get(lane) ?? UTC) !== zone) await lane.query('SET SESSION time_zone = ?', [zone]);
+    this.zones.set(lane, zone);
   }
 
   private async note(lane: Lane, piece: Piece, bytes: number): Promise<void> {
@@ -104,7 +124,8 @@ class Filler {
   private async loadAfresh(table: DumpedTable, lane: Lane): Promise<void> {
     if ((await lane.query(`SELECT 1 FROM ${quoted(table.name)} LIMIT 1`)).length > 0) {
       await lane.write(`DROP TABLE ${quoted(table.name)}`, []);
-      await create(table, lane);
+      await this.setZone(lane, UTC);
+      await lane.write(table.definition, []);
     }
     for (const piece of table.pieces)
       for await (const { rows } of this.batchesOf(piece, 0, lane)) await this.send(table, piece, rows, lane);
@@ -118,7 +139,7 @@ class Filler {
 
   /** The last comes only once the file's checksum has been found right. */
   private async *batchesOf(piece: Piece, from: number, lane: Lane): AsyncGenerator<{ rows: Buffer; reached: number }> {
-    await lane.query('SET SESSION time_zone = ?', [piece.zone]);
+    await this.setZone(lane, piece.zone);
     let seen = 0;
     const source = this.filling.read(piece, (fraction) => {
       this.readBytes += (fraction - seen) * piece.bytes;
