@@ -6,6 +6,16 @@ import type { Place } from './storage/store.js';
 export interface Account {
   user: string;
   password: Secret;
+  /** MongoDB: the client certificate is the login, and `user` is its subject. */
+  byCertificate?: boolean;
+}
+
+/** What dbabot shows to a server that asks for a certificate: as PEM text, and as files for other programs. */
+export interface ClientCertificate {
+  cert: string;
+  key: Secret;
+  certFile: string;
+  keyFile: string;
 }
 
 export interface Member {
@@ -59,7 +69,10 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   tls: 'verify' | 'required' | 'off';
   /** PEM text. Without it, `verify` trusts the authorities that Node.js trusts. */
   ca?: string;
+  client?: ClientCertificate;
   maxLagMs: number;
+  /** Such as /dba, for advice on what to type. */
+  slashCommand: string;
   hooks: Partial<Record<HookName, Hook>>;
   /** The checkup's rules that are not applied. */
   silencedRules: string[];
@@ -82,6 +95,10 @@ export interface Statement {
   /** The end of what a program wrote. */
   output?: string;
 }
+
+/** As Node.js takes it. */
+export const presenting = (client?: ClientCertificate): { cert?: string; key?: string } =>
+  client ? { cert: client.cert, key: client.key.reveal() } : {};
 
 export function memberOf<Each extends Member>(cluster: ClusterBase<Each>, name: string): Each {
   const member = cluster.members.find((candidate) => candidate.name === name);

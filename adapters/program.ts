@@ -13,7 +13,7 @@ export interface Invocation {
   cwd?: string;
   /** For standard input, through a real pipe. */
   input?: Secret;
-  /** Up to two files that have no name, which the program opens as `FILE_PATHS`. */
+  /** Up to three files that have no name, which the program opens as `FILE_PATHS`. */
   files?: Secret[];
   /** Connects its standard input or output to the worker, for any amount of data. */
   streams?: 'input' | 'output';
@@ -32,9 +32,9 @@ export interface Ended {
 /** The worker's own environment holds its secrets, so a program gets no more of it than this. */
 const INHERITED = ['PATH', 'HOME', 'USER', 'LOGNAME', 'LANG', 'LC_ALL', 'TZ', 'TMPDIR', 'SSH_AUTH_SOCK'];
 const KEPT_BYTES = 16 * 1024;
-export const FILE_PATHS = ['/dev/fd/3', '/dev/fd/4'] as const;
+export const FILE_PATHS = ['/dev/fd/3', '/dev/fd/4', '/dev/fd/5'] as const;
 /** zx keeps all that passes through a standard descriptor in memory, so data goes through this one. */
-const STREAM_FD = 5;
+export const STREAM_FD = 6;
 
 async function openNameless(text = ''): Promise<FileHandle> {
   const path = join(tmpdir(), `dbabot-${randomUUID()}`);

@@ -1,4 +1,5 @@
 /** A throw-away database server on the worker's host. It has no port, only a socket in a private folder. */
+
 import { once } from 'node:events';
 import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
@@ -6,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterBase } from './cluster.js';
-import { lastLine, Program } from './program.js';
+import { lastLine, Program, STREAM_FD } from './program.js';
 import { freeBytesAt } from './storage/folder.js';
 import { formatSize } from './units.js';
 
@@ -39,7 +40,7 @@ const PREPARED = 'prepared';
 const KEEPER = `
 folder=$1 sockets=$2; shift 2
 set -m
-{ until [ -e "$folder/${PREPARED}" ]; do sleep 0.05; done; exec "$@"; } </dev/null 5>&- &
+{ until [ -e "$folder/${PREPARED}" ]; do sleep 0.05; done; exec "$@"; } </dev/null ${STREAM_FD}>&- &
 server=$!
 trap 'kill -9 -- -$server 2>/dev/null; wait 2>/dev/null; rm -rf -- "$folder" "$sockets"' EXIT
 trap exit TERM INT HUP

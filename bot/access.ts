@@ -2,33 +2,24 @@ import type { WebClient } from '@slack/web-api';
 import { LRUCache } from 'lru-cache';
 import type { Person } from '../workflows/contract/request.js';
 import { type ClusterPolicy, Denied, type Role } from '../workflows/policy/rules.js';
+import { groupReader } from './groups.js';
 
 export const ANY_ROLE: Role[] = ['viewer', 'operator', 'approver', 'breakGlass'];
 
-/** Slack allows about 20 group look-ups a minute. Someone who is removed from a group keeps its role this long. */
-const GROUP_CACHE_MS = 30_000;
 const NAME_CACHE_MS = 3_600_000;
 
 type Someone = Pick<Person, 'id'>;
 
 /** Who people are, and what they may do. */
 export class Access {
-  private readonly groups: LRUCache<string, string[]>;
+  private readonly membersOf: (group: string) => Promise<string[]>;
   private readonly names: LRUCache<string, string>;
 
   constructor(
     private readonly slack: WebClient,
-    onGroup: (group: string, members: string[]) => void,
+    private readonly onGroup: (group: string, members: string[]) => void,
   ) {
-    this.groups = new LRUCache({
-      max: 1000,
-      ttl: GROUP_CACHE_MS,
-      async fetchMethod(usergroup) {
-        const { users = [] } = await slack.usergroups.users.list({ usergroup });
-        onGroup(usergroup, users);
-        return users;
-      },
-    });
+    this.membersOf = groupReader(slack);
     this.names = new LRUCache({
       max: 10_000,
       ttl: NAME_CACHE_MS,
@@ -93,7 +84,8 @@ export class Access {
     if (holders.includes(person.id)) return { granted: true };
     let unread: string | undefined;
     for (const group of new Set(holders.filter((id) => id.startsWith('S')))) {
-      const members = await this.groups.fetch(group).catch(() => undefined);
+      const members = await this.membersOf(group).catch(() => undefined);
+      if (members) this.onGroup(group, members);
       if (members?.includes(person.id)) return { granted: true };
       if (!members) unread = group;
     }

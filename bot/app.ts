@@ -7,14 +7,14 @@ import type { SlackActivities } from '../workflows/contract/card.js';
 import { VERDICTS } from '../workflows/contract/decision.js';
 import { groupRecorder } from '../workflows/policy/changes.js';
 import { Access } from './access.js';
-import { createCardActivities } from './cards.js';
+import { createCardActivities } from './cards/index.js';
 import { handleCommand } from './commands/index.js';
 import { type Bot, type Caller, converse } from './conversation.js';
 import { decide } from './decide.js';
 import { listenToForm, openForm } from './form.js';
 import { listenToHome } from './home.js';
 import { keepReadinessSchedule, postReadiness } from './readiness.js';
-import { keepReconnecting } from './reconnect.js';
+import { awaitSlack, keepReconnecting } from './reconnect.js';
 import { REVIEW, readButtonValue } from './render/buttons.js';
 import { FIX } from './render/checkup.js';
 import { fallbackText } from './render/plain-text.js';
@@ -22,8 +22,10 @@ import { review } from './review.js';
 import type { BotSettings } from './settings.js';
 
 export interface RunningBot {
-  start(): Promise<void>;
+  /** Waits for as long as Slack cannot be reached. */
+  start(givenUp: AbortSignal): Promise<void>;
   stop(): Promise<unknown>;
+  reload(changes: Pick<BotSettings, 'clusters' | 'registry' | 'readiness'> & { channel?: string }): Promise<void>;
   /** In Socket Mode, whether Slack can deliver to it. */
   isConnected(): boolean;
   activities: SlackActivities;
@@ -33,11 +35,11 @@ const STOP_LIMIT_MS = 5000;
 const SCHEDULE_LIMIT_MS = 10_000;
 
 export function createBot(settings: BotSettings): RunningBot {
-  const { slack, audit, temporal, signer, log, slackLog: logger } = settings;
+  const { slack, route, audit, temporal, signer, log, slackLog: logger } = settings;
   // Left alone, the client would retry for half an hour, and post a message twice in doing so.
   const client = (timeout: number): WebClient =>
     new WebClient(slack.botToken, {
-      slackApiUrl: slack.apiUrl,
+      ...route.clientOptions,
       logger,
       timeout,
       retryConfig: { retries: 0 },
@@ -56,10 +58,15 @@ export function createBot(settings: BotSettings): RunningBot {
     reader: new RunReader(audit, temporal),
     control: new RunControl(temporal, signer),
   };
-  const clientOptions = { slackApiUrl: slack.apiUrl };
+  const { clientOptions, dispatcher } = route;
   const receiver =
     slack.mode === 'socket'
-      ? new SocketModeReceiver({ appToken: slack.appToken ?? '', logger, installerOptions: { clientOptions } })
+      ? new SocketModeReceiver({
+          appToken: slack.appToken ?? '',
+          logger,
+          dispatcher,
+          installerOptions: { clientOptions: { ...clientOptions } },
+        })
       : undefined;
   const app = new App({
     token: slack.botToken,
@@ -79,6 +86,10 @@ export function createBot(settings: BotSettings): RunningBot {
   listen(app, bot);
   listenToForm(app, bot);
   listenToHome(app, bot);
+  const keepSchedule = (): Promise<void> =>
+    temporal
+      .withDeadline(Date.now() + SCHEDULE_LIMIT_MS, () => keepReadinessSchedule(bot))
+      .catch((err: unknown) => log.error({ err }, 'The readiness schedule could not be brought up to date'));
 
   return {
     activities: { ...createCardActivities(bot), postReadiness: (report) => postReadiness(bot, report) },
@@ -89,15 +100,18 @@ export function createBot(settings: BotSettings): RunningBot {
       // Slack will not send again what has been acknowledged.
       await Promise.race([Promise.allSettled(underWay), sleep(STOP_LIMIT_MS, undefined, { ref: false })]);
     },
-    async start() {
+    async start(givenUp) {
+      await awaitSlack(bot.api, log, givenUp).catch(blame('slack.botToken'));
       await app.init().catch(blame('slack.botToken'));
       if (receiver) {
         await app.start().catch(blame('slack.appToken'));
         keepReconnecting(receiver.client, log, stopped.signal);
       } else await app.start({ host: slack.host, port: slack.port });
-      await temporal
-        .withDeadline(Date.now() + SCHEDULE_LIMIT_MS, () => keepReadinessSchedule(bot))
-        .catch((err: unknown) => log.error({ err }, 'The readiness schedule could not be brought up to date'));
+      await keepSchedule();
+    },
+    reload({ channel, ...changes }) {
+      Object.assign(bot, changes, { slack: { ...slack, channel } });
+      return keepSchedule();
     },
   };
 }
@@ -114,12 +128,12 @@ const privately =
     respond({ response_type: 'ephemeral', replace_original: false, text: fallbackText(blocks), blocks });
 
 function listen(app: App, bot: Bot): void {
-  app.command('/dba', async ({ command, ack, respond }) => {
+  app.command(bot.slack.command, async ({ command, ack, respond }) => {
     await ack();
     const { user_id: user, user_name: handle, channel_id: channel, text } = command;
     if (text.trim() === '') await openForm(bot, command.trigger_id, channel);
     // Only the first word is recorded of a command that is refused, since the rest could be anything.
-    const attempt = `/dba ${/^\s*([\w-]{0,40})/.exec(text)?.[1]}`;
+    const attempt = `${bot.slack.command} ${/^\s*([\w-]{0,40})/.exec(text)?.[1]}`;
     await converse(bot, { user, handle, channel, attempt, reply: privately(respond) }, (conversation) =>
       handleCommand(conversation, text),
     );

@@ -8,7 +8,16 @@ import { fallbackText } from './render/plain-text.js';
 export const NOWHERE_TO_POST =
   'dbabot cannot post a card here for others to approve. Use a channel that it is in (/invite @dbabot), or set slack.channel in its config.';
 
-export const CANNOT_POST = ['not_in_channel', 'channel_not_found', 'is_archived', 'restricted_action'];
+/** Slack's own trouble, or a token that someone will renew. Any other refusal would be given again and again. */
+const PASSING = [
+  ...['internal_error', 'fatal_error', 'service_unavailable', 'request_timeout', 'ratelimited', 'rate_limited'],
+  ...['invalid_auth', 'not_authed', 'token_expired', 'token_revoked', 'account_inactive'],
+  ...['org_login_required', 'team_added_to_org', 'accesslimited'],
+];
+
+/** Slack's code, if trying again would not help. */
+export const lastingRefusal = (error: unknown): string | undefined =>
+  error instanceof WebAPIPlatformError && !PASSING.includes(error.data.error) ? error.data.error : undefined;
 
 export const isDirectMessage = (channel: string): boolean => channel.startsWith('D');
 

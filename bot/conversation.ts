@@ -8,8 +8,10 @@ import type { RunReader } from '../workflows/client/run-reader.js';
 import type { Person } from '../workflows/contract/request.js';
 import { Denied } from '../workflows/policy/rules.js';
 import type { Access } from './access.js';
-import { channelLink, context, paginate, sections, text } from './render/blocks.js';
+import { sendFile } from './files.js';
+import { channelLink, code, context, paginate, sections, text } from './render/blocks.js';
 import { renderUsageError } from './render/help.js';
+import { toPlainText } from './render/plain-text.js';
 import type { BotSettings } from './settings.js';
 
 export interface Bot extends BotSettings {
@@ -26,6 +28,8 @@ export interface Conversation {
   bot: Bot;
   person: Person;
   channel: string;
+  /** A word ahead of the answer, for at most two. */
+  meanwhile(line: string): Promise<unknown>;
 }
 
 /** Slack accepts five replies to one request. */
@@ -46,7 +50,16 @@ export async function converse(
   from: Caller,
   handle: (conversation: Conversation) => Promise<KnownBlock[]>,
 ): Promise<void> {
-  const conversation = { bot, channel: from.channel, person: await bot.access.identify(from.user, from.handle) };
+  let repliesLeft = MAX_REPLIES;
+  const conversation: Conversation = {
+    bot,
+    channel: from.channel,
+    person: await bot.access.identify(from.user, from.handle),
+    meanwhile(line) {
+      repliesLeft -= 1;
+      return from.reply([context(text(line))]);
+    },
+  };
   const blocks = await handle(conversation).then(
     (answer) => {
       bot.onHandled('done');
@@ -55,17 +68,25 @@ export async function converse(
     (error: unknown) => explain(conversation, from.attempt, error),
   );
   const pages = paginate(blocks);
-  if (pages.length > MAX_REPLIES) {
-    pages.splice(MAX_REPLIES - 1, Infinity, [
-      context('There is more than Slack will take. The dbabot command line prints all of it.'),
-    ]);
-  }
+  if (pages.length > repliesLeft)
+    pages.splice(repliesLeft - 1, Infinity, [context(await sendWhole(conversation, blocks))]);
   for (const page of pages) await from.reply(page);
+}
+
+async function sendWhole({ bot, person }: Conversation, blocks: KnownBlock[]): Promise<string> {
+  const file = Buffer.from(`${toPlainText(blocks)}\n`);
+  try {
+    await sendFile(bot, person.id, { filename: 'dbabot-answer.txt', title: 'all the lines of the answer', file });
+    return 'There is more than Slack will take here, so dbabot has sent you all of it as a file, in a direct message.';
+  } catch (err) {
+    bot.log.warn({ err }, 'A long answer could not be sent as a file');
+    return 'There is more than Slack will take, and it did not take a file. The dbabot command line prints all of it.';
+  }
 }
 
 async function explain({ bot, person, channel }: Conversation, attempt: string, error: unknown): Promise<KnownBlock[]> {
   bot.onHandled(error instanceof UsageError ? 'usage' : error instanceof Denied ? 'denied' : 'failed');
-  if (error instanceof UsageError) return renderUsageError(error);
+  if (error instanceof UsageError) return renderUsageError(error, bot.slack.command);
   if (error instanceof Denied) {
     bot.log.info({ ...error.subject, person: person.id, attempt }, `Refused: ${error.message}`);
     const entry = { key: `denied/${randomUUID()}`, at: new Date().toISOString(), kind: 'denied', actor: person };
@@ -82,6 +103,6 @@ async function explain({ bot, person, channel }: Conversation, attempt: string, 
   bot.log.error({ err: error, attempt }, 'A request failed');
   return sections([
     `⚠️ dbabot got no clear answer: ${text((error instanceof Error && rootCause(error)) || String(error))}`,
-    'Temporal or the worker may be down, and the request may still take effect. Look at `/dba runs`; sending it again is safe.',
+    `Temporal or the worker may be down, and the request may still take effect. Look at ${code(`${bot.slack.command} runs`)}; sending it again is safe.`,
   ]);
 }

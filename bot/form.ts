@@ -43,7 +43,7 @@ export function listenToForm(app: App, bot: Bot): void {
     const id = randomUUID();
     await ack({ response_action: 'push', view: renderAnswer(id, sections(['Asking…'])) });
     const { channel } = state;
-    const attempt = `/dba ${resolved.procedure.runbook}`;
+    const attempt = `${bot.slack.command} ${resolved.procedure.runbook}`;
     const reply = (blocks: KnownBlock[]): Promise<void> => showAnswer(bot, id, blocks);
     await converse(bot, { user: user.id, handle: user.name, channel, attempt, reply }, async (conversation) => {
       const answer = await submit(conversation, resolved);

@@ -34,6 +34,8 @@ const CLOSERS: Record<string, string> = {
   '`': '`',
 };
 
+const bare = (url: string): string => url.toLowerCase().replace(/^https?:\/\/|\/$/g, '');
+
 /** Undoes what Slack does to typed text: it wraps links and mentions in angle brackets, and escapes three characters. */
 export function decodeSlackText(text: string): string {
   // The audit trail knows a person by their ID, not by the handle that a mention shows.
@@ -41,7 +43,10 @@ export function decodeSlackText(text: string): string {
     .replace(/(?<=\bperson\s?[= ]\s?)<@(\w+)(?:\|[^<>]*)?>/gi, '$1')
     .replace(/<([@#]?)([^<>|]*)(?:\|([^<>]*))?>/g, (whole, sigil: string, target: string, label?: string) => {
       if (sigil) return `${sigil}${label || target}`;
-      return /^(https?|mailto|tel):/.test(target) ? label || target : whole;
+      if (!/^(https?|mailto|tel):/.test(target)) return whole;
+      // Slack makes links of host names by itself. Only one that someone made has an address worth keeping.
+      const isMade = label && target.startsWith('http') && bare(target) !== bare(label);
+      return isMade ? `${label} (${target})` : label || target;
     })
     .replace(/&(lt|gt|amp);/g, (_, name: 'lt' | 'gt' | 'amp') => ({ lt: '<', gt: '>', amp: '&' })[name]);
 }

@@ -52,7 +52,7 @@ class Home {
   async publish(user: string): Promise<void> {
     const { access, clusters, audit, api } = this.bot;
     const show = (content?: HomeContent): Promise<unknown> =>
-      api.views.publish({ user_id: user, view: renderHome(content) });
+      api.views.publish({ user_id: user, view: renderHome(content, this.bot.slack.command) });
     const visible = (await access.holding({ id: user }, clusters, ANY_ROLE)).map(({ name }) => name);
     if (visible.length === 0) return void (await show());
 

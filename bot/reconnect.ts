@@ -1,8 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SocketModeReceiver } from '@slack/bolt';
+import { WebAPIPlatformError, type WebClient } from '@slack/web-api';
 import type { BotSettings } from './settings.js';
 
 const PAUSE_MS = 10_000;
+
+/** Bolt would try in silence for half an hour. An answer that refuses the token is thrown. */
+export async function awaitSlack(api: WebClient, log: BotSettings['log'], givenUp: AbortSignal): Promise<void> {
+  for (let pauseMs = 1000; ; pauseMs = Math.min(2 * pauseMs, PAUSE_MS)) {
+    try {
+      await api.auth.test();
+      return;
+    } catch (err) {
+      if (err instanceof WebAPIPlatformError) throw err;
+      log.error(
+        { err },
+        'Slack cannot be reached, so no command arrives. Trying again. Behind a proxy, set slack.proxy',
+      );
+    }
+    await sleep(pauseMs, undefined, { signal: givenUp });
+  }
+}
 
 /**
  * The client reconnects by calling its own `start`, and leaves a refusal as an unhandled rejection. That would end the

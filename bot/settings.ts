@@ -6,6 +6,7 @@ import type { Registry } from '../runbooks/registry.js';
 import type { Signer } from '../workflows/contract/signing.js';
 import type { ClusterPolicy } from '../workflows/policy/rules.js';
 import type { WeeklyTime } from '../workflows/policy/weekly.js';
+import type { Route } from './route.js';
 
 export interface BotSettings {
   slack: {
@@ -15,9 +16,10 @@ export interface BotSettings {
     signingSecret?: string;
     host: string;
     port: number;
+    command: string;
     channel?: string;
-    apiUrl?: string;
   };
+  route: Route;
   clusters: ClusterPolicy[];
   registry: Registry;
   readiness?: { schedule: WeeklyTime; channel: string };

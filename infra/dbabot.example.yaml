@@ -50,9 +50,13 @@ clusters:
     # data: # for backups, recovery, imports and your own runbooks
     #   user: dbabot_data
     #   password: ${file:secrets/mysql-data-password}
+    # mysqlsh: # for an InnoDB ReplicaSet
+    #   user: dbabot_shell
+    #   password: ${file:secrets/mysql-shell-password}
     memory: 64G # of each host
     tls: verify # MySQL's self-generated certificates pass only "required", which does not verify them
     # ca: ./mysql-ca.pem
+    # cert: ./dbabot.pem # and key, where the servers ask for a certificate
     labels: { env: prod } # for /dba fleet
     # approvals: 2 # or 0 for a sandbox
     # requireReason: true

@@ -29,6 +29,9 @@ export const mysqlGrants = (version: string, passwords: { dbabot: string; repl: 
 export const mysqlDataGrants = (password: string): string =>
   shipped('mysql-grants-data.sql').replace('<data password>', password);
 
+export const mysqlShellGrants = (password: string): string =>
+  shipped('mysql-grants-shell.sql').replace('<shell password>', password);
+
 export const listMysqlGrants = (version: string): MysqlGrant[] =>
   templateFor(version)
     .split(/\r?\n\r?\n/)

@@ -25,12 +25,15 @@ GRANT INSERT ON mysql.plugin TO 'dbabot'@'%';
 -- Only for rolling-restart, and for create-replicaset and add-replica where a server's settings have to change.
 GRANT SHUTDOWN ON *.* TO 'dbabot'@'%';
 
+-- Only with adminPort, to get in at max_connections.
+GRANT SERVICE_CONNECTION_ADMIN ON *.* TO 'dbabot'@'%';
+
 -- Optional: lets the plan tell a wrong replication password from an account that only members may use.
 GRANT SELECT (User, Host, ssl_type) ON mysql.user TO 'dbabot'@'%';
 
 -- Only if you use scheduled events, so that each keeps its definer. MySQL 8.0 has SET_USER_ID for SET_ANY_DEFINER.
 GRANT SET_ANY_DEFINER, SYSTEM_USER ON *.* TO 'dbabot'@'%';
 
--- The account that a demoted primary replicates with. An existing one will do.
-CREATE USER 'repl'@'%' IDENTIFIED BY '<repl password>';
+-- The account that a demoted primary replicates with. One that exists keeps its password: put that into the config.
+CREATE USER IF NOT EXISTS 'repl'@'%' IDENTIFIED BY '<repl password>';
 GRANT REPLICATION SLAVE ON *.* TO 'repl'@'%';

@@ -21,11 +21,13 @@ export interface Part {
   /** Comes before any part is stopped. */
   drain?(): Promise<void>;
   stop(): Promise<unknown>;
+  /** Comes after the config has changed in place. */
+  reload?(): Promise<void>;
   /** Settles if the part ends by itself. */
   exited?: Promise<unknown>;
 }
 
-interface Shared {
+export interface Shared {
   config: Config;
   log: Logger;
   audit: AuditStore;
@@ -68,9 +70,9 @@ export async function startWorker(shared: Shared, parts: Part[]): Promise<void> 
   parts.push(keepRoutines(services));
 }
 
-export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
+export async function startBot(shared: Shared, parts: Part[], stopping: AbortSignal): Promise<void> {
   const { config, log, audit, temporal, watched } = shared;
-  const { createBot } = await import('../bot/app.js');
+  const [{ createBot }, { routeToSlack }] = await Promise.all([import('../bot/app.js'), import('../bot/route.js')]);
   const slack = config.slack as NonNullable<Config['slack']>;
   const bot = createBot({
     slack: {
@@ -79,6 +81,7 @@ export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
       appToken: slack.appToken?.reveal(),
       signingSecret: slack.signingSecret?.reveal(),
     },
+    route: await routeToSlack(slack.apiUrl, config.proxy),
     clusters: config.policies,
     registry: config.registry(),
     readiness: config.readiness,
@@ -89,10 +92,19 @@ export async function startBot(shared: Shared, parts: Part[]): Promise<void> {
     slackLog: slackLogger(log),
     onHandled: (result) => watched.metrics.requestHandled(result),
   });
-  await bot.start();
+  await bot.start(stopping);
   if (slack.mode === 'socket') watched.probes.slack = async () => bot.isConnected();
   // Parts stop in reverse, so a request that is under way still gets its card.
-  parts.push(await poll(shared, { taskQueue: SLACK_QUEUE, activities: bot.activities }), bot);
+  parts.push(await poll(shared, { taskQueue: SLACK_QUEUE, activities: bot.activities }), {
+    stop: bot.stop,
+    reload: () =>
+      bot.reload({
+        clusters: config.policies,
+        registry: config.registry(),
+        readiness: config.readiness,
+        channel: config.slack?.channel,
+      }),
+  });
 }
 
 async function poll({ config, connection }: Shared, options: WorkerOptions): Promise<Part> {

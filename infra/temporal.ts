@@ -1,13 +1,14 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client, Connection } from '@temporalio/client';
+import { Client, type TLSConfig } from '@temporalio/client';
 import { formatAddress } from '../adapters/address.js';
 import type { Config } from './config/load.js';
 import { dataFile } from './data-dir.js';
+import { connectLazily } from './servers/temporal-connection.js';
 
 export interface TemporalTarget {
   address: string;
-  tls?: boolean | { serverRootCACertificate: Buffer };
+  tls?: boolean | TLSConfig;
   apiKey?: string;
 }
 
@@ -15,8 +16,10 @@ const ADDRESS_FILE = 'temporal.address';
 
 /** The configured service, or else the local server that `dbabot start` runs for this `dataDir`. */
 export function findTemporal(config: Config): TemporalTarget | undefined {
-  const { address, ca, apiKey } = config.temporal;
-  const tls = ca ? { serverRootCACertificate: Buffer.from(ca) } : config.temporal.tls;
+  const { address, ca, client, apiKey } = config.temporal;
+  const clientCertPair = client && { crt: Buffer.from(client.cert), key: Buffer.from(client.key.reveal()) };
+  const tls =
+    ca || client ? { serverRootCACertificate: ca ? Buffer.from(ca) : undefined, clientCertPair } : config.temporal.tls;
   if (address) return { address: formatAddress(address), tls, apiKey: apiKey?.reveal() };
   const file = join(config.dataDir, ADDRESS_FILE);
   return existsSync(file) ? { address: readFileSync(file, 'utf8').trim() } : undefined;
@@ -24,7 +27,7 @@ export function findTemporal(config: Config): TemporalTarget | undefined {
 
 /** It connects on first use, so readers of the audit trail do not need Temporal to be up. */
 export const temporalClient = (config: Config, target: TemporalTarget): Client =>
-  new Client({ connection: Connection.lazy(target), namespace: config.temporal.namespace });
+  new Client({ connection: connectLazily(target), namespace: config.temporal.namespace });
 
 export async function answers(client: Client): Promise<boolean> {
   const ask = (): Promise<unknown> => client.workflowService.getSystemInfo({});

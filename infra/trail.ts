@@ -68,17 +68,20 @@ async function requireMigrated(config: Config, shared: AuditStore): Promise<void
   );
 }
 
+/** In the name of this process. */
+export const recordPoliciesOf = (config: Config, audit: AuditStore): Promise<void> =>
+  recordPolicies(audit, config, { id: `process:${hostname()}`, name: `dbabot on ${hostname()}` });
+
 /** Records this process's policy before it acts on it or, if the trail is down, as soon as that is back. */
 export async function keepPoliciesRecorded(
   config: Config,
   audit: AuditStore,
   log: Logger,
 ): Promise<{ stop(): Promise<void> }> {
-  const actor = { id: `process:${hostname()}`, name: `dbabot on ${hostname()}` };
   let stopped = false;
   const attempt = async (first: boolean): Promise<void> => {
     if (stopped) return;
-    await recordPolicies(audit, config, actor).catch((err: unknown) => {
+    await recordPoliciesOf(config, audit).catch((err: unknown) => {
       if (first) log.error({ err }, 'The policy is not yet recorded');
       setTimeout(() => attempt(false), POLICY_RETRY_MS).unref();
     });

@@ -97,7 +97,20 @@ function named<Item extends { name: string }>(what: string, items: Item[], name:
 
 /** All that can be asked for: dbabot's own runbooks and lookups, and a team's. */
 export class Registry {
-  constructor(readonly own: (Runbook | Lookup)[] = []) {}
+  constructor(
+    readonly own: (Runbook | Lookup)[] = [],
+    /** Versions from before a reload, for the runs that are in the middle of one. */
+    private readonly earlier: Runbook[] = [],
+  ) {}
+
+  after(previous: Registry): Registry {
+    const isCurrent = ({ name, file }: Runbook): boolean =>
+      !file || this.own.some((own) => own.name === name && own.file?.digest === file.digest);
+    return new Registry(
+      this.own,
+      [...previous.earlier, ...previous.runbooks].filter((runbook) => !isCurrent(runbook)),
+    );
+  }
 
   get runbooks(): Runbook[] {
     return this.offers(builtInRunbooks).filter((offer) => 'plan' in offer);
@@ -116,9 +129,10 @@ export class Registry {
   action(name: string): Action {
     const from = readStamp(name);
     if (!from) return named('action', builtInActions(), name);
-    const runbook = this.runbooks.find((each) => each.name === from.runbook);
-    if (runbook?.file?.digest === from.digest)
-      return named('action', [...runbook.actions, ...builtInActions()], from.name);
+    const runbook = [...this.runbooks, ...this.earlier].find(
+      ({ name, file }) => name === from.runbook && file?.digest === from.digest,
+    );
+    if (runbook) return named('action', [...runbook.actions, ...builtInActions()], from.name);
     return defineAction(name, async (_, { resumed }) => {
       const problem = `This worker does not have version ${from.digest} of ${from.runbook}, which was approved, so it did nothing.`;
       throw new (resumed ? Error : Reverted)(problem);

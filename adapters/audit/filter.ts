@@ -1,10 +1,11 @@
-import type { SelectQueryBuilder } from 'kysely';
+import { type SelectQueryBuilder, sql } from 'kysely';
 import type { AuditRow } from './record.js';
 
 export type Selection = SelectQueryBuilder<{ audit_records: AuditRow }, 'audit_records', object>;
 
 export interface AuditFilter {
   run?: string;
+  runs?: string[];
   clusters?: string[];
   kinds?: string[];
   /** Only records with a lower sequence number. */
@@ -25,9 +26,10 @@ export const isUnindexed = ({ person, runbook, outcome, since, until }: AuditFil
   (person ?? runbook ?? outcome ?? since ?? until) !== undefined;
 
 export function matching(records: Selection, filter: AuditFilter): Selection {
-  const { run, clusters, kinds, before, after, person, runbook, outcome, since, until } = filter;
+  const { run, runs, clusters, kinds, before, after, person, runbook, outcome, since, until } = filter;
   let query = records;
   if (run !== undefined) query = query.where('run', '=', run);
+  if (runs) query = query.where('run', 'in', runs);
   if (clusters) query = query.where('cluster', 'in', clusters);
   if (kinds) query = query.where('kind', 'in', kinds);
   if (before !== undefined) query = query.where('seq', '<', before);
@@ -41,10 +43,10 @@ export function matching(records: Selection, filter: AuditFilter): Selection {
     );
   if (outcome === undefined) return query;
   // Each run is looked up once, not once for each of its records. An ending's summary begins with its state.
-  const runs = query.select('run').distinct().as('runs');
+  const candidates = query.select('run').distinct().as('runs');
   return query.where('run', 'in', (eb) =>
     eb
-      .selectFrom(runs)
+      .selectFrom(candidates)
       .select('runs.run')
       .where(({ exists, selectFrom }) =>
         exists(
@@ -58,3 +60,11 @@ export function matching(records: Selection, filter: AuditFilter): Selection {
       ),
   );
 }
+
+/** The range lets the index of endings serve: a semicolon is what follows the colon. */
+export const endingsIn = (records: Selection, outcome: string): Selection =>
+  records
+    .where('kind', '=', sql.lit('finished'))
+    .where('summary', '>=', outcome)
+    .where('summary', '<', `${outcome};`)
+    .where((it) => it.or([it('summary', '=', outcome), it('summary', '>=', `${outcome}:`)]));

@@ -1,5 +1,7 @@
 /** Migrations are applied in the order of their names. One that has been released is never edited. */
+
 import { type Kysely, type Migration, sql } from 'kysely';
+import type { AuditDatabase } from './backend.js';
 
 export const sqliteMigrations: Record<string, Migration> = {
   '0001-records': {
@@ -34,8 +36,18 @@ export const sqliteMigrations: Record<string, Migration> = {
 };
 
 /** Not a migration, because an older release refuses a file with one that it does not know, but can ignore an index. */
-export const SQLITE_INDEXES =
-  'CREATE INDEX IF NOT EXISTS audit_records_cluster_kind ON audit_records (cluster, kind, seq)';
+export const SQLITE_INDEXES = `
+  CREATE INDEX IF NOT EXISTS audit_records_cluster_kind ON audit_records (cluster, kind, seq);
+  CREATE INDEX IF NOT EXISTS audit_records_endings ON audit_records (kind, summary) WHERE kind = 'finished'`;
+
+/** For the same reason. It only saves time, so an account that may not make it goes without. */
+export async function ensureMysqlIndexes(db: AuditDatabase): Promise<void> {
+  const { rows } = await sql`SHOW INDEX FROM audit_records WHERE key_name = 'audit_records_endings'`.execute(db);
+  if (rows.length === 0)
+    await sql`CREATE INDEX audit_records_endings ON audit_records (kind, summary(20))`
+      .execute(db)
+      .catch(() => undefined);
+}
 
 /** MySQL cannot roll DDL back, so each of these is one statement that is safe to repeat. */
 export const mysqlMigrations: Record<string, Migration> = {

@@ -7,7 +7,7 @@ import { ConnectionLost, messageOf } from '../errors.js';
 import { NO_READ_LIMITS } from '../mysql/limits.js';
 import { isDisconnection, openSocket, type Transport, transportOptions } from '../mysql/transport.js';
 import { type AuditDatabase, applyMigrations, type Backend, PATIENCE_MS } from './backend.js';
-import { mysqlMigrations } from './migrations.js';
+import { ensureMysqlIndexes, mysqlMigrations } from './migrations.js';
 
 export interface AuditServer extends Account, Transport {
   address: Address;
@@ -47,7 +47,7 @@ export function mysqlBackend(server: AuditServer): Backend {
   return {
     place: `${formatAddress(server.address)}/${server.database}`,
     db,
-    migrate: () => applyMigrations(db, mysqlMigrations),
+    migrate: () => applyMigrations(db, mysqlMigrations).then(() => ensureMysqlIndexes(db)),
     read: (query) => query(),
     async extend(work, deadline) {
       for (;;) {

@@ -3,7 +3,7 @@ import { ConnectionLost, messageOf } from '../errors.js';
 import { within } from '../timeout.js';
 import { type Backend, PATIENCE_MS } from './backend.js';
 import { ChainCheck, type Head, type Verification } from './chain.js';
-import { type AuditFilter, isUnindexed, matching, type Selection } from './filter.js';
+import { type AuditFilter, endingsIn, isUnindexed, matching, type Selection } from './filter.js';
 import { type AuditServer, mysqlBackend } from './mysql.js';
 import { type AuditEntry, type AuditRecord, type AuditRow, toRecord, toRow } from './record.js';
 import { sqliteBackend } from './sqlite.js';
@@ -53,7 +53,9 @@ export class AuditStore {
   }
 
   /** The newest records that match, oldest first. */
-  async find({ limit, ...filter }: AuditFilter & { limit?: number }): Promise<AuditRecord[]> {
+  async find({ limit, ...asked }: AuditFilter & { limit?: number }): Promise<AuditRecord[]> {
+    const filter = await this.byRuns(asked);
+    if (filter.runs?.length === 0) return [];
     let rows: AuditRow[] = [];
     for (const stretch of isUnindexed(filter) ? (await this.inStretches(filter)).reverse() : [filter]) {
       const query = matching(this.records(), stretch).selectAll().orderBy('seq', 'desc');
@@ -131,6 +133,14 @@ export class AuditStore {
 
   private records(): Selection {
     return this.backend.db.selectFrom('audit_records');
+  }
+
+  /** The runs with a rare outcome are named, where looking for them would read the whole trail. */
+  private async byRuns(filter: AuditFilter): Promise<AuditFilter> {
+    if (filter.outcome === undefined) return filter;
+    const query = endingsIn(this.records(), filter.outcome).select('run').limit(PAGE);
+    const runs = (await this.read(() => query.execute())).map(({ run }) => run ?? '');
+    return runs.length < PAGE ? { ...filter, outcome: undefined, runs } : filter;
   }
 
   /** The filter in stretches of the trail, so that no one query holds SQLite, and with it this process, for long. */

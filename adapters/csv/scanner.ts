@@ -73,6 +73,11 @@ export class Scanner {
     this.special[CR] = Number(dialect.quoting !== 'backslash' || !dialect.keepsCr);
   }
 
+  /** The bytes of a row that has not ended yet, which the next scan reads again. */
+  get unfinished(): number {
+    return this.input.length - this.at;
+  }
+
   /** The rows that are complete so far. The rest is kept for the next call. */
   scan(blocks: Buffer[], final: boolean): Batch {
     this.input = Buffer.concat([this.input.subarray(this.at), ...blocks]);
@@ -92,8 +97,7 @@ export class Scanner {
         batch.lines.push(line);
       } else this.out = out;
     }
-    if (this.input.length - this.at > LONGEST_ROW)
-      batch.problem ??= 'the row is longer than 64 MB. Is a quote never closed?';
+    if (this.unfinished > LONGEST_ROW) batch.problem ??= 'the row is longer than 64 MB. Is a quote never closed?';
     return { ...batch, data: Buffer.from(this.output.subarray(0, this.out)), nextLine: this.line };
   }
 

@@ -1,8 +1,11 @@
+import type { Address } from '../address.js';
 import type { ClusterBase, Member } from '../cluster.js';
 
 export interface MongoMember extends Member {
   /** Set on every member of a sharded cluster, and on none of a replica set. */
   shard?: string;
+  /** Its address in the set's own config, where that is another. */
+  replicationAddress?: Address;
 }
 
 export interface MongoCluster extends ClusterBase<MongoMember> {

@@ -34,3 +34,12 @@ export async function readRunningCompacts(reader: MongoReader): Promise<RunningC
 
 export const killOperation = (member: MongoChanger, opid: number): Promise<unknown> =>
   member.change('admin', { killOp: 1, op: opid });
+
+/** How often anyone has asked the member to end an operation or a session. */
+export async function countKills(reader: MongoReader): Promise<number> {
+  const { metrics } = await reader.read<{ metrics: { commands: Record<string, { total?: number }> } }>('admin', {
+    serverStatus: 1,
+  });
+  const names = ['killOp', 'killSessions', 'killAllSessions', 'killAllSessionsByPattern'];
+  return names.reduce((sum, name) => sum + Number(metrics.commands[name]?.total ?? 0), 0);
+}

@@ -1,6 +1,6 @@
 import type { Document, MongoClient, MongoClientOptions } from 'mongodb';
 import { formatAddress } from '../address.js';
-import { memberOf, type Statement } from '../cluster.js';
+import { memberOf, presenting, type Statement } from '../cluster.js';
 import { ConnectionLost, messageOf, NotRunning, TlsFailure } from '../errors.js';
 import { within } from '../timeout.js';
 import type { MongoCluster } from './cluster.js';
@@ -38,6 +38,7 @@ export const CODE = {
   conflictingOperation: 117,
   exceededTimeLimit: 262,
   notPrimary: 10107,
+  interrupted: 11601,
   stateChanged: 11602,
 } as const;
 
@@ -94,8 +95,7 @@ class Connection implements MongoChanger {
     const options: MongoClientOptions = {
       appName: 'dbabot',
       directConnection: true,
-      auth: { username: cluster.user, password: cluster.password.reveal() },
-      authSource: cluster.authSource,
+      ...loginOptions(cluster),
       connectTimeoutMS: CONNECT_TIMEOUT_MS,
       serverSelectionTimeoutMS: CONNECT_TIMEOUT_MS,
       minHeartbeatFrequencyMS: 50,
@@ -166,9 +166,14 @@ const TLS_CODE = /CERT|^ERR_(TLS|SSL)_|^UNABLE_TO_/;
 const systemCodesOf = (error: unknown): string[] =>
   error instanceof Error ? [String((error as NodeJS.ErrnoException).code), ...systemCodesOf(error.cause)] : [];
 
-function transportOptions({ tls, ca }: MongoCluster): MongoClientOptions {
+const loginOptions = ({ user, password, authSource, byCertificate }: MongoCluster): MongoClientOptions =>
+  byCertificate
+    ? { authMechanism: 'MONGODB-X509', authSource: '$external' }
+    : { auth: { username: user, password: password.reveal() }, authSource };
+
+function transportOptions({ tls, ca, client }: MongoCluster): MongoClientOptions {
   if (tls === 'off') return {};
-  return tls === 'verify' ? { tls: true, ca } : { tls: true, tlsInsecure: true };
+  return { tls: true, ...(tls === 'verify' ? { ca } : { tlsInsecure: true }), ...presenting(client) };
 }
 
 /** Connections to a cluster's members, opened on first use and closed together. Without oversight they only read. */

@@ -17,7 +17,7 @@ import { timestampOf } from './oplog.js';
 export type Server = { cluster: MongoCluster } & ({ member: string } | { socket: string });
 
 async function client(program: string, server: Server, args: string[]): Promise<Invocation> {
-  const { data, authSource, tls, ca } = server.cluster;
+  const { data, authSource, tls, ca, client: certificate } = server.cluster;
   // Given in the URI instead, the timeout makes the programs wait for ever for a server that is gone.
   const command = [await findTool(server.cluster, program), '--serverSelectionTimeout=10', ...args];
   if ('socket' in server) {
@@ -31,17 +31,20 @@ async function client(program: string, server: Server, args: string[]): Promise<
     required: ['--ssl', '--tlsInsecure'],
     off: [],
   };
+  const login = data.byCertificate
+    ? ['--authenticationMechanism=MONGODB-X509', '--authenticationDatabase=$external']
+    : [`--username=${data.user}`, `--authenticationDatabase=${authSource}`, `--config=${FILE_PATHS[0]}`];
+  const pem = certificate ? `${certificate.cert}\n${certificate.key.reveal()}` : '';
   return {
     command: [
       ...command,
       // The program must never choose another member for us.
       `--uri=mongodb://${address}/?directConnection=true`,
-      `--username=${data.user}`,
-      `--authenticationDatabase=${authSource}`,
-      `--config=${FILE_PATHS[0]}`,
+      ...login,
+      ...(certificate ? [`--sslPEMKeyFile=${FILE_PATHS[2]}`] : []),
       ...transport[tls],
     ],
-    files: [new Secret(JSON.stringify({ password: data.password.reveal() })), new Secret(ca ?? '')],
+    files: [new Secret(JSON.stringify({ password: data.password.reveal() })), new Secret(ca ?? ''), new Secret(pem)],
     secrets: [data.password],
   };
 }

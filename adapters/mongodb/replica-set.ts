@@ -8,6 +8,8 @@ const OLDEST_SUPPORTED = '4.4.0';
 export interface Seat {
   /** The address in the set's own config, which need not be the one that dbabot uses. */
   host: string;
+  /** Its names to the outside, in a set with split horizons. */
+  horizons: string[];
   /** Such as PRIMARY, SECONDARY, ARBITER, RECOVERING or DOWN. */
   state: string;
   arbiter: boolean;
@@ -46,6 +48,7 @@ interface Config {
   members: {
     _id: number;
     host: string;
+    horizons?: Record<string, string>;
     arbiterOnly: boolean;
     hidden: boolean;
     priority: number;
@@ -66,6 +69,7 @@ export async function readSetView(reader: MongoReader): Promise<SetView> {
     const applied = seen?.health ? seen.optimeDate : undefined;
     const seat: Seat = {
       host: entry.host,
+      horizons: Object.values(entry.horizons ?? {}),
       state: seen?.health ? seen.stateStr : 'DOWN',
       arbiter: entry.arbiterOnly,
       hidden: entry.hidden,
@@ -113,7 +117,9 @@ export async function readServer(reader: MongoReader): Promise<Server> {
   if (isOlder(version, OLDEST_SUPPORTED)) return { kind: 'unsupported', what: `MongoDB ${version}` };
   if (storageEngine?.name !== 'wiredTiger')
     return { kind: 'unsupported', what: `a server with the ${storageEngine?.name} storage engine` };
-  return { kind: 'member', host: hello.me, version, view: await readSetView(reader) };
+  const view = await readSetView(reader);
+  // Not `hello.me`, which under split horizons is the name by which the client came.
+  return { kind: 'member', host: view.self.host, version, view };
 }
 
 /** The replica sets of the shards that this member has heard of. Empty unless it belongs to a sharded cluster. */

@@ -17,6 +17,8 @@ export interface BufferPool {
   chunkSize: number;
   instances: number;
   keyBuffer: number;
+  /** What all connections' temporary tables share. Under the MEMORY engine each has its own instead. */
+  temporaryTables: number;
   /** The buffers that one busy connection can allocate. */
   perConnection: number;
   usedConnections: number;
@@ -41,18 +43,21 @@ export async function readBufferPool(reader: Reader): Promise<BufferPool> {
             @@innodb_buffer_pool_instances AS instances, @@key_buffer_size AS keyBuffer,
             @@max_connections AS maxConnections,
             0e0 + @@global.read_buffer_size + @@global.read_rnd_buffer_size + @@global.sort_buffer_size
-                + @@global.join_buffer_size + @@global.tmp_table_size AS perConnection,
+                + @@global.join_buffer_size AS perConnection,
+            @@global.internal_tmp_mem_storage_engine AS temporaryEngine, @@temptable_max_ram AS sharedTemporary,
+            LEAST(@@global.tmp_table_size, @@global.max_heap_table_size) AS ownTemporary,
             (SELECT variable_value FROM performance_schema.persisted_variables
              WHERE variable_name = 'innodb_buffer_pool_size') AS persistedSize`,
   );
-  const status = await readStatus(reader);
+  const [status, shares] = [await readStatus(reader), settings.temporaryEngine !== 'MEMORY'];
   return {
     size: Number(settings.size),
     persistedSize: settings.persistedSize === null ? undefined : Number(settings.persistedSize),
     chunkSize: Number(settings.chunkSize),
     instances: Number(settings.instances),
     keyBuffer: Number(settings.keyBuffer),
-    perConnection: Number(settings.perConnection),
+    temporaryTables: shares ? Number(settings.sharedTemporary) : 0,
+    perConnection: Number(settings.perConnection) + (shares ? 0 : Number(settings.ownTemporary)),
     maxConnections: Number(settings.maxConnections),
     usedConnections: Number(status.Max_used_connections),
     dataBytes: Number(status.bytes_data),
@@ -78,6 +83,13 @@ export async function readPoolCounters(reader: Reader): Promise<PoolCounters> {
     readRequests: Number(read_requests),
     fill: 1 - Number(pages_free) / Number(pages_total),
   };
+}
+
+/** As far as the server counts it. */
+export async function readAllocated(reader: Reader): Promise<number> {
+  const sql =
+    'SELECT SUM(current_number_of_bytes_used) AS bytes FROM performance_schema.memory_summary_global_by_event_name';
+  return Number((await queryOne<{ bytes: string | null }>(reader, sql)).bytes);
 }
 
 /** Recent servers of the 9 series log it at start-up, and the log's table forgets old lines. */

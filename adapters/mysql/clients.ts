@@ -22,7 +22,7 @@ export const authoritiesOf = ({ ca }: MysqlCluster): string => ca ?? rootCertifi
 
 function optionsFor(server: Server): string[] {
   if ('socket' in server) return ['user=root', `socket=${quoted(server.socket)}`, 'protocol=SOCKET'];
-  const { data, tls } = server.cluster;
+  const { data, tls, client } = server.cluster;
   const { host, port } = memberOf(server.cluster, server.member).address;
   return [
     `host=${quoted(host)}`,
@@ -32,6 +32,7 @@ function optionsFor(server: Server): string[] {
     `password=${quoted(data.password.reveal())}`,
     `ssl-mode=${SSL_MODES[tls]}`,
     ...{ verify: [`ssl-ca=${FILE_PATHS[1]}`], required: [], off: ['get-server-public-key'] }[tls],
+    ...(client ? [`ssl-cert=${quoted(client.certFile)}`, `ssl-key=${quoted(client.keyFile)}`] : []),
   ];
 }
 

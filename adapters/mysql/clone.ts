@@ -1,6 +1,7 @@
 import { type Address, formatAddress } from '../address.js';
 import type { Account } from '../cluster.js';
 import { isOlder, seriesOf } from '../version.js';
+import type { CertificateFiles } from './cluster.js';
 import { type Changer, ERRNO, hasErrno, type Reader } from './connection.js';
 import { readVariables } from './settings.js';
 import { readWriteMode } from './write-mode.js';
@@ -38,6 +39,8 @@ export interface CloneTraits {
   /** innodb_buffer_pool_dump_pct. */
   dumpShare: string;
   plugins: string[];
+  /** Those that come from no library. */
+  builtInPlugins: string[];
   /** Empty without the plugin. */
   settings: CloneSettings;
 }
@@ -59,14 +62,16 @@ export async function readCloneTraits(reader: Reader): Promise<CloneTraits> {
     maxPacket: Number(value('max_allowed_packet')),
     dumpShare: value('innodb_buffer_pool_dump_pct'),
     plugins: await readPlugins(reader),
+    builtInPlugins: await readPlugins(reader, { builtIn: true }),
     settings: Object.fromEntries(
       among(SETTINGS).map(([name, text]) => [name, /^\d+$/.test(text) ? Number(text) : text]),
     ),
   };
 }
 
-async function readPlugins(reader: Reader): Promise<string[]> {
-  const sql = "SELECT plugin_name AS name FROM information_schema.plugins WHERE plugin_status = 'ACTIVE'";
+async function readPlugins(reader: Reader, { builtIn = false } = {}): Promise<string[]> {
+  const sql = `SELECT plugin_name AS name FROM information_schema.plugins
+    WHERE plugin_status = 'ACTIVE'${builtIn ? ' AND plugin_library IS NULL' : ''}`;
   return (await reader.query<{ name: string }>(sql)).map(({ name }) => name);
 }
 
@@ -116,6 +121,20 @@ export async function setCloneSettings(member: Changer, settings: CloneSettings)
     .catch((error: unknown) => {
       if (!hasErrno(error, ERRNO_UNKNOWN_VARIABLE)) throw error;
     });
+}
+
+export const presentInClone = (recipient: Changer, { certFile, keyFile }: CertificateFiles): Promise<void> =>
+  recipient.change('SET GLOBAL clone_ssl_cert = ?, clone_ssl_key = ?', [certFile, keyFile]);
+
+/** The worker's files are not on the member's host, so it shows the donor the certificate that it replicates or serves with. */
+export async function ensureCloneCertificate(member: Changer, configured?: CertificateFiles): Promise<void> {
+  const own = await readVariables(member, ['clone_ssl_cert', 'ssl_cert', 'ssl_key']);
+  if (own.clone_ssl_cert) return;
+  const [ofChannel] = await member.query<CertificateFiles>(
+    `SELECT ssl_certificate AS certFile, ssl_key AS keyFile FROM performance_schema.replication_connection_configuration
+     WHERE ssl_certificate <> ''`,
+  );
+  await presentInClone(member, configured ?? ofChannel ?? { certFile: own.ssl_cert ?? '', keyFile: own.ssl_key ?? '' });
 }
 
 /** Resolves when the copy has ended. The clone goes on even if this connection does not. */

@@ -1,18 +1,23 @@
 import type { Address } from '../address.js';
 import { formatAddress } from '../address.js';
-import type { Account, ClusterBase, Member } from '../cluster.js';
+import type { Account, ClientCertificate, ClusterBase, Member } from '../cluster.js';
 import type { Place } from '../storage/store.js';
+
+/** On the host of the server that presents it. */
+export type CertificateFiles = Pick<ClientCertificate, 'certFile' | 'keyFile'>;
 
 export interface MysqlMember extends Member {
   /** Where the other members reach this one. */
   replicationAddress: Address;
+  /** Its administrative port, for when it has no connection to spare. */
+  adminPort?: number;
   promotable: boolean;
   memoryBytes?: number;
 }
 
 export interface MysqlCluster extends ClusterBase<MysqlMember> {
   engine: 'mysql';
-  replication?: Account;
+  replication?: Account & { certificate?: CertificateFiles };
   /** The file that `ca` was read from, for programs that need its name. */
   caFile?: string;
   /** Where applications write. */

@@ -1,6 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import mysql from 'mysql2/promise';
+import type { Address } from '../address.js';
 import { formatAddress } from '../address.js';
 import type { Statement } from '../cluster.js';
 import { type Account, memberOf } from '../cluster.js';
@@ -52,7 +53,10 @@ export class ServerError extends Error {
 }
 
 export const ERRNO = {
+  tooManyConnections: 1040,
   accessDenied: 1045,
+  /** Also what 8.4 may answer to a user that it does not know, for whom it picks a plugin at random. */
+  loginPluginNotLoaded: 1524,
   noSuchDatabase: 1049,
   noSuchColumn: 1054,
   parse: 1064,
@@ -90,6 +94,13 @@ export type Bound = string | number | null;
 
 export const NO_TIMEOUT = Number.POSITIVE_INFINITY;
 
+interface Opening {
+  account?: Account;
+  log?: (statement: Statement) => void;
+  loadsData?: boolean;
+  readsOnly?: boolean;
+}
+
 export class Connection implements Changer {
   private closed = false;
   private readsOnly = false;
@@ -103,18 +114,30 @@ export class Connection implements Changer {
     driver.on('error', () => this.destroy());
   }
 
-  static async open(
+  static async open(cluster: MysqlCluster, name: string, options: Opening = {}): Promise<Connection> {
+    const { address, adminPort } = memberOf(cluster, name);
+    try {
+      return await Connection.openAt(address, cluster, name, options);
+    } catch (error) {
+      if (!adminPort || !hasErrno(error, ERRNO.tooManyConnections)) throw error;
+      // The server has answered, so whatever fails here must not pass for its silence.
+      return Connection.openAt({ ...address, port: adminPort }, cluster, name, options).catch((second: unknown) => {
+        throw new ServerError(`${messageOf(error)}. On its adminPort: ${messageOf(second)}`, ERRNO.tooManyConnections);
+      });
+    }
+  }
+
+  private static async openAt(
+    address: Address,
     cluster: MysqlCluster,
     name: string,
-    options: { account?: Account; log?: (statement: Statement) => void; loadsData?: boolean; readsOnly?: boolean } = {},
+    options: Opening,
   ): Promise<Connection> {
-    const member = memberOf(cluster, name);
     const { user, password } = options.account ?? cluster;
-    const socket = openSocket(member.address);
+    const socket = openSocket(address);
     try {
       const driver = await mysql.createConnection({
-        host: member.address.host,
-        port: member.address.port,
+        ...address,
         stream: socket,
         user,
         password: password.reveal(),
@@ -134,7 +157,7 @@ export class Connection implements Changer {
       if (!isDisconnection(error as DriverError))
         throw new ServerError(`${name} refused the login: ${sqlMessage}`, errno);
       const Failure = isTlsFailure(error as DriverError) ? TlsFailure : ConnectionLost;
-      throw new Failure(`Cannot reach ${name} at ${formatAddress(member.address)}: ${messageOf(error)}`);
+      throw new Failure(`Cannot reach ${name} at ${formatAddress(address)}: ${messageOf(error)}`);
     }
   }
 

@@ -50,6 +50,10 @@ export const readTableUsers = (reader: Reader, seconds: number): Promise<Holder[
     seconds,
   );
 
+/** Those that a DROP would wait for, by a query or by an open transaction. */
+export const readTableHolders = (reader: Reader): Promise<Holder[]> =>
+  readThreads(reader, `NOT ${IS_APPLIER} AND ${holding(OWN_TABLE)}`);
+
 /** The connections of a dump that wait for their flush, or for the global lock. Released workers used mysqldump. */
 export const readWaitingDumps = (reader: Reader, user: string): Promise<Holder[]> =>
   readThreads(

@@ -1,5 +1,6 @@
 import type { Address } from '../address.js';
 import type { Account } from '../cluster.js';
+import type { CertificateFiles } from './cluster.js';
 import type { Changer, Reader, Value } from './connection.js';
 
 export const MAX_REPLICATION_PASSWORD_BYTES = 32;
@@ -103,8 +104,14 @@ async function changeSource(member: Changer, channel: string, options: ChannelOp
 
 export async function createChannel(
   member: Changer,
-  channel: { name: string; source: Address; account: Account; options: ChannelOptions },
+  channel: {
+    name: string;
+    source: Address;
+    account: Account & { certificate?: CertificateFiles };
+    options: ChannelOptions;
+  },
 ): Promise<void> {
+  const { certificate } = channel.account;
   await changeSource(member, channel.name, {
     SOURCE_HOST: channel.source.host,
     SOURCE_PORT: channel.source.port,
@@ -112,6 +119,7 @@ export async function createChannel(
     SOURCE_PASSWORD: channel.account.password,
     SOURCE_AUTO_POSITION: 1,
     ...channel.options,
+    ...(certificate && { SOURCE_SSL: 1, SOURCE_SSL_CERT: certificate.certFile, SOURCE_SSL_KEY: certificate.keyFile }),
   });
 }
 

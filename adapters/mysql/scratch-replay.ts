@@ -49,6 +49,11 @@ export async function startReplay(
        SOURCE_RETRY_COUNT = 30`,
     [host, port, Number(cluster.tls !== 'off'), verifies ? ca : '', Number(verifies), Number(cluster.tls === 'off')],
   );
+  if (cluster.client)
+    await server.change('CHANGE REPLICATION SOURCE TO SOURCE_SSL_CERT = ?, SOURCE_SSL_KEY = ?', [
+      cluster.client.certFile,
+      cluster.client.keyFile,
+    ]);
   // Given here, the password is not written to the scratch server's disk.
   const { user, password } = cluster.data;
   await server.change('START REPLICA UNTIL SQL_AFTER_GTIDS = ? USER = ? PASSWORD = ?', [last, user, password]);

@@ -10,6 +10,7 @@ import type { Scratch, ScratchServer } from '../scratch.js';
 import type { Bytes } from '../streams.js';
 import { feed, findTool, outputOf } from '../tools.js';
 import { authoritiesOf } from './clients.js';
+import { presentInClone } from './clone.js';
 import type { MysqlCluster } from './cluster.js';
 import { Connection, NO_TIMEOUT, type Reader } from './connection.js';
 import { toLines } from './dump/rows.js';
@@ -169,6 +170,7 @@ export async function cloneInto(
   await server.change('SET GLOBAL clone_valid_donor_list = ?', [formatAddress(address)]);
   await writeFile(ca, authoritiesOf(cluster));
   if (cluster.tls === 'verify') await server.change('SET GLOBAL clone_ssl_ca = ?', [ca]);
+  if (cluster.client) await presentInClone(server, cluster.client);
   await server.change(
     `CLONE INSTANCE FROM ?@?:? IDENTIFIED BY ? DATA DIRECTORY = ?${cluster.tls === 'off' ? '' : ' REQUIRE SSL'}`,
     [cluster.user, address.host, address.port, cluster.password, folder],

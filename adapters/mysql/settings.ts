@@ -61,12 +61,16 @@ export const readStatus = (reader: Reader): Promise<Record<string, string>> => r
 const SET_BY_CLIENTS =
   /^(autocommit|time_zone|max_execution_time|group_concat_max_len|information_schema_stats_expiry|terminology_use_previous|(sql|character_set|collation|transaction|session_track)_.*|.*_checks|(net_read|net_write|wait|lock_wait|innodb_lock_wait)_timeout)$/;
 
+/** Runs set these for a while and put them back, and the server remembers only that they were set. */
+const SET_BY_RUNS = /^(clone_.*|local_infile|innodb_buffer_pool_(dump_pct|dump_now|load_now))$/;
+
 /** The variables that were set while the server ran, and that a restart would forget. */
 export async function readUnpersisted(reader: Reader): Promise<string[]> {
-  const rows = await reader.query<{ name: string }>(
-    "SELECT variable_name AS name FROM performance_schema.variables_info WHERE variable_source = 'DYNAMIC'",
+  const rows = await reader.query<{ name: string; ours: number | null }>(
+    `SELECT variable_name AS name, CAST(set_user AS BINARY) = CAST(SUBSTRING_INDEX(USER(), '@', 1) AS BINARY) AS ours
+     FROM performance_schema.variables_info WHERE variable_source = 'DYNAMIC'`,
   );
-  const names = rows.map(({ name }) => name);
+  const names = rows.filter(({ name, ours }) => !(ours && SET_BY_RUNS.test(name))).map(({ name }) => name);
   if (names.length === 0) return [];
   const [now, persisted] = [await readVariables(reader, names), await readPersisted(reader, names)];
   return names

@@ -21,6 +21,8 @@ export function startShell(cluster: MysqlCluster, via: string, operation: string
       ...['--uri', `${encodeURIComponent(user)}@${formatAddress(memberOf(cluster, via).address)}`],
       `--ssl-mode=${SSL_MODES[cluster.tls]}`,
       ...(cluster.tls === 'verify' && cluster.caFile ? [`--ssl-ca=${cluster.caFile}`] : []),
+      ...(cluster.client ? [`--ssl-cert=${cluster.client.certFile}`, `--ssl-key=${cluster.client.keyFile}`] : []),
+      ...(cluster.tls === 'off' ? ['--get-server-public-key'] : []),
       '--no-wizard',
       '--credential-store-helper=<disabled>',
       '--',

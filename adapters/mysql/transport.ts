@@ -1,10 +1,12 @@
 /** How a connection to a MySQL server is made, and how to tell that it was lost. */
+
 import { connect, type Socket } from 'node:net';
 import type { ConnectionOptions } from 'mysql2';
 import type { Address } from '../address.js';
 import type { ClusterBase } from '../cluster.js';
+import { presenting } from '../cluster.js';
 
-export type Transport = Pick<ClusterBase, 'tls' | 'ca'>;
+export type Transport = Pick<ClusterBase, 'tls' | 'ca' | 'client'>;
 
 export interface DriverError {
   code?: string;
@@ -27,9 +29,9 @@ export function openSocket(address: Address): Socket {
   return Object.assign(socket, { _host: address.host });
 }
 
-export function transportOptions({ tls, ca }: Transport): ConnectionOptions {
+export function transportOptions({ tls, ca, client }: Transport): ConnectionOptions {
   if (tls === 'off') return { allowPublicKeyRetrieval: true };
-  return {
-    ssl: tls === 'verify' ? { ca, rejectUnauthorized: true, verifyIdentity: true } : { rejectUnauthorized: false },
-  };
+  const trust =
+    tls === 'verify' ? { ca, rejectUnauthorized: true, verifyIdentity: true } : { rejectUnauthorized: false };
+  return { ssl: { ...trust, ...presenting(client) } };
 }

@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { paginateListObjectsV2, S3, S3ServiceException } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
+import { UndiciHttpHandler } from '@smithy/undici-http-handler';
+import type { Dispatcher } from 'undici';
 import { ConnectionLost, messageOf } from '../errors.js';
 import type { Bytes } from '../streams.js';
 import { type Bucket, Forbidden, requireInside, type Store, type StoredObject } from './store.js';
@@ -16,7 +18,10 @@ const statusOf = (error: unknown): number | undefined =>
 export class BucketStore implements Store {
   private readonly client: S3;
 
-  constructor(private readonly settings: Bucket) {
+  constructor(
+    private readonly settings: Bucket,
+    dispatcher?: Dispatcher,
+  ) {
     const { region, endpoint, accessKeyId, secretAccessKey } = settings;
     // The SDK would write its advice on Node.js versions into the log, which holds only JSON.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -29,7 +34,9 @@ export class BucketStore implements Store {
       // Not every service knows the SDK's newer checksums. A backup has one of its own.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
-      requestHandler: { connectionTimeout: 5000, socketTimeout: 300_000 },
+      requestHandler: dispatcher
+        ? new UndiciHttpHandler({ dispatcher })
+        : { connectionTimeout: 5000, socketTimeout: 300_000 },
     });
     // Object Lock demands a checksum of each upload, and this is the one that every service knows.
     this.client.middlewareStack.add(

@@ -11,6 +11,7 @@ export interface Bucket {
   /** Without them, the AWS SDK looks in its usual places. */
   accessKeyId?: Secret;
   secretAccessKey?: Secret;
+  proxy?: Secret;
 }
 
 export type Place = { folder: string } | { s3: Bucket };

@@ -9,6 +9,7 @@ import { FORMATS, type Format, prepareExport } from '../audit/export.js';
 import { FILTERS, readFilter, readHead } from '../audit/filter.js';
 import { isSlackError } from '../channels.js';
 import type { Conversation } from '../conversation.js';
+import { sendFile } from '../files.js';
 import type { Command } from '../grammar.js';
 import { describeVerification, renderAudit, renderUnreviewed } from '../render/audit.js';
 import { sections, text } from '../render/blocks.js';
@@ -60,7 +61,12 @@ const list: Handler = async (conversation, command, usage) => {
   const kinds = filter.person === undefined ? HEADLINE_KINDS : undefined;
   const records = await trail.find({ ...filter, kinds, limit: PAGE_LENGTH });
   const params = [...new Map(command.params).set('before', String(records[0]?.seq))];
-  const older = ['/dba audit', ...command.words, ...params.map(([name, value]) => `${name}=${value}`)].join(' ');
+  const older = [
+    conversation.bot.slack.command,
+    'audit',
+    ...command.words,
+    ...params.map(([name, value]) => `${name}=${value}`),
+  ].join(' ');
   return [
     ...renderUnreviewed(await findUnreviewed(trail, filter.clusters)),
     ...renderAudit(records, records.length === PAGE_LENGTH ? older : undefined),
@@ -99,11 +105,8 @@ async function sendExport(conversation: Conversation, command: Command, usage: s
     data: { filter, format },
   });
   try {
-    // Files cannot be sent to a user's ID, but a message can, and its answer names the conversation.
-    const title = `${count(total, 'record')} of the audit trail`;
-    const { channel = '' } = await bot.uploads.chat.postMessage({ channel: person.id, text: `Here are ${title}.` });
     const filename = `dbabot-audit-${at.slice(0, 10)}.${format}`;
-    await bot.uploads.filesUploadV2({ channel_id: channel, filename, title, file });
+    await sendFile(bot, person.id, { filename, title: `${count(total, 'record')} of the audit trail`, file });
   } catch (error) {
     if (!isSlackError(error)) throw error;
     throw new Denied(

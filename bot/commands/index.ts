@@ -24,7 +24,7 @@ const handlers: Record<CommandName, Handler> = {
 export async function handleCommand(conversation: Conversation, typed: string): Promise<KnownBlock[]> {
   const { words, params } = parseCommand(decodeSlackText(typed));
   const { registry } = conversation.bot;
-  if (words.length === 0 && params.size === 0) return renderHelp(registry);
+  if (words.length === 0 && params.size === 0) return renderHelp(registry, conversation.bot.slack.command);
 
   const offers = [...registry.runbooks, ...registry.lookups];
   const [verb = '', ...rest] = words;

@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KnownBlock } from '@slack/types';
 import type { Plan } from '../../runbooks/kit/plan.js';
 import type { Listing, Lookup } from '../../runbooks/kit/runbook.js';
@@ -34,15 +36,24 @@ export async function lookUp(
   return renderListing(await bot.control.inquire<Listing>({ kind: 'lookup', ...procedure }, SLOW_ANSWER_MS));
 }
 
+/** Only twice, since each word uses up one of Slack's five replies. */
+async function tellProgress({ bot, meanwhile }: Conversation, inquiry: string, signal: AbortSignal): Promise<void> {
+  for (const pauseMs of [10_000, 50_000]) {
+    await sleep(pauseMs, undefined, { signal });
+    const progress = await bot.control.progressOf(inquiry);
+    if (progress && !signal.aborted) await meanwhile(`Still looking: ${progress.text}.`);
+  }
+}
+
 export const looking = {
-  async help({ bot: { registry } }, command, usage) {
+  async help({ bot: { registry, slack } }, command, usage) {
     const topic = argumentOf(command, usage, { words: 1 })?.toLowerCase();
     const offer = [...registry.runbooks, ...registry.lookups].find(({ name }) => name === topic);
-    if (offer) return renderRunbookHelp(offer);
-    if (topic === 'fleet') return renderFleetHelp();
+    if (offer) return renderRunbookHelp(offer, slack.command);
+    if (topic === 'fleet') return renderFleetHelp(slack.command);
     return topic === undefined || Object.hasOwn(COMMANDS, topic)
-      ? renderHelp(registry)
-      : renderRunbookHelp(registry.pick(topic, usage));
+      ? renderHelp(registry, slack.command)
+      : renderRunbookHelp(registry.pick(topic, usage), slack.command);
   },
 
   async clusters(conversation, command, usage) {
@@ -70,6 +81,7 @@ export const looking = {
     await bot.access.require(person, [cluster], ANY_ROLE);
     return renderCheckup(
       await bot.control.inquire<Checkup>({ kind: 'checkup', cluster: cluster.name }, SLOW_ANSWER_MS),
+      bot.slack.command,
     );
   },
 
@@ -86,13 +98,14 @@ export const looking = {
 
   async readiness(conversation, command, usage) {
     const clusters = await scopeOf(conversation, argumentOf(command, usage, { words: 1 }), usage);
-    const { control, clusters: all } = conversation.bot;
-    return renderReadiness(
-      await control.inquire<ClusterSummary[]>(
-        { kind: 'readiness', clusters },
-        (clusters ?? all).length * MS_PER_CLUSTER,
-      ),
+    const [{ control, clusters: all }, id, answered] = [conversation.bot, randomUUID(), new AbortController()];
+    tellProgress(conversation, id, answered.signal).catch(() => undefined);
+    const report = control.inquire<ClusterSummary[]>(
+      { kind: 'readiness', clusters },
+      (clusters ?? all).length * MS_PER_CLUSTER,
+      id,
     );
+    return renderReadiness(await report.finally(() => answered.abort()));
   },
 
   async plan({ bot, person }, { words: [name, ...words], params }, usage) {

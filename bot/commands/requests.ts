@@ -73,6 +73,6 @@ export async function submit(
   return sections([
     quorumOf(asked, policies).approvals > 0
       ? `⛔ ${text(NOWHERE_TO_POST)}`
-      : `dbabot cannot post here. Run ${id} needs no approval, so it goes on without a card: ${code(`/dba show ${asked.id}`)}`,
+      : `dbabot cannot post here. Run ${id} needs no approval, so it goes on without a card: ${code(`${bot.slack.command} show ${asked.id}`)}`,
   ]);
 }

@@ -135,6 +135,7 @@ function describeState(view: RunView, started: boolean): (string | false | undef
     message && text(message),
     untouched && 'Nothing was changed.',
     describeGate(view),
+    state === 'planning' && view.progress && `${text(view.progress.text)}.`,
     state === 'running' && pausedBy && 'It will pause before the next step at which that is safe.',
     state === 'paused' && `${text(request.cluster)} stays locked until someone presses Resume or Cancel.`,
     state === 'queued' &&

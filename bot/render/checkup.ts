@@ -12,14 +12,13 @@ const LONGEST_VALUE = 200;
 /** The button holds the command that one could type instead, and is allowed no more than that. */
 function renderFinding(
   { rule, severity, subject, evidence, remedy, fix }: Finding,
-  cluster: string,
-  buttons: boolean,
+  { cluster, slash, buttons }: { cluster: string; slash: string; buttons: boolean },
 ): KnownBlock[] {
   const command = fix && commandOf({ ...fix, cluster });
   const blocks = sections([
     `${ICONS[severity]} *${severity}: ${text(rule)}* · ${text(subject)}`,
     `${text(evidence)} ${text(remedy)}`,
-    command && code(`/dba ${command}`),
+    command && code(`${slash} ${command}`),
   ]);
   if (!fix || !buttons) return blocks;
   const label = { type: 'plain_text', text: `Start ${fix.runbook}` } as const;
@@ -34,6 +33,7 @@ function renderFinding(
 
 export function renderCheckup(
   { cluster, findings, omitted, notChecked, passed, silenced }: Checkup,
+  slash: string,
   { buttons = true } = {},
 ): KnownBlock[] {
   const total = findings.length + Object.values(omitted).reduce((sum, amount) => sum + amount, 0);
@@ -49,7 +49,7 @@ export function renderCheckup(
       'Not checked',
       [...unseen].map(([cause, rules]) => `❔ ${text(cause)} (${text(rules.join(', '))})`),
     ),
-    ...findings.flatMap((finding) => renderFinding(finding, cluster, buttons)),
+    ...findings.flatMap((finding) => renderFinding(finding, { cluster, slash, buttons })),
     ...sections(
       Object.entries(omitted).map(
         ([rule, amount]) =>

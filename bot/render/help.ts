@@ -38,17 +38,17 @@ export const COMMANDS = {
 
 export type CommandName = keyof typeof COMMANDS;
 
-const typed = (usage: string): string => code(`/dba ${usage}`);
+const typed = (slash: string, usage: string): string => code(`${slash} ${usage}`);
 
-export const renderHelp = ({ runbooks, lookups }: Registry): KnownBlock[] => [
+export const renderHelp = ({ runbooks, lookups }: Registry, slash: string): KnownBlock[] => [
   ...titled(
     'Runbooks',
-    runbooks.map(({ name, summary }) => `${typed(`${name} <cluster>`)}  ${text(summary)}`),
+    runbooks.map(({ name, summary }) => `${typed(slash, `${name} <cluster>`)}  ${text(summary)}`),
   ),
   ...titled(
     'Other commands',
     [...Object.values(COMMANDS), ...lookups.map(({ name, summary }) => ({ usage: `${name} <cluster>`, summary }))].map(
-      ({ usage, summary }) => `${typed(usage)}  ${text(summary)}`,
+      ({ usage, summary }) => `${typed(slash, usage)}  ${text(summary)}`,
     ),
   ),
   context('A runbook first posts its plan. Nothing changes until it has the approvals that its cluster needs.'),
@@ -57,15 +57,15 @@ export const renderHelp = ({ runbooks, lookups }: Registry): KnownBlock[] => [
 const describeAll = (params: Runbook['params']): string[] =>
   describeParameters(params).map(({ name, description }) => `${code(`${name}=`)}  ${text(description)}`);
 
-export const renderFleetHelp = (): KnownBlock[] => [
+export const renderFleetHelp = (slash: string): KnownBlock[] => [
   header('fleet'),
-  ...sections([text(COMMANDS.fleet.summary), typed(FLEET_USAGE)]),
+  ...sections([text(COMMANDS.fleet.summary), typed(slash, FLEET_USAGE)]),
   ...titled("Parameters, beside the runbook's own", describeAll(fleetParams)),
 ];
 
-export const renderRunbookHelp = (runbook: Runbook | Lookup): KnownBlock[] => [
+export const renderRunbookHelp = (runbook: Runbook | Lookup, slash: string): KnownBlock[] => [
   header(runbook.name),
-  ...sections([text(runbook.summary), typed(usageOf(runbook))]),
+  ...sections([text(runbook.summary), typed(slash, usageOf(runbook))]),
   ...titled('Parameters', [
     ...describeAll(runbook.params),
     'plan' in runbook && `${code('reason=')}  Why, for the approver and the audit trail.`,
@@ -73,12 +73,12 @@ export const renderRunbookHelp = (runbook: Runbook | Lookup): KnownBlock[] => [
       !runbook.urgent &&
       `${code('at=')}  When to start, in your time zone: 02:00, sat 2am, 2027-01-31 02:00, +2h or window.`,
   ]),
-  ...titled('Example', [typed(`${runbook.name} orders ${runbook.example}`.trim())]),
+  ...titled('Example', [typed(slash, `${runbook.name} orders ${runbook.example}`.trim())]),
 ];
 
-export const renderUsageError = ({ message, usage }: UsageError): KnownBlock[] =>
+export const renderUsageError = ({ message, usage }: UsageError, slash: string): KnownBlock[] =>
   sections([
     text(message),
-    `Usage: ${typed(usage || '<runbook> <cluster> [name=value ...]')}`,
-    `Nothing was started. ${typed('help')} lists the commands.`,
+    `Usage: ${typed(slash, usage || '<runbook> <cluster> [name=value ...]')}`,
+    `Nothing was started. ${typed(slash, 'help')} lists the commands.`,
   ]);

@@ -4,7 +4,7 @@ import type { ClusterSummary } from '../../runbooks/reports/types.js';
 import type { RunMemo } from '../../workflows/contract/run.js';
 import { describeFreeze, type Freeze } from '../../workflows/policy/freezes.js';
 import { renderUnreviewed } from './audit.js';
-import { context, escapeEntities, header, type Line, sections, text, when } from './blocks.js';
+import { code, context, escapeEntities, header, type Line, sections, text, when } from './blocks.js';
 import { describeRun } from './lists.js';
 import { briefly, isSound, withPrimaries } from './readiness.js';
 
@@ -33,7 +33,7 @@ function capped(lines: string[], whenNone: string, where: string): KnownBlock[] 
   const more = lines.length - HOME_LIST_LENGTH;
   return sections([
     ...lines.slice(0, HOME_LIST_LENGTH),
-    more > 0 && `And ${more} more: \`/dba ${where}\``,
+    more > 0 && `And ${more} more: ${code(where)}`,
     lines.length === 0 && whenNone,
   ]);
 }
@@ -41,7 +41,7 @@ function capped(lines: string[], whenNone: string, where: string): KnownBlock[] 
 const runLine = (run: Listed): string =>
   `${describeRun(run)}${run.link ? ` · <${escapeEntities(run.link)}|Open the card>` : ''}`;
 
-function renderHealth(health: HomeContent['health']): KnownBlock[] {
+function renderHealth(health: HomeContent['health'], slash: string): KnownBlock[] {
   if (typeof health === 'string')
     return sections([health === 'checking' ? 'Checking…' : 'No worker answered, so this is not known.']);
   const sound = health.clusters.filter(isSound);
@@ -50,16 +50,16 @@ function renderHealth(health: HomeContent['health']): KnownBlock[] {
   );
   const rest: Line = sound.length > 0 && `🟢 ${sound.map(withPrimaries).join(', ')}`;
   return [
-    ...capped(troubled, '', 'readiness'),
+    ...capped(troubled, '', `${slash} readiness`),
     ...sections([rest]),
     context(`Primaries are in brackets. Checked ${when(health.at)}`),
   ];
 }
 
-export function renderHome(content: HomeContent | undefined): HomeView {
+export function renderHome(content: HomeContent | undefined, slash: string): HomeView {
   const footer: KnownBlock[] = [
     { type: 'divider' },
-    context('In a channel, `/dba` opens a form, and `/dba help` lists the commands.'),
+    context(`In a channel, ${code(slash)} opens a form, and ${code(`${slash} help`)} lists the commands.`),
     {
       type: 'actions',
       elements: [{ type: 'button', action_id: REFRESH, text: { type: 'plain_text', text: 'Refresh' } }],
@@ -76,13 +76,13 @@ export function renderHome(content: HomeContent | undefined): HomeView {
   const frozen = freezes.map((freeze) => `🧊 ${text(describeFreeze(freeze))}`);
   const blocks = [
     header('Awaiting your decision'),
-    ...capped(runs?.mine.map(runLine) ?? [], unknown || 'No run is.', 'runs'),
+    ...capped(runs?.mine.map(runLine) ?? [], unknown || 'No run is.', `${slash} runs`),
     ...renderUnreviewed(unreviewed.slice(0, HOME_LIST_LENGTH)),
     header('Other open runs'),
-    ...capped(runs?.others.map(runLine) ?? [], unknown || 'There are none.', 'runs'),
+    ...capped(runs?.others.map(runLine) ?? [], unknown || 'There are none.', `${slash} runs`),
     header('Cluster health'),
-    ...capped(frozen, '', 'clusters'),
-    ...renderHealth(health),
+    ...capped(frozen, '', `${slash} clusters`),
+    ...renderHealth(health, slash),
   ];
   return { type: 'home', blocks: [...blocks.slice(0, 100 - footer.length), ...footer] };
 }

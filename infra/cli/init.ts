@@ -1,12 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { mongoDataGrants, mongoGrants, mysqlDataGrants, mysqlGrants } from '../grants.js';
+import { basename, dirname, join, resolve } from 'node:path';
+import { parseDocument, type YAMLMap } from 'yaml';
+import { toolSeries } from '../../runbooks/mysql/lib/data-account.js';
+import { nameMembers } from '../config/uri.js';
+import { mongoDataGrants, mongoGrants, mysqlDataGrants, mysqlGrants, mysqlShellGrants } from '../grants.js';
 import { packagePath } from '../paths.js';
+import type { Discovered, DiscoveryFlags } from './discover.js';
 import type { Options } from './read-commands.js';
 
-export interface InitFlags extends Options {
+export interface InitFlags extends Options, Omit<DiscoveryFlags, 'from'> {
   mysql: string;
+  from?: string;
 }
 
 interface File {
@@ -26,6 +31,7 @@ function starterFiles(configName: string, mysqlSeries: string): Record<string, F
     mongo: newPassword(),
     data: newPassword(),
     mongoData: newPassword(),
+    shell: newPassword(),
   };
   return {
     [configName]: shipped('dbabot.example.yaml'),
@@ -42,13 +48,36 @@ function starterFiles(configName: string, mysqlSeries: string): Record<string, F
     'secrets/mysql-data-password': secret(`${passwords.data}\n`),
     'secrets/mongodb-data-password': secret(`${passwords.mongoData}\n`),
     'secrets/mysql-grants-data.sql': secret(mysqlDataGrants(passwords.data)),
+    'secrets/mysql-shell-password': secret(`${passwords.shell}\n`),
+    'secrets/mysql-grants-shell.sql': secret(mysqlShellGrants(passwords.shell)),
     'secrets/mongodb-grants-data.js': secret(mongoDataGrants(passwords.mongoData)),
   };
 }
 
-export function init({ config, mysql, json }: InitFlags): void {
+/** The example, with the cluster that was found in place of its own. */
+function configOf({ name, engine, addresses }: Discovered, { tls, ca, cert, key }: InitFlags): File {
+  const document = parseDocument(shipped('dbabot.example.yaml').text);
+  const example = document.getIn(['clusters', 'orders']);
+  const login = { engine, members: {}, user: 'dbabot', password: `\${file:secrets/${engine}-password}` };
+  const cluster = (engine === 'mysql' ? example : document.createNode(login)) as YAMLMap;
+  // A guess at the hosts' memory would let a resize take too much of it.
+  cluster.delete('memory');
+  cluster.set('members', nameMembers(addresses));
+  cluster.set('tls', tls);
+  for (const [option, file] of Object.entries({ ca, cert, key })) if (file) cluster.set(option, resolve(file));
+  document.set('clusters', document.createNode({ [name.replace(/[^\w.-]/g, '-').slice(0, 40)]: cluster }));
+  return { text: document.toString({ lineWidth: 0 }) };
+}
+
+export async function init(flags: InitFlags): Promise<void> {
+  const { config, from, json } = flags;
+  const found = from === undefined ? undefined : await (await import('./discover.js')).discover({ ...flags, from });
+  const mysql = found?.engine === 'mysql' ? toolSeries(found.version) : flags.mysql;
   const at = (name: string): string => join(dirname(config), name);
-  const files = Object.entries(starterFiles(basename(config), mysql));
+  const files = Object.entries({
+    ...starterFiles(basename(config), mysql),
+    ...(found && { [basename(config)]: configOf(found, flags) }),
+  });
   const taken = files.map(([name]) => at(name)).filter((path) => existsSync(path));
   if (taken.length > 0)
     throw new Error(
@@ -60,6 +89,10 @@ export function init({ config, mysql, json }: InitFlags): void {
   for (const [name, file] of files)
     writeFileSync(at(name), file.text, { flag: 'wx', mode: file.secret ? 0o600 : 0o644 });
   const flag = config === 'dbabot.yaml' ? '' : ` --config ${config}`;
+  for (const note of found?.notes ?? []) console.error(note);
+  const members = found
+    ? `The members are ${found.addresses.join(', ')}. Put the Slack IDs of your people`
+    : 'Put your members, and the Slack IDs of your people,';
   const next = `Wrote ${config} and the files beside it. Next:
 
 1. Create a Slack app from ${at('slack-manifest.yaml')} at https://api.slack.com/apps, and install it.
@@ -69,7 +102,8 @@ export function init({ config, mysql, json }: InitFlags): void {
    MySQL ${mysql}:  mysql -u root -p < ${at('secrets/mysql-grants.sql')}
    MongoDB:    mongosh -u root ${at('secrets/mongodb-grants.js')}
    The two files with -data in their names are only for backups, recovery, imports and your own runbooks.
-3. Put your members, and the Slack IDs of your people, into ${config}.
+   The one with -shell is only for an InnoDB ReplicaSet.
+3. ${members} into ${config}.
 4. dbabot doctor${flag}
 5. dbabot start${flag}`;
   console.log(json ? JSON.stringify({ files: files.map(([name]) => at(name)) }, null, 2) : next);

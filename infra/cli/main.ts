@@ -37,6 +37,7 @@ function wholeNumber(text: string): number {
 /** The others write their own records, or have no trail. `audit verify` and `migrate` must leave it as it is. */
 const RECORDED = [
   'plan',
+  'clusters',
   'status',
   'checkup',
   'diff',
@@ -66,6 +67,12 @@ printing('init', 'write a commented config, the Slack manifest and the database 
       .choices(['8.0', '8.4', '9'])
       .default('8.4'),
   )
+  .option('--from <address>', "read a live cluster's members from this one, with the password in DBABOT_FROM_PASSWORD")
+  .option('--user <name>', 'the account for --from', 'root')
+  .addOption(new Option('--tls <mode>', 'for --from').choices(['verify', 'required', 'off']).default('verify'))
+  .option('--ca <file>', 'the authority, for --from')
+  .option('--cert <file>', "the client's certificate, for --from")
+  .option('--key <file>', 'its key, for --from')
   .action(async (_, command: Command) => (await import('./init.js')).init(optionsOf<InitFlags>(command)));
 
 printing('doctor [cluster]', 'check Slack, Temporal, the audit trail and every member; exits 1 if a check fails')
@@ -99,6 +106,10 @@ printing('plan <runbook> <cluster> [name=value...]', 'show what a runbook would 
   .action(async (runbook: string, cluster: string, params: string[], _, command: Command) =>
     (await reading()).plan(runbook, [cluster, ...params], optionsOf(command)),
   );
+
+printing('clusters [labels]', 'list the clusters, with their labels and policy').action(
+  async (labels: string | undefined, _, command: Command) => (await reading()).clusters(labels, optionsOf(command)),
+);
 
 printing('status <cluster>', "show each member's role and health").action(
   async (cluster: string, _, command: Command) => (await reading()).status(cluster, optionsOf(command)),

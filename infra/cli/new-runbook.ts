@@ -32,6 +32,6 @@ export function newRunbook(name: string, { config, engine, typescript, json }: S
 1. Make it yours, and test it on real servers: node --test ${test}
 2. Have this in ${config}:  runbooks: [./runbooks]
 3. dbabot plan ${name} <cluster>
-4. Restart dbabot, and type /dba ${name} <cluster>`;
+4. Restart dbabot or send it SIGHUP, and type /dba ${name} <cluster>`;
   console.log(json ? JSON.stringify({ files: [runbook, test] }, null, 2) : next);
 }

@@ -5,7 +5,7 @@ import { parseArguments } from '../../bot/grammar.js';
 import { renderTimeline } from '../../bot/render/audit.js';
 import { renderRun } from '../../bot/render/card.js';
 import { renderCheckup, renderDiff } from '../../bot/render/checkup.js';
-import { renderListing, renderReport, renderRunList } from '../../bot/render/lists.js';
+import { renderClusters, renderListing, renderReport, renderRunList } from '../../bot/render/lists.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderPlanPreview } from '../../bot/render/plan.js';
 import { isSound, renderReadiness } from '../../bot/render/readiness.js';
@@ -83,7 +83,7 @@ export async function status(cluster: string, options: Options): Promise<void> {
 export async function checkup(cluster: string, options: Options): Promise<void> {
   const config = loadConfig(options.config, ['databases']);
   const found = await checkUp(await clusterToRead(config, cluster, 'checkup <cluster>'));
-  print(options, found, renderCheckup(abridge(found, FINDINGS_PER_RULE), { buttons: false }));
+  print(options, found, renderCheckup(abridge(found, FINDINGS_PER_RULE), config.slashCommand, { buttons: false }));
   if (
     found.passed.length + found.findings.length === 0 ||
     found.findings.some(({ severity }) => severity === 'critical')
@@ -110,13 +110,31 @@ async function withTrail(config: Config, read: (audit: AuditStore, reader: RunRe
 export const scopeOf = (config: Config, typed: string | undefined, usage: string): string[] | undefined =>
   typed === undefined ? undefined : clustersNamed(typed, config.policies, usage).map(({ name }) => name);
 
+export function clusters(typed: string | undefined, options: Options): void {
+  const config = loadConfig(options.config, []);
+  const scope = scopeOf(config, typed, 'clusters [labels]');
+  const listed = config.policies.filter(({ name }) => scope?.includes(name) ?? true);
+  print(
+    options,
+    listed.map(({ name, engine, members, labels }) => ({ name, engine, members, labels })),
+    renderClusters(listed),
+  );
+}
+
 export async function readiness(typed: string | undefined, options: Options): Promise<void> {
   const config = loadConfig(options.config, ['databases']);
   const scope = scopeOf(config, typed, 'readiness [cluster or labels]');
   const audit = hasTrail(config) ? await openAudit(config) : undefined;
   try {
     const clusters = config.clusters.filter(({ name }) => scope?.includes(name) ?? true);
-    const report = await surveyReadiness(clusters, audit && (await isInUse(config, audit)) ? audit : undefined);
+    let done = 0;
+    const report = await surveyReadiness(
+      clusters,
+      audit && (await isInUse(config, audit)) ? audit : undefined,
+      (total) => {
+        if (++done % 100 === 0) console.error(`${done} of ${total} clusters so far`);
+      },
+    );
     print(options, report, renderReadiness(report));
     if (!report.every((cluster) => cluster.busyWith || isSound(cluster))) process.exitCode = 1;
   } finally {

@@ -23,6 +23,9 @@ interface Line {
 
 class Unreadable extends Error {}
 
+/** MySQL, as it comes, takes no longer one. */
+const LONGEST_RECORD = 64 * 1024 ** 2;
+
 export async function verifyExport(file: string, heads: Head[]): Promise<ExportVerification> {
   const chain = new ChainCheck(heads, false);
   let claim: Place | undefined;
@@ -62,9 +65,20 @@ async function linesOf(file: string): Promise<AsyncIterable<Line>> {
   }
   if (start.includes('\0'))
     throw new Error(`${file} is not UTF-8 text, as an export is. Was it saved again as UTF-16, or compressed?`);
+  await refuseLongLine(file);
   if (/^\s*(\{|$)/.test(start)) return jsonLines(file);
   if (/^\uFEFF?"?seq"?,/.test(start)) return csvLines(file);
   throw new Error(`${file} is neither JSON Lines nor CSV with commas, as "dbabot audit export" writes them.`);
+}
+
+/** Ahead of the parsers, which would hold all of it in memory first. */
+async function refuseLongLine(file: string): Promise<void> {
+  let length = 0;
+  for await (const chunk of createReadStream(file) as AsyncIterable<Buffer>) {
+    const end = chunk.lastIndexOf('\n');
+    length = end < 0 ? length + chunk.length : chunk.length - end;
+    if (length > LONGEST_RECORD) throw new Error(`${file} has a line of more than 64 MB, which is the limit.`);
+  }
 }
 
 async function* jsonLines(file: string): AsyncGenerator<Line> {
@@ -83,7 +97,7 @@ async function* jsonLines(file: string): AsyncGenerator<Line> {
 
 async function* csvLines(file: string): AsyncGenerator<Line> {
   const table = createReadStream(file).pipe(
-    parse({ bom: true, columns: true, skip_empty_lines: true, max_record_size: 0 }),
+    parse({ bom: true, columns: true, skip_empty_lines: true, max_record_size: LONGEST_RECORD }),
   );
   for await (const cells of table as AsyncIterable<Record<string, string>>) {
     const { exportPosition: position, exportTotal: total, exportUnbroken: unbroken } = cells;

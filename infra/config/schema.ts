@@ -12,10 +12,11 @@ import {
   address,
   flag,
   listOf,
+  matching,
   named,
   oneOf,
   password,
-  pemFile,
+  pemFiles,
   secret,
   section,
   size,
@@ -36,6 +37,7 @@ const member = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z
 const mysqlMember = member({
   address: address(3306),
   replicationAddress: address(3306).optional(),
+  adminPort: port.optional(),
   promotable: flag.default(true),
   memory: size.optional(),
 });
@@ -44,6 +46,7 @@ const checkup = (engine: EngineName): z.ZodType<{ silence: string[] }> =>
   section({ silence: listOf('rules', oneOf(...(RULE_NAMES[engine] as [string]))).default([]) }).prefault({});
 
 const account = section({ user: text('a user name'), password }).optional();
+const fileOnMembers = text("the name of a PEM file on the members' hosts").optional();
 const BACKUP_HOOKS = ['backup', 'restoreBackup', 'deleteBackup'] as const;
 
 const anyCluster = {
@@ -62,7 +65,8 @@ const mysqlCluster = section({
   engine: z.literal('mysql'),
   members: named('members', mysqlMember),
   ...anyCluster,
-  replication: account,
+  replication: section({ user: text('a user name'), password, cert: fileOnMembers, key: fileOnMembers }).optional(),
+  adminPort: port.optional(),
   imports: importsSection.optional(),
   memory: size.optional(),
   hooks: hooksSection('drain', 'restore', 'route', 'fence', 'inspect', ...BACKUP_HOOKS),
@@ -76,21 +80,35 @@ const mysqlCluster = section({
   maxLag: durationSchema('1s', '1h').prefault('5s'),
 });
 
-const mongoMembers = named('members', member({ address: address(27017) }));
+const mongoMembers = named(
+  'members',
+  member({ address: address(27017), replicationAddress: address(27017).optional() }),
+);
 
 const mongoCluster = section({
   engine: z.literal('mongodb'),
+  uri: text('a connection string').optional(),
   members: mongoMembers.optional(),
   shards: named('shards', mongoMembers).optional(),
   ...anyCluster,
+  user: anyCluster.user.optional(),
+  password: password.optional(),
+  authMechanism: oneOf('scram', 'x509').default('scram'),
   hooks: hooksSection('drain', 'restore', 'stop', 'wipe', 'start', 'inspect', ...BACKUP_HOOKS),
   checkup: checkup('mongodb'),
   authSource: text('the name of a database').default('admin'),
   maxLag: durationSchema('1s', '1h').prefault('10s'),
   minOplogWindow: durationSchema('1s', '30d').prefault('1h'),
-}).superRefine(({ members, shards }, context) => {
+}).superRefine(({ members, shards, authMechanism, user, password, cert }, context) => {
   const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
-  if (!members && !shards) refuse('members', 'members by name, or else shards');
+  if (authMechanism === 'x509') {
+    if (cert === undefined) refuse('cert', 'the certificate to log in with, since authMechanism is x509');
+    if (password) refuse('password', 'none, since authMechanism is x509');
+  } else {
+    if (user === undefined) refuse('user', 'a user name');
+    if (!password) refuse('password', 'a password');
+  }
+  if (!members && !shards) refuse('members', 'members by name, or else shards or a uri');
   if (members && shards) refuse('shards', 'either members or shards, not both');
   const names = Object.values(shards ?? {}).flatMap((shard) => Object.keys(shard).map((name) => name.toLowerCase()));
   if (new Set(names).size < names.length) refuse('shards', 'member names that no two shards share');
@@ -106,6 +124,16 @@ const cluster = z.preprocess(
   }),
 );
 
+const proxyUrl = z
+  .url({ protocol: /^https?$/, error: 'a URL such as http://proxy.example.com:3128' })
+  .transform((value) => new Secret(value))
+  .optional();
+
+const slashCommand = matching('a slash command in lower case, such as /dba', /^\/[a-z0-9_-]{1,31}$/).default('/dba');
+
+/** The keys of `slack` that every role reads. */
+export const slackForAll = z.object({ proxy: proxyUrl, command: slashCommand }).prefault({});
+
 const slack = section({
   mode: oneOf('socket', 'http').default('socket'),
   botToken: secret('a bot token (xoxb-…)'),
@@ -115,6 +143,8 @@ const slack = section({
   port: port.default(3000),
   channel: channel.optional(),
   apiUrl: z.url({ protocol: /^https?$/, error: 'an http or https URL' }).optional(),
+  proxy: proxyUrl,
+  command: slashCommand,
 }).superRefine((value, context) => {
   const key = value.mode === 'socket' ? 'appToken' : 'signingSecret';
   if (value[key] === undefined)
@@ -125,7 +155,7 @@ const temporal = section({
   address: address(7233).optional(),
   namespace: text('a namespace').default('default'),
   tls: flag.optional(),
-  ca: pemFile,
+  ...pemFiles,
   apiKey: secret('an API key').optional(),
 }).refine(({ tls, ca }) => tls !== false || !ca, { path: ['ca'], error: 'no authority, since tls is false' });
 

@@ -50,14 +50,14 @@ export class ConfigSource {
   }
 
   /** The file's values, with `${ENV}` and `${file:PATH}` filled in wherever `wanted` says so. */
-  values(wanted: (path: KeyPath) => boolean): unknown {
+  values(wanted: (path: KeyPath, written: string) => boolean): unknown {
     const problems: Problem[] = [];
     const fill = (value: unknown, path: KeyPath): unknown => {
       if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
       if (value && typeof value === 'object') {
         return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, [...path, key])]));
       }
-      if (typeof value !== 'string' || !wanted(path)) return value;
+      if (typeof value !== 'string' || !wanted(path, value)) return value;
       return value.replace(REFERENCE, (whole, escaped: string, name: string) => {
         try {
           return escaped ? whole.slice(1) : this.lookUp(name);

@@ -87,7 +87,9 @@ export const wholeNumber = (what: string, minimum: number, maximum: number): z.Z
 
 export const pemFile = text('the name of a PEM file').optional();
 
-export const transport = { tls: oneOf('verify', 'required', 'off').default('verify'), ca: pemFile };
+export const pemFiles = { ca: pemFile, cert: pemFile, key: pemFile };
+
+export const transport = { tls: oneOf('verify', 'required', 'off').default('verify'), ...pemFiles };
 
 const parsePort = (value: string): number | undefined =>
   /^\d{1,5}$/.test(value) && Number(value) >= 1 && Number(value) <= 65535 ? Number(value) : undefined;

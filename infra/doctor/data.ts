@@ -1,7 +1,13 @@
 /** What backups, recovery and imports need, for a cluster whose config has them. */
+
+import { randomUUID } from 'node:crypto';
+import { text } from 'node:stream/consumers';
 import { Readers } from '../../adapters/mysql/connection.js';
 import { readVariables } from '../../adapters/mysql/settings.js';
 import { openStore } from '../../adapters/storage/open.js';
+import type { Place } from '../../adapters/storage/store.js';
+import { describePlace } from '../../adapters/storage/store.js';
+import { bytesOf } from '../../adapters/streams.js';
 import { checkTools, surveyCatalogue } from '../../runbooks/kit/backups/survey.js';
 import { tried } from '../../runbooks/kit/checks.js';
 import type { Cluster } from '../../runbooks/kit/cluster.js';
@@ -13,10 +19,25 @@ import * as mysql from '../../runbooks/mysql/lib/data-account.js';
 const optional = (checks: Check[]): Check[] =>
   checks.map((check) => (check.status === 'fail' ? { ...check, status: 'warn' } : check));
 
+async function checkWriting(place: Place): Promise<Check[]> {
+  const [store, folder] = [await openStore(place), `_doctor-${randomUUID()}`];
+  const [key, expected] = [`${folder}/probe`, `that in ${describePlace(place)}`];
+  const remedy = "Allow it to the worker's user, or in the bucket's policy.";
+  const written = await tried('A file can be written and read again', { expected, remedy }, async () => {
+    await store.write(key, bytesOf(key), 0);
+    if ((await text(store.read(key))) !== key) throw new Error('it came back changed');
+  });
+  const removed = await tried('A file can be deleted', { expected, remedy: `${remedy} Retention needs it.` }, () =>
+    store.remove(key).then(() => store.sweep(folder)),
+  );
+  return written.status === 'pass' ? [written, ...optional([removed])] : [written];
+}
+
 /** `member` is one that answers. */
 export async function checkData(cluster: Cluster, member: string): Promise<Check[]> {
   const dumps = cluster.backups !== undefined && !cluster.hooks.backup;
   const checks = cluster.backups ? (await surveyCatalogue(cluster)).checks : [];
+  if (cluster.backups) checks.push(...(await checkWriting(cluster.backups.place)));
   if (cluster.engine === 'mongodb') {
     if (!dumps) return checks;
     return [

@@ -43,6 +43,7 @@ export async function checkCluster(cluster: Cluster): Promise<Check[]> {
 
 function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
   return Readers.use(cluster, async (readers) => {
+    const primaries: string[] = [];
     const checkOne = async (name: string): Promise<Check[]> => {
       const checks: Check[] = [];
       try {
@@ -64,6 +65,7 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
         // Without the basic privileges, these would only say the same again.
         if (missing.some(({ optional }) => !optional)) return checks;
         const snapshot = await readSnapshot(reader);
+        if (snapshot.writable) primaries.push(name);
         checks.push(
           should('Restarts as its option file says', name, snapshot.persistedMode !== 'writable', {
             expected: 'no persisted read_only=OFF',
@@ -71,14 +73,28 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
             remedy: `On ${name}: RESET PERSIST super_read_only; RESET PERSIST read_only;`,
           }),
         );
-        return [...checks, ...(await topologyOf([snapshot]).checkAttach(snapshot, readers))];
+        return [...checks, ...(await topologyOf([snapshot]).checkAccount(snapshot, readers))];
       } catch (error) {
         const check = explainUnreadable({ name, error }, false);
         return [...checks, isSilence(error) ? { ...check, remedy: unreachable(name) } : check];
       }
     };
-    return (await Promise.all(cluster.members.map(({ name }) => checkOne(name)))).flat();
+    const checks = (await Promise.all(cluster.members.map(({ name }) => checkOne(name)))).flat();
+    return adviseWaiting(checks, primaries);
   });
+}
+
+/** What the primary has is on its way. Mending a replica by hand would give it an errant transaction. */
+function adviseWaiting(checks: Check[], [primary]: string[]): Check[] {
+  if (!primary) return checks;
+  const isAlsoOnPrimary = ({ title, seen }: Check): boolean =>
+    checks.some((other) => other.member === primary && other.title === title && other.seen === seen);
+  const remedy = `This is in order on ${primary}, the primary. Wait until the replica has applied that, which takes as long as any delay, and change nothing on it. If it has caught up, look at its TLS settings.`;
+  return checks.map((check) =>
+    check.status !== 'pass' && ['Login', PRIVILEGES].includes(check.title) && !isAlsoOnPrimary(check)
+      ? { ...check, remedy }
+      : check,
+  );
 }
 
 function describeMissing(member: string, account: string, missing: MysqlGrant[]): Check[] {
@@ -148,7 +164,7 @@ function explainMongo(reading: Reading): Check {
       'TLS',
       seen,
       'a connection as secure as the config asks',
-      "Set the cluster's tls and ca in dbabot's config to match the server.",
+      "Set the cluster's tls, ca, cert and key in dbabot's config to match the server.",
     );
   if (hasCode(cause, CODE.authenticationFailed))
     return failed(
@@ -161,6 +177,6 @@ function explainMongo(reading: Reading): Check {
     'Reachable',
     seen,
     'an answer',
-    `${unreachable(reading.name)} A server that expects TLS also looks like this without it.`,
+    `${unreachable(reading.name)} A server that expects TLS, or a client's certificate, also looks like this without it.`,
   );
 }

@@ -1,8 +1,13 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { LogLevel, WebAPIPlatformError, WebClient } from '@slack/web-api';
 import pMap from 'p-map';
+import { WebSocket } from 'undici';
 import { parse } from 'yaml';
 import { messageOf } from '../../adapters/errors.js';
+import { groupReader } from '../../bot/groups.js';
+import type { Route } from '../../bot/route.js';
+import { routeToSlack } from '../../bot/route.js';
 import { must, should } from '../../runbooks/kit/checks.js';
 import type { Check } from '../../runbooks/kit/plan.js';
 import type { Config } from '../config/load.js';
@@ -19,9 +24,10 @@ const causeOf = (error: unknown): string =>
 
 export async function checkSlack(config: Config): Promise<Check[]> {
   const slack = config.slack as NonNullable<Config['slack']>;
+  const route = await routeToSlack(slack.apiUrl, config.proxy);
   const client = (token?: string): WebClient =>
     new WebClient(token, {
-      slackApiUrl: slack.apiUrl,
+      ...route.clientOptions,
       timeout: 10_000,
       retryConfig: { retries: 0 },
       rejectRateLimitedCalls: true,
@@ -33,7 +39,8 @@ export async function checkSlack(config: Config): Promise<Check[]> {
       () => undefined,
       (thrown: unknown) => thrown,
     );
-    const unreachable = 'Let this host reach Slack over HTTPS, and check slack.apiUrl if it is set.';
+    const unreachable =
+      'Let this host reach Slack over HTTPS, or name your proxy in slack.proxy. Check slack.apiUrl if it is set.';
     return must(title, undefined, !error, {
       expected: 'Slack to accept it',
       seen: causeOf(error),
@@ -55,7 +62,7 @@ export async function checkSlack(config: Config): Promise<Check[]> {
     checks.push(
       await tryToken(
         'The app-level token works',
-        () => client(slack.appToken?.reveal()).apps.connections.open(),
+        async () => openSocket((await client(slack.appToken?.reveal()).apps.connections.open()).url ?? '', route),
         'Turn Socket Mode on, create a token with the scope connections:write under Basic Information, and put it into slack.appToken.',
       ),
     );
@@ -75,6 +82,15 @@ export async function checkSlack(config: Config): Promise<Check[]> {
   return [...checks, ...scopes, ...(await checkNames(api, config))];
 }
 
+/** A firewall can let the Web API through, and not this. It is closed at once, since Slack shares commands out among all that are open. */
+async function openSocket(url: string, { dispatcher }: Route): Promise<void> {
+  const socket = new WebSocket(url, { dispatcher });
+  const ends = ['open', 'error'].map((name) => once(socket, name, { signal: AbortSignal.timeout(10_000) }));
+  const [event] = await Promise.race(ends).catch(() => []);
+  socket.close();
+  if (event?.type !== 'open') throw new Error(`the WebSocket to ${new URL(url).host} did not open`);
+}
+
 /** The people, groups and channels that the config names. */
 async function checkNames(api: WebClient, { policies, logins, slack, readiness }: Config): Promise<Check[]> {
   const holders = [...policies.flatMap(({ roles }) => Object.values(roles).flat()), ...Object.values(logins)];
@@ -82,11 +98,12 @@ async function checkNames(api: WebClient, { policies, logins, slack, readiness }
   const person = async (user: string): Promise<void> => {
     if ((await api.users.info({ user })).user?.deleted) throw new Error('the account is deactivated');
   };
+  const membersOf = groupReader(api);
   const looks = [
     ...[...new Set(holders)].map((id) => ({
       id,
       title: 'Known to Slack',
-      look: () => (id.startsWith('S') ? api.usergroups.users.list({ usergroup: id }) : person(id)),
+      look: () => (id.startsWith('S') ? membersOf(id) : person(id)),
       remedy: `Correct the ID in the config. A profile's menu has "Copy member ID", and a user group's "Copy group ID".`,
     })),
     ...[...new Set(channels)].map((id) => ({

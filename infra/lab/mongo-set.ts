@@ -16,8 +16,8 @@ export interface MongoSetOptions {
   /** More arguments for each mongod. */
   args?: string[];
   oplogMegabytes?: number;
-  /** Files that make every connection use TLS. `pem` holds the certificate and its key. */
-  tls?: { ca: string; pem: string };
+  /** Files that make every connection use TLS. `pem` holds the certificate and its key. With `clientPem`, clients need one too. */
+  tls?: { ca: string; pem: string; clientPem?: string };
 }
 
 const WAIT_LIMIT_MS = 60_000;
@@ -49,7 +49,7 @@ export class MongoSet {
       '--tlsMode=requireTLS',
       `--tlsCertificateKeyFile=${tls.pem}`,
       `--tlsCAFile=${tls.ca}`,
-      '--tlsAllowConnectionsWithoutCertificates',
+      ...(tls.clientPem ? [] : ['--tlsAllowConnectionsWithoutCertificates']),
     ];
     const server = {
       series,
@@ -83,7 +83,7 @@ export class MongoSet {
       user: 'dbabot',
       password: PASSWORDS.dbabot,
       data: { user: 'dbabot_data', password: PASSWORDS.data },
-      ...(tls ? { ca: tls.ca } : { tls: 'off' }),
+      ...(tls ? { ca: tls.ca, cert: tls.clientPem } : { tls: 'off' }),
     };
   }
 
@@ -144,5 +144,5 @@ export class MongoSet {
 
 const clientOptions = ({ tls }: MongoSetOptions): MongoClientOptions => ({
   ...MONGO_ROOT,
-  ...(tls && { tls: true, tlsCAFile: tls.ca }),
+  ...(tls && { tls: true, tlsCAFile: tls.ca, tlsCertificateKeyFile: tls.clientPem }),
 });

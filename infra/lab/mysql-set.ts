@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Address } from '../../adapters/address.js';
 import { mysqlDataGrants, mysqlGrants } from '../grants.js';
 import { LOOPBACK } from '../servers/supervised.js';
 import type { Lab } from './lab.js';
@@ -19,6 +20,10 @@ const login = (user: string): Required<Login> => ({ user, password: randomBytes(
 /** A replica set with db1 as its first primary, and with exactly the grants that `dbabot init` writes. */
 export class MysqlSet {
   readonly accounts = { dbabot: login('dbabot'), repl: login('repl'), data: login('dbabot_data'), app: login('app') };
+  /** Where a member is replicated from, if that is not its own address. */
+  readonly links = new Map<MysqlServer, Address>();
+  /** More clauses for each channel. */
+  channelOptions = '';
 
   private constructor(
     readonly members: MysqlServer[],
@@ -68,15 +73,19 @@ export class MysqlSet {
     };
   }
 
+  sourceAddress(member: MysqlServer): Address {
+    return this.links.get(member) ?? { host: LOOPBACK, port: member.port };
+  }
+
   async attach(replica: MysqlServer, primary: MysqlServer): Promise<void> {
-    const { user, password } = this.accounts.repl;
+    const [{ user, password }, { host, port }] = [this.accounts.repl, this.sourceAddress(primary)];
     await replica.sql(
       `SET GLOBAL super_read_only = ON;
        CHANGE REPLICATION SOURCE TO SOURCE_HOST = ?, SOURCE_PORT = ?, SOURCE_USER = ?, SOURCE_PASSWORD = ?,
          SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 86400,
-         ${this.tls ? 'SOURCE_SSL' : 'GET_SOURCE_PUBLIC_KEY'} = 1;
+         ${this.tls ? 'SOURCE_SSL' : 'GET_SOURCE_PUBLIC_KEY'} = 1${this.channelOptions};
        START REPLICA`,
-      [LOOPBACK, primary.port, user, password],
+      [host, port, user, password],
     );
   }
 

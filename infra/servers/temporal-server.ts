@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { Connection } from '@temporalio/client';
 import { locate, TEMPORAL } from './install.js';
 import { freePort, LOOPBACK, Supervised } from './supervised.js';
+import { connectLazily } from './temporal-connection.js';
 
 /** Temporal's single-process server, with its state in one SQLite file. For `dbabot start` and the lab. */
 export class TemporalServer {
@@ -10,13 +10,17 @@ export class TemporalServer {
   private constructor(
     private readonly folder: string,
     private readonly namespace: string,
-    private readonly eager: boolean,
+    private readonly options: { eager?: boolean; metricsPort?: number },
     readonly port: number,
   ) {}
 
   /** With `eager`, an activity goes straight to the worker that scheduled it, which saves a round trip. */
-  static async start(folder: string, namespace = 'default', { eager = false } = {}): Promise<TemporalServer> {
-    const server = new TemporalServer(folder, namespace, eager, await freePort());
+  static async start(
+    folder: string,
+    namespace = 'default',
+    options: TemporalServer['options'] = {},
+  ): Promise<TemporalServer> {
+    const server = new TemporalServer(folder, namespace, options, await freePort());
     await server.launch();
     return server;
   }
@@ -30,6 +34,7 @@ export class TemporalServer {
   }
 
   async launch(): Promise<void> {
+    const { eager = false, metricsPort } = this.options;
     const args = [
       ...['server', 'start-dev', '--headless', '--ip', LOOPBACK, '--port', String(this.port)],
       ...['--namespace', this.namespace, '--log-level', 'error'],
@@ -37,7 +42,8 @@ export class TemporalServer {
       ...['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],
       // On its defaults the server adds about 60 ms to every activity.
       ...['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
-      ...['--dynamic-config-value', `system.enableActivityEagerExecution=${this.eager}`],
+      ...['--dynamic-config-value', `system.enableActivityEagerExecution=${eager}`],
+      ...(metricsPort ? ['--metrics-port', String(metricsPort)] : []),
     ];
     this.process = new Supervised({ command: await locate(TEMPORAL), args, log: join(this.folder, 'temporal.log') });
     await this.process.awaitReady('Temporal', () => this.isServing());
@@ -49,7 +55,7 @@ export class TemporalServer {
   }
 
   private async isServing(): Promise<boolean> {
-    const connection = Connection.lazy({ address: this.address, interceptors: [] });
+    const connection = connectLazily({ address: this.address, interceptors: [] });
     try {
       const ask = (): Promise<unknown> => connection.workflowService.describeNamespace({ namespace: this.namespace });
       await connection.withDeadline(Date.now() + 1000, ask);

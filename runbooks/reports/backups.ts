@@ -56,7 +56,7 @@ export const backups = defineLookup({
         ...(entries.length > limit
           ? [`${entries.length - limit} older ones are not listed. Raise limit= for them.`]
           : []),
-        ...(complete === 0 ? [`Take one with /dba backup ${cluster.name}.`] : []),
+        ...(complete === 0 ? [`Take one with ${cluster.slashCommand} backup ${cluster.name}.`] : []),
       ],
     };
   },

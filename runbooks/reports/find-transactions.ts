@@ -123,7 +123,7 @@ async function look(search: Search, cluster: MysqlCluster): Promise<Listing> {
       Number.isFinite(reached) &&
       `The logs begin at ${formatTime(reached)}.`,
     newest &&
-      `To rebuild ${db} without the first of these: /dba recover-database ${cluster.name} db=${db} skip=${newest.gtid}`,
+      `To rebuild ${db} without the first of these: ${cluster.slashCommand} recover-database ${cluster.name} db=${db} skip=${newest.gtid}`,
   ];
   return {
     title: `Transactions in ${cluster.name}`,

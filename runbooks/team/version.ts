@@ -23,7 +23,7 @@ export function checkLoaded({ path, digest, readDigest }: RunbookFile): Check {
   return must("The worker has loaded the runbook's file as it is", undefined, now === digest, {
     expected: `version ${digest}`,
     seen: `${basename(path)} is version ${now} now`,
-    remedy: 'Restart the bot and the workers, and ask again.',
+    remedy: 'Restart the bot and the workers, or send them SIGHUP, and ask again.',
   });
 }
 

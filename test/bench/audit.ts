@@ -43,11 +43,9 @@ function fill(file, first, last, head) {
       runbook: 'switchover',
       actor: { id: 'U1', name: 'Demo Operator' },
     };
+    const summary = kind !== 'finished' ? kind : number % 1000 === 0 ? 'rolled-back: It failed.' : 'succeeded';
     const data = { filler: 'x'.repeat(kind === 'planned' ? 3000 : 200) };
-    row = toRow(
-      { key: `${run}/${n}`, at: new Date(n * 1000).toISOString(), kind, ...subject, summary: kind, data },
-      row,
-    );
+    row = toRow({ key: `${run}/${n}`, at: new Date(n * 1000).toISOString(), kind, ...subject, summary, data }, row);
     insert.run(Object.values(row));
   }
   database.exec('COMMIT; PRAGMA wal_checkpoint(TRUNCATE)');
@@ -64,6 +62,9 @@ const filtersOf = (round) => ({
   'a cluster long idle, headlines': { clusters: ['c199'], kinds: HEADLINES },
   '20 clusters, headlines': { clusters: CLUSTERS.slice(round + 1, round + 21), kinds: HEADLINES },
   '199 clusters, headlines, far back': { clusters: CLUSTERS.slice(1), kinds: HEADLINES, before: 50_000 * (round + 1) },
+  'an outcome that no run has': { outcome: 'abandoned' },
+  'a rare outcome': { outcome: 'rolled-back', kinds: HEADLINES },
+  'the usual outcome': { outcome: 'succeeded', kinds: HEADLINES },
   'every cluster, endings': { clusters: CLUSTERS, kinds: ['finished'] },
 });
 
@@ -77,9 +78,6 @@ async function measurePages(name, file) {
       times[label] = [...(times[label] ?? []), performance.now() - began];
     }
   }
-  const began = performance.now();
-  await audit.find({ outcome: 'abandoned', limit: 20 });
-  console.log(`  ${name}, an outcome that no run has: ${((performance.now() - began) / 1000).toFixed(1)} s`);
   await audit.close();
   for (const [label, values] of Object.entries(times)) show(`${name}, ${label}`, values);
   target(`A filtered page from ${name}, slowest median`, Math.max(...Object.values(times).map(median)), 100, 'ms');

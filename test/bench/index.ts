@@ -2,11 +2,13 @@ import { cpus, totalmem } from 'node:os';
 import { $ } from 'zx/core';
 import { Lab } from '../../infra/lab/lab.js';
 import { startBucket } from '../support/s3.js';
+import { benchActions } from './actions.js';
 import { benchAudit } from './audit.js';
 import { benchCheckup } from './checkup.js';
 import { benchCompact } from './compact.js';
 import { benchDataMemory, benchImport } from './data.js';
 import { benchLoad } from './load.js';
+import { benchManyClusters } from './many-clusters.js';
 import { benchMha } from './mha.js';
 import { benchMydumper, LARGE_TABLE, SMALL_TABLES } from './mydumper.js';
 import { benchRebuild } from './rebuild.js';
@@ -27,6 +29,8 @@ const BENCHMARKS = {
   'switchover-faults': benchSwitchoverFaults,
   'worker-death': benchWorkerDeath,
   load: benchLoad,
+  'many-clusters': benchManyClusters,
+  actions: benchActions,
   audit: benchAudit,
   checkup: benchCheckup,
   rebuild: benchRebuild,

@@ -77,7 +77,7 @@ test('people without the role are refused, and that is recorded with their name'
 
 test("a cluster's own roles replace the general ones, and a group that Slack will not list grants nothing", async () => {
   await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, roles: { operator: [ON_CALL_GROUP] } } } });
-  world.slack.fault = (method) => (method === 'usergroups.users.list' ? 'rate-limit' : undefined);
+  world.slack.fault = (method) => (method.startsWith('usergroups.') ? 'rate-limit' : undefined);
   expect(await world.ask('switchover orders', { user: USERS.onCall })).toContain('Slack would not list the members');
   world.slack.fault = () => undefined;
   expect(await world.ask('switchover orders')).toContain('needs the operator role');

@@ -78,13 +78,14 @@ export class Direct extends Site {
       audit,
       signer,
       access,
+      slack: { command: loaded.slashCommand },
       clusters: loaded.policies,
       registry: loaded.registry(),
       control: this,
       reader: new RunReader(audit),
     };
     return handleCommand({ bot, person: USERS.operator }, command).catch((error) => {
-      if (error instanceof UsageError) return renderUsageError(error);
+      if (error instanceof UsageError) return renderUsageError(error, '/dba');
       throw error;
     });
   }

@@ -10,6 +10,7 @@ import {
 import { locate, TEMPORAL } from '../../infra/servers/install.js';
 import { findBrowser } from './browser.js';
 import { findHaproxy } from './haproxy.js';
+import { findMongosh } from './mongosh.js';
 import { findSysbench } from './sysbench.js';
 
 const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MONGODUMP];
@@ -26,4 +27,5 @@ export default async function install({ name }) {
   ];
   for (const program of [...others, SEAWEEDFS]) await locate(program);
   await findBrowser();
+  await findMongosh();
 }

@@ -107,7 +107,7 @@ export async function expectPrimary(set, name, { except = [] } = {}) {
   const replicas = set.members.filter((member) => member !== primary && !except.includes(member.name));
   for (const replica of replicas) {
     await awaitReplicating(replica);
-    expect((await replicaStatus(replica)).Source_Port).toBe(primary.port);
+    expect((await replicaStatus(replica)).Source_Port).toBe(set.sourceAddress(primary).port);
   }
   await set.awaitInStep(primary, replicas);
 }
@@ -124,6 +124,13 @@ export async function enableSemiSync(set, { acknowledgements = 1 } = {}) {
   );
   await expect.poll(() => statusOf(primary, 'Rpl_semi_sync_source_clients')).toBe(String(replicas.length));
   await Promise.all(replicas.map(awaitReplicating));
+}
+
+/** What `resetSet` sets while the servers run would otherwise look like something that a restart forgets. */
+export async function persistSemiSyncDefaults(set) {
+  const names = ['source_enabled', 'replica_enabled', 'source_timeout', 'source_wait_for_replica_count'];
+  for (const member of set.members)
+    await member.sql(`SET PERSIST ${names.map((name) => `rpl_semi_sync_${name} = DEFAULT`)}`);
 }
 
 /** Leaves the replica as a restart sometimes does: set to acknowledge, with a receiver that does not. */

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { freePort, LOOPBACK, Supervised } from '../../infra/servers/supervised.js';
@@ -11,14 +11,13 @@ const listens = (port) =>
   });
 
 /**
- * Temporal's single-process server has neither TLS nor API keys, so HAProxy demands both in front of it, as a hosted
- * service does. Returns the `temporal` section of a config.
+ * Temporal's single-process server has neither TLS nor API keys, so HAProxy demands a client certificate and a key
+ * in front of it, as hosted services do. Returns the `temporal` section of a config.
  */
-export async function startTemporalGate(lab, temporal, { ca, cert, key }) {
+export async function startTemporalGate(lab, temporal, { ca, pem, client }) {
   const folder = lab.subfolder('temporal-gate');
   const [port, apiKey] = [await freePort(), randomBytes(16).toString('hex')];
-  const [pem, config] = [join(folder, 'server.pem'), join(folder, 'haproxy.cfg')];
-  await writeFile(pem, `${await readFile(cert)}${await readFile(key)}`);
+  const config = join(folder, 'haproxy.cfg');
   await writeFile(
     config,
     `global
@@ -29,12 +28,12 @@ export async function startTemporalGate(lab, temporal, { ca, cert, key }) {
       timeout connect 5s
       timeout client 5m
       timeout server 5m
-      bind ${LOOPBACK}:${port} ssl crt ${pem} alpn h2
+      bind ${LOOPBACK}:${port} ssl crt ${pem} ca-file ${ca} verify required alpn h2
       http-request deny deny_status 401 unless { req.fhdr(authorization) -m str "Bearer ${apiKey}" }
       server temporal ${temporal.address} proto h2\n`,
   );
   const { command, env } = await findHaproxy();
   const gate = lab.own(new Supervised({ command, args: ['-f', config], log: join(folder, 'log') }, env));
   await gate.awaitReady('HAProxy', () => listens(port));
-  return { address: `${LOOPBACK}:${port}`, ca, apiKey };
+  return { address: `${LOOPBACK}:${port}`, ca, cert: client.cert, key: client.key, apiKey };
 }

@@ -185,3 +185,11 @@ test('a filter that no index serves finds the same across stretches of the trail
   expect(await store.measure({ runbook: 'r' })).toEqual({ count: 13, first: 1, last: 6001 });
   await store.close();
 });
+
+test('a file with a line past the limit is refused', async () => {
+  const file = saved(`{"summary":"${'x'.repeat(65 * 1024 ** 2)}"}\n`);
+  expect(await cli('audit', 'verify', file)).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('more than 64 MB'),
+  });
+});

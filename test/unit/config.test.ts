@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
-import { afterAll, afterEach, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { loadConfig } from '../../infra/config/load.js';
 import { ConfigError } from '../../infra/config/source.js';
 import { fc } from '../support/properties.js';
@@ -274,4 +274,32 @@ test("the bot loads a config without the bucket's secret or the data account's",
   const text = `backups: { s3: { bucket: b, accessKeyId: ${secret}, secretAccessKey: ${secret} } }\n${CLEAN}    data: { user: d, password: ${secret} }\n`;
   expect(load(text, ['slack']).policies).toHaveLength(1);
   expect(() => load(text)).toThrow('UNSET_SECRET');
+});
+
+describe("a MongoDB cluster's uri", () => {
+  const withUri = (uri, needs) => load(`clusters:\n  events:\n    uri: ${uri}\n`, needs ?? ['databases']);
+
+  test('gives the members, the login and TLS', () => {
+    const [cluster] = withUri(
+      'mongodb://bot:p%40ss:1@m1.example.com,M2.example.com:27018/?authSource=ops&tls=false&w=1',
+    ).clusters;
+    expect(cluster).toMatchObject({ engine: 'mongodb', user: 'bot', authSource: 'ops', tls: 'off' });
+    expect(cluster.password.reveal()).toBe('p@ss:1');
+    expect(cluster.members.map(({ name, address }) => `${name} ${address.port}`)).toEqual(['m1 27017', 'm2 27018']);
+  });
+
+  test('names members by all of their address where hosts do not tell them apart, and needs no password in the bot', () => {
+    const { policies } = withUri('mongodb://bot:${file:secrets/absent}@10.0.0.1:1,10.0.0.1:2/', []);
+    expect(policies[0].members).toEqual(['10.0.0.1-1', '10.0.0.1-2']);
+  });
+
+  test.each([
+    ['mongodb+srv://bot:hunter2@example.com/', /:3: clusters.events.uri: .*init --from/],
+    ['mongodb://bot:hunter2%@m1/', /written as %25/],
+    ['mysql://bot:hunter2@m1/', /a connection string such as/],
+    ['mongodb://bot:hunter2@m1/?authMechanism=GSSAPI', /an authMechanism among/],
+  ])('%s is refused without its password', (uri, message) => {
+    expect(() => withUri(uri)).toThrow(message);
+    expect(() => withUri(uri)).not.toThrow(/hunter2/);
+  });
 });

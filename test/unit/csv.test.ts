@@ -4,6 +4,7 @@ import { parse } from 'csv-parse/sync';
 import { describe, expect, test } from 'vitest';
 import { rowsOf, Scanner } from '../../adapters/csv/scanner.js';
 import { openText } from '../../adapters/csv/text.js';
+import { batchesOf } from '../../runbooks/mysql/import-table/file.js';
 import { detectLayout } from '../../runbooks/mysql/import-table/layout.js';
 import { cuts, cutUp } from '../support/blocks.js';
 import { fc } from '../support/properties.js';
@@ -150,4 +151,15 @@ describe('the layout', () => {
       checks: [{ status: 'pass' }, { status: 'warn' }],
     });
   });
+});
+
+test('a row that never ends is refused at the limit, after few readings of it', async () => {
+  async function* endless() {
+    for (;;) yield Buffer.alloc(64 * 1024, 'x');
+  }
+  const batches = [];
+  for await (const batch of batchesOf(endless(), new Scanner({ separator: ',', quoting: 'quotes', nullText: '' })))
+    batches.push(batch);
+  expect(batches.at(-1).problem).toContain('longer than 64 MB');
+  expect(batches.length).toBeLessThan(10);
 });

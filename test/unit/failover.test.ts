@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { chooseSuccessor, donorsFor, receivedBy } from '../../runbooks/mysql/failover/judge.js';
 import { formerPrimaries, whyGone, whyOutside } from '../../runbooks/mysql/lib/set/membership.js';
+import { checkShellCanForce } from '../../runbooks/mysql/lib/topology/shell/checks.js';
 import { fc } from '../support/properties.js';
 
 const ORIGINS = ['aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa', 'bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb'];
@@ -81,4 +82,21 @@ test('a record that a member has left does not outweigh replicas that follow it'
   expect(formerWith('db1')).toEqual([]);
   expect(whyGone(cluster.members[0], [server('db2')], cluster)).toContain('removed');
   expect(whyGone(cluster.members[0], [server('db2', { from: 'db1' })], cluster)).toBeUndefined();
+});
+
+test('through Shell, a member that answers and is ahead refuses the plan, also if it is left out', () => {
+  const member = (name, gtids) => ({
+    name,
+    uuid: name,
+    executed: GtidSet.parse(gtids),
+    received: GtidSet.parse(gtids),
+    channels: [],
+  });
+  const [behind, ahead] = [1, 2].map((n) => member(`db${n}`, `aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1-${n}`));
+  const instances = [behind, ahead].map(({ uuid }) => ({ uuid, role: 'secondary' }));
+  const failed = (...pair) => checkShellCanForce({ instances }, ...pair).filter(({ status }) => status === 'fail');
+  expect(failed(behind, [ahead])).toMatchObject([
+    { seen: 'db2 has more', remedy: expect.stringContaining('shut db2 down') },
+  ]);
+  expect(failed(ahead, [behind])).toEqual([]);
 });

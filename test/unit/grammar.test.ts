@@ -35,6 +35,10 @@ test.each([
   ["reason=it's late - sorry", { reason: "it's late - sorry" }],
   ['reason==SUM(A1)', { reason: '=SUM(A1)' }],
   [
+    'reason=see <https://example.com/OPS-7|OPS-7> on <http://db1.example.com|db1.example.com>',
+    { reason: 'see OPS-7 (https://example.com/OPS-7) on db1.example.com' },
+  ],
+  [
     'reason=a &lt;b&gt; &amp;amp; <@U1|kim> <https://example.com/?a=1>',
     { reason: 'a <b> &amp; @kim https://example.com/?a=1' },
   ],

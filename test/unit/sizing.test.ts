@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkSize, estimatePeak, parseWanted, targetSize } from '../../runbooks/mysql/lib/pool-sizing.js';
+import { checkSize, estimatePeak, parseWanted, planGrowth, targetSize } from '../../runbooks/mysql/lib/pool-sizing.js';
 import { fc } from '../support/properties.js';
 
 const MB = 1024 ** 2;
@@ -14,6 +14,7 @@ const host = (memory, pool = {}, version = '8.4.2') => ({
     chunkSize: 128 * MB,
     instances: 8,
     keyBuffer: 8 * MB,
+    temporaryTables: 16 * MB,
     perConnection: 17 * MB,
     usedConnections: 20,
     maxConnections: 100,
@@ -52,6 +53,18 @@ test('auto takes less when connections need the room', () => {
   expect(targetSize('auto', host(16 * GB, { usedConnections: 400 }))).toBe(7 * GB);
 });
 
+test('a large host with many connections is healthy, and auto does not shrink its pool', () => {
+  const connections = { usedConnections: 2500, maxConnections: 3000, perConnection: MB };
+  const on = host(640 * GB, { size: 500 * GB, temporaryTables: 4 * GB, ...connections });
+  expect(findings(on, 500 * GB)).toEqual([]);
+  expect(targetSize('auto', on)).toBe(576 * GB);
+});
+
+test('a pool grows by 100 GB in steps, and shrinks in one', () => {
+  expect(planGrowth(host().pool, 102 * GB)).toEqual({ steps: 25, stallMs: 320 });
+  expect(planGrowth(host().pool, GB)).toEqual({ steps: 0, stallMs: 0 });
+});
+
 test('a target is one that the server will not round, and auto is refused only if nothing could fit', () => {
   const hosts = fc.tuple(fc.integer({ min: 2, max: 2000 }), fc.integer({ min: 1, max: 64 }), fc.nat(3000));
   fc.assert(
@@ -70,7 +83,7 @@ test('a target is one that the server will not round, and auto is refused only i
 test.each([
   ['fits', host(16 * GB), 12 * GB, []],
   ['does not fit', host(16 * GB), 16 * GB, ['fail: Fits in memory']],
-  ['barely fits', host(16 * GB), 15 * GB, ['warn: Leaves room for the system', 'warn: Fits at max_connections']],
+  ['barely fits', host(16 * GB), 14 * GB, ['warn: Leaves room for the system', 'warn: Fits at max_connections']],
   ['grows into unknown memory', host(undefined), 3 * GB, ["fail: The host's memory is known"]],
   ['shrinks in unknown memory', host(undefined), GB, []],
   [

@@ -203,7 +203,7 @@ test('findings on 10,000 tables are counted, and fit into what Slack takes', () 
     evidence: 'e',
     remedy: 'r',
   }));
-  const blocks = renderCheckup(abridge(conclude('c', [{ rule: 'primary-key', subject: 'c', verdict }], []), 5));
+  const blocks = renderCheckup(abridge(conclude('c', [{ rule: 'primary-key', subject: 'c', verdict }], []), 5), '/dba');
   expect(JSON.stringify(blocks)).toMatch(/10,000 findings.*And 9,995 more/);
   expect(paginate(blocks).map((page) => refuseMessage({ blocks: page }))).toEqual([undefined]);
 });

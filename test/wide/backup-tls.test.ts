@@ -1,6 +1,3 @@
-/** The databases' own programs make their own connections, so they have to be shown to verify too. */
-import { readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { dump as mongoDump } from '../../adapters/mongodb/dump.js';
@@ -23,10 +20,8 @@ const world = useWorld({
   async setUp(world) {
     const { lab, clusters } = world;
     await withFolders(world);
-    const { ca, cert, key } = await makeCertificates(lab.subfolder('ours'));
+    const { ca, cert, key, pem } = await makeCertificates(lab.subfolder('ours'));
     stranger = (await makeCertificates(lab.subfolder('theirs'))).ca;
-    const pem = join(lab.folder, 'both.pem');
-    await writeFile(pem, (await readFile(cert, 'utf8')) + (await readFile(key, 'utf8')));
 
     const options = [`ssl-cert=${cert}`, `ssl-key=${key}`, `ssl-ca=${ca}`];
     sets.orders = await MysqlSet.start(lab, { size: 1, options });

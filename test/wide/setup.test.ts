@@ -1,18 +1,21 @@
 /** One story, in order: from `dbabot init` to a first switchover with the files that it wrote, and `dbabot doctor`. */
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { runInNewContext } from 'node:vm';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { parseDocument } from 'yaml';
+import { $ } from 'zx/core';
+import { loadConfig } from '../../infra/config/load.js';
 import { Lab } from '../../infra/lab/lab.js';
-import { MongoSet } from '../../infra/lab/mongo-set.js';
+import { MONGO_ROOT, MongoSet } from '../../infra/lab/mongo-set.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
 import { startProduct } from '../../infra/lab/product.js';
 import { LocalSlack } from '../../infra/lab/slack/local-slack.js';
 import { CHANNELS } from '../../infra/lab/slack/workspace.js';
 import { freePort } from '../../infra/servers/supervised.js';
 import { TemporalServer } from '../../infra/servers/temporal-server.js';
-import { expectPrimary } from '../support/mysql.js';
+import { findMongosh } from '../support/mongosh.js';
+import { delay, expectPrimary } from '../support/mysql.js';
 import { cli } from '../support/site.js';
 import { World } from '../support/world.js';
 
@@ -68,9 +71,35 @@ test('init writes a config that lacks only what it cannot know, and overwrites n
   expect(await failures()).toEqual([
     expect.stringMatching(/^Slack.*slack.botToken: expected a bot token/),
     expect.stringMatching(/^Slack.*slack.appToken: expected an app-level token/),
-    ...['db1', 'db2'].map((name) => expect.stringMatching(`^Cluster orders . ${name} . TLS.*certificate.*tls and ca`)),
+    ...['db1', 'db2'].map((name) =>
+      expect.stringMatching(`^Cluster orders . ${name} . TLS.*certificate.*tls, ca, cert and key`),
+    ),
     ...['m1', 'm2', 'm3'].map((name) => expect.stringMatching(`^Cluster events . ${name} . Login`)),
   ]);
+});
+
+test.each([
+  ['mysql', () => [set.member('db2').address, '--tls', 'required'], () => '', () => set],
+  [
+    'mongodb',
+    () => [`mongodb://${mongo.member('m2').address}`, '--tls', 'off'],
+    () => MONGO_ROOT.auth.password,
+    () => mongo,
+  ],
+])('init --from reads the members of a live %s cluster from a replica', async (engine, args, password, setOf) => {
+  const file = join(lab.subfolder(`from-${engine}`), 'dbabot.yaml');
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv('DBABOT_FROM_PASSWORD', 'wrong');
+  expect((await cli('init', '--config', file, '--from', ...args())).stderr).toContain('Nothing was written');
+  vi.stubEnv('DBABOT_FROM_PASSWORD', password());
+  expect(await cli('init', '--config', file, '--from', ...args())).toMatchObject({ exitCode: 0, stderr: '' });
+  const [cluster] = loadConfig(file, ['databases']).clusters;
+  expect(cluster).toMatchObject({ engine, user: 'dbabot', tls: args().at(-1) });
+  expect(cluster.members.map(({ address }) => address.port).sort()).toEqual(
+    setOf()
+      .members.map(({ port }) => port)
+      .sort(),
+  );
 });
 
 test('with its grants applied as they are, doctor is content and a switchover works', async () => {
@@ -85,11 +114,22 @@ test('with its grants applied as they are, doctor is content and a switchover wo
     .member('db2')
     .sql('STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_PASSWORD = ?; START REPLICA', [password]);
 
-  // mongosh is not among the lab's programs, so the script's commands go through the driver.
-  const commands = [{ dropUser: 'dbabot' }, { dropRole: 'dbabot' }];
-  const db = { getSiblingDB: () => ({ runCommand: (command) => commands.push(structuredClone(command)) }) };
-  runInNewContext(readFileSync(secret('mongodb-grants.js'), 'utf8'), { db });
-  for (const command of commands) await (await mongo.primary()).admin({ ...command, writeConcern: { w: 3 } });
+  for (const command of [
+    { dropUser: 'dbabot' },
+    { dropRole: 'dbabot' },
+    { dropUser: 'dbabot_data' },
+    { dropRole: 'dbabot_data' },
+  ])
+    await (await mongo.primary()).admin(command);
+  // Its home has the setting that keeps it from reporting to its makers.
+  const home = lab.subfolder('mongosh');
+  mkdirSync(join(home, '.mongodb', 'mongosh'), { recursive: true });
+  writeFileSync(join(home, '.mongodb', 'mongosh', 'config'), JSON.stringify({ enableTelemetry: false, updateURL: '' }));
+  const [mongosh, { username, password: root }] = [await findMongosh(), MONGO_ROOT.auth];
+  const run = $({ quiet: true, env: { ...process.env, HOME: home } });
+  for (const script of ['mongodb-grants.js', 'mongodb-grants-data.js'])
+    await run`${mongosh} --host ${(await mongo.primary()).address} -u ${username} -p ${root} ${secret(script)}`;
+  await (await mongo.primary()).admin({ updateUser: 'dbabot_data', customData: {}, writeConcern: { w: 3 } });
   expect(await failures()).toEqual([]);
 
   const product = await startProduct(lab, 'start', configFile);
@@ -107,6 +147,19 @@ test('with its grants applied as they are, doctor is content and a switchover wo
     'succeeded',
   );
   await expectPrimary(set, 'db2');
+});
+
+test('the grants file runs where the replication account exists, and doctor says to wait for a delayed replica', async () => {
+  const [primary, replica] = [set.member('db2'), set.member('db1')];
+  await primary.sql('DROP USER dbabot');
+  await set.awaitInStep(primary);
+  await delay(replica, 3600);
+  await primary.sql(readFileSync(secret('mysql-grants.sql'), 'utf8'));
+  expect(await failures('orders')).toEqual([
+    expect.stringMatching(/db1 . Login .*in order on db2.*change nothing on it/),
+  ]);
+  await delay(replica, 0);
+  await set.awaitInStep(primary);
 });
 
 test('doctor names a missing privilege, and its remedy works as printed', async () => {

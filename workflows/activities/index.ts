@@ -17,18 +17,26 @@ import { entryOf } from '../contract/trail.js';
 import { checkResume, passGate } from './gates.js';
 import { preparePlan } from './planning.js';
 import { cleanUpPreempted, preemptHolder } from './preempt.js';
-import { surveyHealth, surveyReadiness } from './readiness.js';
+import type { OnCluster } from './readiness.js';
+import { fitForTemporal, surveyHealth, surveyReadiness } from './readiness.js';
 import { record } from './record.js';
 import { startRoutine } from './routines.js';
 import { runStep } from './run-step.js';
-import { clusterNamed, clusterToRead, currentAuthority, heartbeating, type WorkerServices } from './services.js';
+import {
+  clusterNamed,
+  clusterToRead,
+  counting,
+  currentAuthority,
+  heartbeating,
+  type WorkerServices,
+} from './services.js';
 
 const FINDINGS_PER_RULE = 5;
 
 export function createActivities(services: WorkerServices): WorkerActivities {
   const { audit, signer, temporal } = services;
   return {
-    preparePlan: (request) => heartbeating(() => preparePlan(services, request)),
+    preparePlan: (request) => counting((onCluster) => preparePlan(services, request, onCluster)),
     passGate: (input) => heartbeating(() => passGate(services, input)),
     checkResume: (input) => heartbeating(() => checkResume(services, input)),
     preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
@@ -70,13 +78,13 @@ export function createActivities(services: WorkerServices): WorkerActivities {
         return (await reportStatus(await clusterToRead(services, cluster))).members;
       }),
 
-    answer: (inquiry) => heartbeating(() => answer(services, inquiry)),
+    answer: (inquiry) => counting((onCluster) => answer(services, inquiry, onCluster)),
     signedReadiness: (inquiry) =>
       heartbeating(async () => signer.sign('report', (await answer(services, inquiry)) as ClusterSummary[])),
   };
 }
 
-async function answer(services: WorkerServices, signed: Signed<Inquiry>): Promise<Answer> {
+async function answer(services: WorkerServices, signed: Signed<Inquiry>, onCluster?: OnCluster): Promise<Answer> {
   const { signer, config, audit } = services;
   if (!signer.verify('inquiry', signed))
     throw ApplicationFailure.nonRetryable('The bot and the worker do not share one signing key.');
@@ -98,7 +106,8 @@ async function answer(services: WorkerServices, signed: Signed<Inquiry>): Promis
         .catch(giveUp);
     default: {
       const clusters = inquiry.clusters?.map((name) => clusterNamed(services, name)) ?? config.clusters;
-      return (inquiry.kind === 'health' ? surveyHealth : surveyReadiness)(clusters, audit);
+      const survey = inquiry.kind === 'health' ? surveyHealth : surveyReadiness;
+      return fitForTemporal(await survey(clusters, audit, onCluster));
     }
   }
 }

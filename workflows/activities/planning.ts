@@ -1,5 +1,4 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import pMap from 'p-map';
 import { withoutTables } from '../../runbooks/kit/attachments.js';
 import { probed } from '../../runbooks/kit/checks.js';
 import type { Plan } from '../../runbooks/kit/plan.js';
@@ -13,7 +12,8 @@ import { entryOf, type RunRecords } from '../contract/trail.js';
 import { type Planned, planFleet } from '../fleet/plan.js';
 import { timeToDecide } from '../policy/rules.js';
 import { requestFor } from './fleet.js';
-import { CLUSTERS_AT_ONCE } from './readiness.js';
+import type { OnCluster } from './readiness.js';
+import { mapClusters } from './readiness.js';
 import {
   clusterToRead,
   currentAuthority,
@@ -25,12 +25,16 @@ import {
   type WorkerServices,
 } from './services.js';
 
-export async function preparePlan(services: WorkerServices, signed: Signed<RunRequest>): Promise<PreparedPlan> {
+export async function preparePlan(
+  services: WorkerServices,
+  signed: Signed<RunRequest>,
+  onCluster?: OnCluster,
+): Promise<PreparedPlan> {
   const authority = currentAuthority(services);
   const request = authority.checkRequest(signed);
   await recordRequest(services, request);
   const { approvals } = quorumFor(services, request);
-  const { plan, planHash } = await recordPlan(services, request, await planFor(services, request));
+  const { plan, planHash } = await recordPlan(services, request, await planFor(services, request, onCluster));
   return {
     plan,
     planHash,
@@ -40,9 +44,9 @@ export async function preparePlan(services: WorkerServices, signed: Signed<RunRe
   };
 }
 
-async function planFor(services: WorkerServices, request: RunRequest): Promise<Plan> {
+async function planFor(services: WorkerServices, request: RunRequest, onCluster?: OnCluster): Promise<Plan> {
   if (request.fleet)
-    return withinLimit(planFleet(request, request.fleet, await planEach(services, request, request.fleet)));
+    return withinLimit(planFleet(request, request.fleet, await planEach(services, request, request.fleet, onCluster)));
   if (!request.partOf) return services.config.registry().plan(request, await clusterToRead(services, request.cluster));
 
   const records = await services.audit.find({ run: request.id, kinds: ['planned'] });
@@ -53,7 +57,12 @@ async function planFor(services: WorkerServices, request: RunRequest): Promise<P
 }
 
 /** Each plan is kept under the ID of the run that will carry it out. */
-function planEach(services: WorkerServices, request: RunRequest, fleet: Fleet): Promise<Planned[]> {
+function planEach(
+  services: WorkerServices,
+  request: RunRequest,
+  fleet: Fleet,
+  onCluster?: OnCluster,
+): Promise<Planned[]> {
   const [runbook, typed] = [services.config.registry().pick(request.runbook), new Map(Object.entries(fleet.params))];
   const planOne = async (cluster: string, index: number): Promise<Planned> => {
     const { procedure } = resolveProcedure(runbook, [cluster], typed, services.config.policies);
@@ -66,7 +75,7 @@ function planEach(services: WorkerServices, request: RunRequest, fleet: Fleet): 
     const { plan, planHash } = await recordPlan(services, requestFor(request, run), whole);
     return { run: { ...run, planHash }, plan };
   };
-  return pMap(fleet.clusters, planOne, { concurrency: CLUSTERS_AT_ONCE });
+  return mapClusters(fleet.clusters, planOne, onCluster);
 }
 
 async function recordPlan(services: WorkerServices, request: RunRequest, whole: Plan): Promise<RunRecords['planned']> {

@@ -33,26 +33,59 @@ const summary = (cluster: string, primaries: string[], problems: Check[]): Clust
 function eachOf(
   clusters: Cluster[],
   audit: AuditStore | undefined,
+  onCluster: OnCluster | undefined,
   read: (cluster: Cluster) => Promise<ClusterSummary>,
 ): Promise<ClusterSummary[]> {
   const readOne = async (cluster: Cluster): Promise<ClusterSummary> =>
     read(audit ? await withMembership(cluster, audit) : cluster).catch((error: unknown) =>
       summary(cluster.name, [], [{ title: 'Checked', status: 'fail', expected: 'an answer', seen: messageOf(error) }]),
     );
-  return pMap(clusters, readOne, { concurrency: CLUSTERS_AT_ONCE });
+  return mapClusters(clusters, readOne, onCluster);
 }
 
-export const surveyHealth = (clusters: Cluster[], audit: AuditStore): Promise<ClusterSummary[]> =>
-  eachOf(clusters, audit, async (cluster) => {
+/** Is told of each cluster that is done, with how many there are. */
+export type OnCluster = (total: number) => void;
+
+export const mapClusters = <Each, Result>(
+  clusters: Each[],
+  work: (cluster: Each, index: number) => Promise<Result>,
+  onCluster?: OnCluster,
+): Promise<Result[]> =>
+  pMap(clusters, (cluster, index) => work(cluster, index).finally(() => onCluster?.(clusters.length)), {
+    concurrency: CLUSTERS_AT_ONCE,
+  });
+
+/** Temporal takes no answer of more than 2 MB, so a report on thousands in trouble keeps the first problem of each. */
+export function fitForTemporal(report: ClusterSummary[]): ClusterSummary[] {
+  if (Buffer.byteLength(JSON.stringify(report)) < 1_500_000) return report;
+  return report.map(({ problems, moreProblems, ...cluster }) => ({
+    ...cluster,
+    problems: problems
+      .slice(0, 1)
+      .map(({ title, member, status, seen }) => ({ title, member, status, seen: seen?.slice(0, 120) })),
+    moreProblems: moreProblems + Math.max(0, problems.length - 1),
+  }));
+}
+
+export const surveyHealth = (
+  clusters: Cluster[],
+  audit: AuditStore,
+  onCluster?: OnCluster,
+): Promise<ClusterSummary[]> =>
+  eachOf(clusters, audit, onCluster, async (cluster) => {
     const report = await reportStatus(cluster);
     const failed = report.problems.filter(({ status }) => status === 'fail');
     return summary(cluster.name, primariesIn(report), failed);
   });
 
 /** Without a trail there is nothing to compare a primary with. */
-export async function surveyReadiness(clusters: Cluster[], audit?: AuditStore): Promise<ClusterSummary[]> {
+export async function surveyReadiness(
+  clusters: Cluster[],
+  audit?: AuditStore,
+  onCluster?: OnCluster,
+): Promise<ClusterSummary[]> {
   const freezes = audit && (await readFreezes(audit));
-  return eachOf(clusters, audit, async (cluster) => {
+  return eachOf(clusters, audit, onCluster, async (cluster) => {
     const lookedAt = new Date().toISOString();
     const [report, obstacles] = await Promise.all([reportStatus(cluster), findObstacles(cluster)]);
     const frozen = checkFreeze(freezes?.get(cluster.name), Date.now());

@@ -1,4 +1,5 @@
 /** The runs that the config asks for by the clock. The worker starts them, so they need neither the bot nor Slack. */
+
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/activity';
@@ -7,35 +8,52 @@ import { ID_ALPHABET } from '../client/requests.js';
 import { RunControl } from '../client/run-control.js';
 import { putSchedule, removeSchedule } from '../client/schedules.js';
 import type { Signed } from '../contract/signing.js';
+import type { WeeklyTime } from '../policy/weekly.js';
 import { currentExecution, type WorkerServices } from './services.js';
 
 const PREFIX = 'dbabot-routine/';
 const RETRY_MS = 30_000;
+/** Runs that are due together start this far apart on average, and all within the hour. */
+const SPREAD_MS = 15_000;
+const WIDEST_SPREAD_MS = 3_600_000;
 
 /** Tries until it has worked, since a backup that never starts has no card to say so. */
-export function keepRoutines(services: WorkerServices): { stop(): Promise<void> } {
-  const stopped = new AbortController();
-  const keep = async (): Promise<void> => {
+export function keepRoutines(services: WorkerServices): Record<'stop' | 'reload', () => Promise<void>> {
+  let current = new AbortController();
+  const keep = async ({ signal }: AbortController): Promise<void> => {
     for (;;) {
       try {
-        return await services.temporal.withAbortSignal(stopped.signal, () => putRoutines(services));
+        return await services.temporal.withAbortSignal(signal, () => putRoutines(services));
       } catch (err) {
-        if (!stopped.signal.aborted) services.log.error({ err }, 'The schedules could not be brought up to date');
-        await sleep(RETRY_MS, undefined, { signal: stopped.signal });
+        if (!signal.aborted) services.log.error({ err }, 'The schedules could not be brought up to date');
+        await sleep(RETRY_MS, undefined, { signal });
       }
     }
   };
-  keep().catch(() => undefined);
-  return { stop: async () => stopped.abort() };
+  const stop = async (): Promise<void> => current.abort();
+  keep(current).catch(() => undefined);
+  return {
+    stop,
+    async reload() {
+      await stop();
+      current = new AbortController();
+      keep(current).catch(() => undefined);
+    },
+  };
 }
 
 async function putRoutines({ temporal, signer, config }: WorkerServices): Promise<void> {
   const wanted = new Set<string>();
+  const times = config.policies.flatMap(({ routines }) => routines.map(({ time }) => time));
+  const spreadOf = ({ minutes, zone }: WeeklyTime): number => {
+    const together = times.filter((other) => other.minutes === minutes && other.zone === zone).length;
+    return Math.min(WIDEST_SPREAD_MS, (together - 1) * SPREAD_MS);
+  };
   for (const { name: cluster, routines } of config.policies) {
     for (const [index, { runbook, time }] of routines.entries()) {
       const id = `${PREFIX}${cluster}/${runbook}/${index + 1}`;
       const args = [signer.sign<Procedure>('routine', { runbook, cluster, params: {} })];
-      await putSchedule(temporal, id, time, { workflowType: 'routine', workflowId: id, args });
+      await putSchedule(temporal, id, time, { workflowType: 'routine', workflowId: id, args }, spreadOf(time));
       wanted.add(id);
     }
   }

@@ -3,8 +3,9 @@ import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { messageOf } from '../../adapters/errors.js';
+import { count } from '../../adapters/units.js';
 import type { Cluster } from '../../runbooks/kit/cluster.js';
-import type { Outcome } from '../../runbooks/kit/plan.js';
+import type { Outcome, Progress } from '../../runbooks/kit/plan.js';
 import type { Registry } from '../../runbooks/registry.js';
 import type { RunRequest } from '../contract/request.js';
 import type { RunState } from '../contract/run.js';
@@ -15,6 +16,7 @@ import { type ClusterPolicy, policiesOf, type Quorum, quorumOf } from '../policy
 import type { Drain } from './drain.js';
 import type { LateRecords } from './late-records.js';
 import { withMembership } from './membership.js';
+import type { OnCluster } from './readiness.js';
 
 export interface StepLabels {
   runbook: string;
@@ -90,13 +92,36 @@ export function logEntry({ log }: WorkerServices, { run, cluster, runbook, kind,
   log[level]({ run, cluster, runbook, kind, step, phase, attempt }, summary);
 }
 
+/** A hosted Temporal charges for each, so they slow down as the work goes on. Cancel and progress travel with them. */
+export const heartbeatPause = (elapsedMs: number, timeoutMs = 5000): number =>
+  Math.min(2000, 0.4 * timeoutMs, Math.max(500, elapsedMs / 20));
+
 /** Shows Temporal that this worker is alive for as long as the work takes. */
 export async function heartbeating<Result>(work: () => Promise<Result>, details?: () => unknown): Promise<Result> {
-  const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(details?.()), 500);
+  const [context, began] = [Context.current(), performance.now()];
+  const beat = (): void => {
+    context.heartbeat(details?.());
+    timer = setTimeout(beat, heartbeatPause(performance.now() - began, context.info.heartbeatTimeoutMs));
+  };
+  let timer = setTimeout(beat, heartbeatPause(0));
   try {
     return await work();
   } finally {
-    clearInterval(timer);
+    clearTimeout(timer);
   }
+}
+
+/** For work on many clusters, whose heartbeats say how far it is. */
+export function counting<Result>(work: (onCluster: OnCluster) => Promise<Result>): Promise<Result> {
+  let [progress, done]: [Progress | undefined, number] = [undefined, 0];
+  const onCluster = (total: number): void => {
+    progress = {
+      text: `${(++done).toLocaleString('en-US')} of ${count(total, 'cluster')} so far`,
+      fraction: done / total,
+    };
+  };
+  return heartbeating(
+    () => work(onCluster),
+    () => progress,
+  );
 }

@@ -7,6 +7,7 @@ import {
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
+import type { Progress } from '../../runbooks/kit/plan.js';
 import type { Placement, PostedCard } from '../contract/card.js';
 import type { Decision, DecisionResult } from '../contract/decision.js';
 import type { Inquiry } from '../contract/inquiry.js';
@@ -15,6 +16,7 @@ import { isFinal, type RunMemo } from '../contract/run.js';
 import { purposeOf, type Signed, type Signer } from '../contract/signing.js';
 import { cardWorkflowId, decideUpdate, runWorkflowId, WORKER_QUEUE } from '../contract/temporal.js';
 import type { OpenRun, RunRef } from './run-reader.js';
+import { workOf } from './run-reader.js';
 
 const TEMPORAL_TIMEOUT_MS = 30_000;
 const DECISION_ATTEMPTS = 5;
@@ -107,13 +109,13 @@ export class RunControl {
     }
   }
 
-  async inquire<Answer>(inquiry: Inquiry, extraMs = 0): Promise<Answer> {
+  async inquire<Answer>(inquiry: Inquiry, extraMs = 0, id: string = randomUUID()): Promise<Answer> {
     const subject = 'cluster' in inquiry ? inquiry.cluster : 'clusters';
     const limit = TEMPORAL_TIMEOUT_MS + extraMs;
     try {
       return await this.temporal.withDeadline(Date.now() + limit + TEMPORAL_TIMEOUT_MS, () =>
         this.temporal.workflow.execute('inquire', {
-          workflowId: `inquiry/${subject}/${randomUUID()}`,
+          workflowId: `inquiry/${subject}/${id}`,
           taskQueue: WORKER_QUEUE,
           args: [this.signer.sign('inquiry', inquiry)],
           workflowExecutionTimeout: limit,
@@ -124,6 +126,12 @@ export class RunControl {
       // Its own message says only that a workflow failed.
       throw (error instanceof WorkflowFailedError && error.cause) || error;
     }
+  }
+
+  /** Of an inquiry into many clusters. */
+  async progressOf(id: string): Promise<Progress | undefined> {
+    const handle = this.temporal.workflow.getHandle(`inquiry/clusters/${id}`);
+    return workOf(await this.patiently(() => handle.describe())).progress;
   }
 
   private patiently<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -1,5 +1,5 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
-import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import { defaultPayloadConverter, optionalTsToDate, type Payload } from '@temporalio/common';
 import type { AuditRecord, AuditStore } from '../../adapters/audit/store.js';
 import type { Plan, Progress, Table } from '../../runbooks/kit/plan.js';
 import { UsageError } from '../../runbooks/resolve.js';
@@ -161,7 +161,7 @@ export class RunReader {
         return { ...blankView(request), state: 'running' };
       });
       if (isFinal(view.state)) return view;
-      if (description.status.name === 'RUNNING') return { ...view, progress: progressOf(description) };
+      if (description.status.name === 'RUNNING') return { ...view, ...workOf(description) };
       const records = await this.audit.find({ run: request.id, kinds: ['preempted'] }).catch(() => []);
       const cause = records[0]?.summary ?? `It was ended in Temporal (${description.status.name.toLowerCase()})`;
       return {
@@ -205,8 +205,14 @@ export class RunReader {
   }
 }
 
-function progressOf({ raw }: WorkflowExecutionDescription): Progress | undefined {
-  const step = raw.pendingActivities?.find(({ activityType }) => activityType?.name === 'runStep');
-  const payload = step?.heartbeatDetails?.payloads?.[0];
-  return payload && (defaultPayloadConverter.fromPayload<Progress | null>(payload as Payload) ?? undefined);
+/** What the activity that is under way has reported through its heartbeats. */
+export function workOf({ raw }: WorkflowExecutionDescription): Pick<RunView, 'progress' | 'busySince'> {
+  const work = raw.pendingActivities?.find(({ activityType }) =>
+    ['runStep', 'preparePlan', 'answer'].includes(activityType?.name ?? ''),
+  );
+  const payload = work?.heartbeatDetails?.payloads?.[0];
+  return {
+    progress: payload && (defaultPayloadConverter.fromPayload<Progress | null>(payload as Payload) ?? undefined),
+    busySince: optionalTsToDate(work?.lastStartedTime)?.toISOString(),
+  };
 }

@@ -17,10 +17,11 @@ export async function putSchedule(
   scheduleId: string,
   { days, minutes, zone }: WeeklyTime,
   workflow: { workflowType: string; workflowId: string; args: unknown[] },
+  jitter = 0,
 ): Promise<void> {
   const dayOfWeek = days.map((day) => DAYS_OF_WEEK[day % 7] as DayOfWeek);
   const wanted = {
-    spec: { calendars: [{ dayOfWeek, hour: Math.floor(minutes / 60), minute: minutes % 60 }], timezone: zone },
+    spec: { calendars: [{ dayOfWeek, hour: Math.floor(minutes / 60), minute: minutes % 60 }], timezone: zone, jitter },
     action: {
       type: 'startWorkflow' as const,
       ...workflow,

@@ -16,6 +16,8 @@ export interface PostedCard {
   ts: string;
   /** Of the blocks last drawn, so that an unchanged card costs no Slack call. */
   digest: string;
+  /** What it showed apart from progress. */
+  stage?: string;
   /** The keys of the replies already in the thread. */
   replies: string[];
 }
@@ -26,7 +28,7 @@ export interface Drawn {
   /** Absent when the message is gone and must be posted again. */
   card?: PostedCard;
   state: RunState;
-  /** When to draw again although nothing has changed, for a reminder. */
+  /** When to draw again although nothing has changed, for a reminder or for progress. */
   wakeAt?: string;
   /** The run has ended, but the receipt lacks the audit trail's head. */
   unrecorded?: boolean;

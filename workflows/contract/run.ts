@@ -73,6 +73,8 @@ export interface RunView {
   unlocked?: boolean;
   /** Not part of the workflow's state: readers add it from the running step's heartbeat. */
   progress?: Progress;
+  /** When the step that is under way began. */
+  busySince?: string;
   finishedAt?: string;
   /** Added by readers too: the record of the ending, which was the head of the audit trail's chain just then. */
   head?: { seq: number; hash: string };

@@ -14,20 +14,15 @@ const promptly = { initialInterval: '200ms', maximumInterval: '5s' } as const;
  */
 const urgently = { heartbeatTimeout: '3s', priority: { priorityKey: 1 } } as const;
 
-export const {
-  preparePlan,
-  passGate,
-  checkResume,
-  preemptHolder,
-  cleanUpPreempted,
-  describeMembers,
-  answer,
-  signedReadiness,
-  startRoutine,
-} = proxyActivities<WorkerActivities>({
-  startToCloseTimeout: '10m',
-  heartbeatTimeout: HEARTBEAT_TIMEOUT,
-  retry: { ...promptly, maximumAttempts: 5 },
+const reading = { heartbeatTimeout: HEARTBEAT_TIMEOUT, retry: { ...promptly, maximumAttempts: 5 } } as const;
+
+export const { passGate, checkResume, preemptHolder, cleanUpPreempted, describeMembers, startRoutine } =
+  proxyActivities<WorkerActivities>({ ...reading, startToCloseTimeout: '10m' });
+
+/** These may have thousands of clusters to look at. */
+export const { preparePlan, answer, signedReadiness } = proxyActivities<WorkerActivities>({
+  ...reading,
+  startToCloseTimeout: '1h',
 });
 
 export const { vetDecision } = proxyLocalActivities<WorkerActivities>({ startToCloseTimeout: '10s' });

@@ -1,8 +1,8 @@
 import {
   CancellationScope,
   condition,
-  continueAsNew,
   getExternalWorkflowHandle,
+  makeContinueAsNewFunc,
   proxyActivities,
   setHandler,
   upsertMemo,
@@ -55,7 +55,8 @@ export async function card(target: CardTarget, continued?: PostedCard): Promise<
       if (posted && drawn.wakeAt)
         await condition(() => changed || runClosed, Math.max(1, Date.parse(drawn.wakeAt) - Date.now()));
       else if (posted && drawn.state !== 'running') await condition(() => changed || runClosed);
-      if (workflowInfo().continueAsNewSuggested && !runClosed) await continueAsNew<typeof card>(target, posted);
+      if (workflowInfo().continueAsNewSuggested && !runClosed)
+        await makeContinueAsNewFunc<typeof card>({ memo: posted && { placement: { card: posted } } })(target, posted);
     }
   });
 }

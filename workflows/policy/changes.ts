@@ -106,8 +106,13 @@ export function groupRecorder(audit: AuditStore): (group: string, members: strin
   const recorded = new Map<string, string>();
   return async (name, members) => {
     if (recorded.get(name) === members.join()) return;
-    const last = (await lastOf(audit, 'group')).get(name);
-    await recordChange(audit, { kind: 'group', name, title: `User group ${name}` }, { members }, last);
     recorded.set(name, members.join());
+    try {
+      const last = (await lastOf(audit, 'group')).get(name);
+      await recordChange(audit, { kind: 'group', name, title: `User group ${name}` }, { members }, last);
+    } catch (error) {
+      recorded.delete(name);
+      throw error;
+    }
   };
 }

@@ -33,6 +33,6 @@ export const describeFreeze = ({ cluster, by, until, reason }: Freeze): string =
 
 export function checkFreeze(freeze: Freeze | undefined, time: number): Check[] {
   if (!holdsAt(freeze, time)) return [];
-  const remedy = `An approver can lift that with /dba unfreeze ${freeze.cluster}.`;
+  const remedy = `An approver can lift that with the command unfreeze ${freeze.cluster}.`;
   return [{ title: 'Open to changes', status: 'fail', expected: 'no freeze', seen: describeFreeze(freeze), remedy }];
 }

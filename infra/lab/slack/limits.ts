@@ -111,6 +111,7 @@ const RATES: Record<string, { perMinute: number; burst: number; perChannel?: boo
   'chat.postMessage': { perMinute: 60, burst: 10, perChannel: true },
   'chat.update': { perMinute: 50, burst: 50 },
   'conversations.history': { perMinute: 50, burst: 50 },
+  'usergroups.list': { perMinute: 20, burst: 20 },
   'usergroups.users.list': { perMinute: 20, burst: 20 },
   'users.info': { perMinute: 100, burst: 100 },
 };

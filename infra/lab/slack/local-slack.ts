@@ -15,7 +15,7 @@ import { senderOf, Views } from './views.js';
 import { type Answer, type Arguments, TEAM_ID, webApi } from './web-api.js';
 import { CHANNELS, type Message, USERS, type User, Workspace } from './workspace.js';
 
-export type Fault = 'rate-limit' | 'lose-answer';
+export type Fault = 'rate-limit' | 'lose-answer' | { error: string };
 
 /** Where an app's answers to one command or press arrive. */
 export interface Exchange {
@@ -59,6 +59,9 @@ export class LocalSlack {
   );
   /** Set to deliver by signed HTTP instead of Socket Mode. */
   requestUrl?: string;
+  slashCommand = '/dba';
+  /** The file's bytes are taken once this resolves. */
+  beforeUpload: () => Promise<unknown> = async () => undefined;
   fault: (method: string, args: Arguments) => Fault | undefined = () => undefined;
   rateLimits?: RateLimits = new RateLimits();
   readonly socketMode: SocketMode;
@@ -74,6 +77,7 @@ export class LocalSlack {
     app.use(express.json({ limit: '1mb' }), express.urlencoded({ limit: '1mb' }));
     app.post('/api/:method', (request, response) => this.serveApi(request.params.method, request, response));
     app.post('/respond/:id', (request, response) => this.serveResponseUrl(request.params.id, request, response));
+    app.post('/files/:id', (_request, _response, next) => this.beforeUpload().then(() => next()));
     app.use(fileRoutes(this.workspace), pageRoutes(this));
     this.server = createServer(app);
     this.socketMode = new SocketMode(this.server, this.socketPath);
@@ -96,7 +100,8 @@ export class LocalSlack {
 
   async command(user: User, typed: string, channel: string = CHANNELS.dba.id): Promise<Exchange> {
     const [, command = '', text = ''] = /^\s*(\S*)\s*(.*)$/s.exec(typed) ?? [];
-    if (command !== '/dba') throw new Error('Only /dba is a command here. Try /dba help.');
+    if (command !== this.slashCommand)
+      throw new Error(`Only ${this.slashCommand} is a command here. Try ${this.slashCommand} help.`);
     const { exchange, url } = this.openResponseUrl(user, channel);
     const who = { user_id: user.id, user_name: user.name, channel_id: channel, team_id: TEAM_ID };
     const payload = {
@@ -159,6 +164,7 @@ export class LocalSlack {
       response.status(429).set('Retry-After', String(retryAfter)).json({ ok: false, error: 'ratelimited' });
       return;
     }
+    if (typeof fault === 'object') return void response.json({ ok: false, ...fault });
     const { error, ...answer } = this.call(
       method,
       args,

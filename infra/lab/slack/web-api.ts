@@ -114,6 +114,12 @@ export function webApi(workspace: Workspace, baseUrl: () => string): Methods {
       },
     },
 
+    'usergroups.list': {
+      scope: 'usergroups:read',
+      call: ({ include_users }) => ({
+        usergroups: [...workspace.groups].map(([id, users]) => ({ id, ...(include_users === 'true' && { users }) })),
+      }),
+    },
     'usergroups.users.list': {
       scope: 'usergroups:read',
       call({ usergroup = '' }) {

@@ -36,7 +36,7 @@ export async function chooseBackup(
   const found = must('There is a backup to use', undefined, manifest !== undefined, {
     expected: `a complete backup${wish && !name ? ` ${wish.what}` : ''}`,
     seen: name ? `${name} is ${state}` : usable.length > 0 ? `none among ${usable.length}` : 'none',
-    remedy: `See /dba backups ${cluster.name}.`,
+    remedy: `See ${cluster.slashCommand} backups ${cluster.name}.`,
   });
   if (manifest?.recipients) {
     const finding = { expected: 'its key', remedy: "Give the worker's config that key as backups.identity." };

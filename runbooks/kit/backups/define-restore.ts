@@ -22,7 +22,7 @@ const params = {
   db: param.string('The database to restore. Default: all that the backup holds.').optional(),
   table: param.string('MySQL only: just this table of the database.').optional(),
   backup: param
-    .string('The backup, by its name in /dba backups. Default: the newest that holds the database.')
+    .string('The backup, as the command backups names it. Default: the newest that holds the database.')
     .optional(),
   as: newName('The new name. Default: the old one with _restored.').optional(),
   replace: param

@@ -15,7 +15,7 @@ export async function describeLastBackup(cluster: ClusterBase): Promise<{ text: 
     const finding = {
       expected: 'one from the last two days',
       seen,
-      remedy: `Take one with /dba backup ${cluster.name}.`,
+      remedy: `Take one with ${cluster.slashCommand} backup ${cluster.name}.`,
     };
     return { text, checks: [should('There is a recent backup', undefined, recent, finding)] };
   };

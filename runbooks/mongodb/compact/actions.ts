@@ -1,6 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConnectionLost, NotRunning, Superseded, sentenceOf } from '../../../adapters/errors.js';
-import { compact, killOperation, type RunningCompact, readRunningCompacts } from '../../../adapters/mongodb/compact.js';
+import {
+  compact,
+  countKills,
+  killOperation,
+  type RunningCompact,
+  readRunningCompacts,
+} from '../../../adapters/mongodb/compact.js';
 import { CODE, hasCode, type MongoChanger } from '../../../adapters/mongodb/connection.js';
 import { freeze, readSetView, type SetView } from '../../../adapters/mongodb/replica-set.js';
 import { type Files, measure, nameOf } from '../../../adapters/mongodb/storage.js';
@@ -84,13 +90,16 @@ class Compaction {
     // What an earlier attempt found is lost with its worker, and the plan's figure is the nearest to it.
     job.before ??= Math.max(sizeOf(job.files), this.context.resumed ? job.bytes : 0);
     if (!canShrink(job.files)) return;
-    const found = sizeOf(job.files);
+    const [found, kills] = [sizeOf(job.files), await countKills(this.connection)];
     try {
       const running = compact(this.connection, this.args.version, job, commentOf(this.context));
       await this.watch(running, this.describe(job, pass));
     } catch (error) {
       // The member went away or was elected, another compact came first, or the collection was dropped.
-      const passing = hasCode(error, CODE.stateChanged, CODE.operationFailed, CODE.namespaceNotFound);
+      const passing =
+        hasCode(error, CODE.stateChanged, CODE.operationFailed, CODE.namespaceNotFound) ||
+        // Under cache pressure, WiredTiger gives up with the code of a kill.
+        (hasCode(error, CODE.interrupted) && (await countKills(this.connection)) === kills);
       if (!(error instanceof ConnectionLost || (passing && pass < PASSES))) throw error;
       await this.awaitTurn();
     }

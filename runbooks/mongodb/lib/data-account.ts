@@ -8,7 +8,11 @@ import type { Check } from '../../kit/plan.js';
 export const TO_DUMP = ['find', 'listIndexes'];
 export const TO_LOAD = ['insert', 'createCollection', 'createIndex', 'bypassDocumentValidation', 'dropDatabase'];
 
-export const asDataAccount = (cluster: MongoCluster): MongoCluster => ({ ...cluster, ...cluster.data });
+export const asDataAccount = (cluster: MongoCluster): MongoCluster => ({
+  ...cluster,
+  byCertificate: false,
+  ...cluster.data,
+});
 
 export function checkDataAccount(cluster: MongoCluster, member: string, needed: string[]): Promise<Check[]> {
   const title = 'The data account has its privileges';

@@ -57,7 +57,10 @@ function checkSeat(seat: Seat, name: string, maxLagMs: number): Check[] {
   const healthy = must('Healthy', name, isServing(seat), {
     expected: 'PRIMARY, SECONDARY or ARBITER',
     seen: `${name} is ${state}`,
-    remedy: "Repair it, or leave it out with without=, by its name in dbabot's config.",
+    remedy:
+      name === seat.host
+        ? `Repair it. To leave it out, first give ${name} in dbabot's config, as a member's address or replicationAddress.`
+        : `Repair it, or leave it out with without=${name}.`,
   });
   if (state !== 'SECONDARY') return [healthy];
   const limitMs = maxLagMs + (delayMs > 0 ? delayMs + IDLE_WRITE_INTERVAL_MS : 0);

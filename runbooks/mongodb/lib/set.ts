@@ -43,10 +43,23 @@ export async function readSet(readers: MongoConnections, label: string, without:
   );
   const members = readings.filter((reading) => reading.kind === 'member');
   const view = (members.find((member) => member.view.self.state === 'PRIMARY') ?? members[0])?.view;
-  // A member that does not answer is recognised only if the set knows it by the address in dbabot's config.
-  const hostOf = (reading: Reading): string => ('host' in reading ? reading.host : formatAddress(reading.address));
-  const names = readings.map((reading): [string, string] => [hostOf(reading).toLowerCase(), reading.name]);
-  return { label, readings, members, view, roster: { label, names, without } };
+  return { label, readings, members, view, roster: { label, names: matchSeats(readings, view?.seats ?? []), without } };
+}
+
+/** One that cannot say who it is goes by its address in dbabot's config, or failing that by being the only one left. */
+function matchSeats(readings: Reading[], seats: Seat[]): Roster['names'] {
+  const addressOf = (reading: Reading): string =>
+    ('host' in reading ? reading.host : formatAddress(reading.replicationAddress ?? reading.address)).toLowerCase();
+  const found = readings.map((reading) =>
+    seats.find(({ host, horizons }) => [host, ...horizons].some((name) => name.toLowerCase() === addressOf(reading))),
+  );
+  const unread = readings.filter(({ kind }, index) => !found[index] && (kind === 'unreadable' || kind === 'left-out'));
+  const spare = seats.filter((seat) => !found.includes(seat) && (!seat.arbiter || seat.state === 'DOWN'));
+  const last = unread.length === 1 && spare.length === 1 ? spare[0] : undefined;
+  return readings.map((reading, index) => {
+    const seat = reading === unread[0] ? last : found[index];
+    return [seat?.host.toLowerCase() ?? addressOf(reading), reading.name];
+  });
 }
 
 export function checkSet({ label, readings, members, view, roster }: ReplicaSet, maxLagMs: number): Check[] {

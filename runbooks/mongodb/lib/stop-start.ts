@@ -3,6 +3,7 @@
 import { ConnectionLost } from '../../../adapters/errors.js';
 import type { SetView } from '../../../adapters/mongodb/replica-set.js';
 import { readServer, readSetView } from '../../../adapters/mongodb/replica-set.js';
+import { formatDuration } from '../../../adapters/units.js';
 import { must } from '../../kit/checks.js';
 import { invokeHook } from '../../kit/hooks.js';
 import type { Check } from '../../kit/plan.js';
@@ -18,8 +19,10 @@ export interface OutageArgs {
   witnesses: string[];
 }
 
-/** How long a member may take to stop or to start once its hook has ended. */
-const HOOK_EFFECT_MS = 60_000;
+/** How long a member may take to stop once its hook has ended. */
+const STOP_LIMIT_MS = 60_000;
+/** It does not listen until it has opened its files, of which it may have very many. */
+const START_LIMIT_MS = 30 * 60_000;
 
 export async function viewOfOthers({ witnesses }: OutageArgs, context: MongoContext): Promise<SetView> {
   let failure: unknown;
@@ -56,16 +59,16 @@ export const stopMember = mongoAction('stop-member', async (args: OutageArgs, co
   await requireDispensable(args, context);
   await invokeHook({ hook: 'stop', member }, context);
   context.progress({ text: `${member} is still running`, waiting: true });
-  if (!(await pollUntil(() => isStopped(args, context), HOOK_EFFECT_MS, context.signal)))
+  if (!(await pollUntil(() => isStopped(args, context), STOP_LIMIT_MS, context.signal)))
     throw new Error(`The stop hook succeeded, but ${member} is still running.`);
   return { summary: `${member} has stopped.` };
 });
 
 export const startMember = mongoAction('start-member', async ({ member }: OutageArgs, context) => {
   if (!(await answers(member, context))) await invokeHook({ hook: 'start', member }, context);
-  context.progress({ text: `${member} does not answer yet`, waiting: true });
-  if (!(await pollUntil(() => answers(member, context), HOOK_EFFECT_MS, context.signal)))
-    throw new Error(`The start hook succeeded, but ${member} does not answer.`);
+  context.progress({ text: `${member} does not answer yet. It may still be opening its files`, waiting: true });
+  if (!(await pollUntil(() => answers(member, context), START_LIMIT_MS, context.signal)))
+    throw new Error(`The start hook succeeded, but after ${formatDuration(START_LIMIT_MS)} ${member} does not answer.`);
   return { summary: `${member} is running.` };
 });
 

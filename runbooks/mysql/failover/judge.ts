@@ -1,4 +1,5 @@
 /** Who takes over from a dead primary, and what that may cost. Pure functions. */
+
 import { memberOf } from '../../../adapters/cluster.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
@@ -6,11 +7,7 @@ import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { must, should } from '../../kit/checks.js';
 import type { Check } from '../../kit/plan.js';
 import { checkBinlogsKept, checkEligible } from '../lib/switchover/candidate.js';
-
-export interface Survivor extends Snapshot {
-  /** What it has applied, or holds in its relay log. */
-  received: GtidSet;
-}
+import type { Survivor } from '../lib/topology/topology.js';
 
 export const isDelayed = ({ channels }: Snapshot): boolean => Boolean(channels[0]?.delaySeconds);
 

@@ -18,8 +18,8 @@ import type { ReplicaSet } from '../lib/set/set.js';
 import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
 import { checkLeftOut, eventName } from '../lib/switchover/live-checks.js';
 import { topologyOf } from '../lib/topology/index.js';
-import type { RoleChange } from '../lib/topology/topology.js';
-import { checkSuccessor, checkSurvivor, chooseSuccessor, donorsFor, receivedBy, type Survivor } from './judge.js';
+import type { RoleChange, Survivor } from '../lib/topology/topology.js';
+import { checkSuccessor, checkSurvivor, chooseSuccessor, receivedBy } from './judge.js';
 
 export interface SurveyArgs {
   to?: string;
@@ -65,9 +65,10 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
 
   let found: Failover | undefined;
   const judged = await probed('What the replicas have received', dead, async () => {
-    const survivors = await Promise.all(
-      taking.map(async (member) => ({ ...member, received: await readReceived(await readers.of(member.name)) })),
+    const answering = await Promise.all(
+      set.members.map(async (member) => ({ ...member, received: await readReceived(await readers.of(member.name)) })),
     );
+    const survivors = answering.filter(({ name }) => !without.includes(name));
     const successor = to ? survivors.find(({ name }) => name === to) : chooseSuccessor(survivors, cluster);
     if (!successor)
       return [
@@ -94,7 +95,10 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
       ...survivors.flatMap((survivor) => checkSurvivor(survivor, survivors)),
       ...(await warnOfBackupLock(readers, successor.name)),
       ...checkSuccessor(successor, others, cluster),
-      ...topology.checkForcePromote(successor, namesOf(donorsFor(successor, others))),
+      ...topology.checkForcePromote(
+        successor,
+        answering.filter((member) => member !== successor),
+      ),
       should(
         'No scheduled events to enable',
         successor.name,

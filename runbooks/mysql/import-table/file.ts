@@ -1,5 +1,7 @@
 /** The file to import, as batches of rows. */
+
 import type { Batch, Scanner } from '../../../adapters/csv/scanner.js';
+import { LONGEST_ROW } from '../../../adapters/csv/scanner.js';
 import { openText, type Text } from '../../../adapters/csv/text.js';
 import { messageOf } from '../../../adapters/errors.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
@@ -60,7 +62,8 @@ export async function* batchesOf(text: Bytes, scanner: Scanner): AsyncGenerator<
   for await (const block of text) {
     blocks.push(block);
     held += block.length;
-    if (held < BATCH_BYTES) continue;
+    // A long row is read again only when it has doubled, or has passed the limit.
+    if (held < Math.max(BATCH_BYTES, Math.min(scanner.unfinished, LONGEST_ROW - scanner.unfinished))) continue;
     const batch = scanner.scan(blocks.splice(0), false);
     held = 0;
     yield batch;

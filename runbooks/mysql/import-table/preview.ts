@@ -83,7 +83,7 @@ function checkSample(
     must('Its first rows are well formed', undefined, !problem, {
       expected: 'rows that fit the table as they are',
       seen: `line ${nextLine}: ${problem}`,
-      remedy: 'Correct the file, or say how to read it. See /dba help import-table.',
+      remedy: 'Correct the file, or say how to read it. The help of import-table has the options.',
     }),
     must('Its encoding is known', undefined, foreign === undefined, {
       expected: 'UTF-8',

@@ -26,8 +26,11 @@ export function parseWanted(text: string): Wanted | undefined {
   return bytes >= SMALLEST && bytes <= LARGEST ? { bytes } : undefined;
 }
 
+/** The pool with what InnoDB keeps about its pages. */
+const WITH_BOOKKEEPING = 1.06;
+
 export const estimatePeak = (pool: BufferPool, size: number, connections: number): number =>
-  pool.keyBuffer + size + connections * pool.perConnection;
+  pool.keyBuffer + Math.round(size * WITH_BOOKKEEPING) + pool.temporaryTables + connections * pool.perConnection;
 
 /** What the operating system and the rest of mysqld need beside the estimate. */
 const reserveOf = (memory: number): number => Math.min(memory * 0.1, 8 * GB);
@@ -36,7 +39,7 @@ const reserveOf = (memory: number): number => Math.min(memory * 0.1, 8 * GB);
 const autoShare = (memory: number): number => 0.75 + 0.15 * Math.min(1, Math.max(0, Math.log2(memory / (16 * GB)) / 4));
 
 const largestThatFits = (pool: BufferPool, memory: number): number =>
-  memory - reserveOf(memory) - estimatePeak(pool, 0, pool.usedConnections);
+  (memory - reserveOf(memory) - estimatePeak(pool, 0, pool.usedConnections)) / WITH_BOOKKEEPING;
 
 /** The size that the server will really use, or nothing if that depends on memory that is unknown. */
 export function targetSize(wanted: Wanted, { pool, memory }: Host): number | undefined {
@@ -47,6 +50,21 @@ export function targetSize(wanted: Wanted, { pool, memory }: Host): number | und
   if (wanted !== 'auto') return roundUp((memory * wanted.percent) / 100);
   // Rounded down, since the server's rounding up would eat the room that was just left.
   return Math.max(1, Math.floor(Math.min(memory * autoShare(memory), largestThatFits(pool, memory)) / unit)) * unit;
+}
+
+/** Queries stand still while a pool's new memory is set up. */
+const STALL_MS_PER_GB = 80;
+const STEP_BYTES = 4 * GB;
+
+/** The most that a pool grows by at once. */
+export function growthStep({ chunkSize, instances }: BufferPool): number {
+  const unit = chunkSize * instances;
+  return Math.max(1, Math.floor(STEP_BYTES / unit)) * unit;
+}
+
+export function planGrowth(pool: BufferPool, target: number): { steps: number; stallMs: number } {
+  const [growth, step] = [Math.max(0, target - pool.size), growthStep(pool)];
+  return { steps: Math.ceil(growth / step), stallMs: Math.round((Math.min(growth, step) / GB) * STALL_MS_PER_GB) };
 }
 
 export function checkSize(host: Host, target: number | undefined, cluster: string): Check[] {

@@ -37,7 +37,7 @@ export const rebuildReplica = defineRunbook({
     return {
       effects: [
         diagnose(member, primary),
-        `${name}: wiped${lost}. It is copied from ${seed ? `${describeBackup(seed)}, through the worker's host` : donor.name}, restarts, and follows ${primary.name}.`,
+        `${name}: wiped${lost}. Its clients are cut off. It is copied from ${seed ? `${describeBackup(seed)}, through the worker's host` : donor.name}, restarts, and follows ${primary.name}.`,
         delaySeconds > 0 &&
           `${name} keeps its delay of ${formatDuration(delaySeconds * 1000)}, but starts from today's data.`,
         notes,

@@ -26,7 +26,7 @@ export const recoverDatabase = defineRunbook({
       .custom(
         {
           kind: 'name',
-          description: 'The transactions to leave out, as a GTID set. /dba find-transactions finds them.',
+          description: 'The transactions to leave out, as a GTID set. The command find-transactions finds them.',
         },
         'a GTID set, such as 3e11fa47-71ca-11e1-9e33-c80aa9429562:23',
         parseGtids,

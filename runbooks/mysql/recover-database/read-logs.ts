@@ -55,7 +55,7 @@ export async function surveyLogs(
     );
   if (!skip.isEmpty && chart.skipped.length === 0)
     throw new Refused(
-      `No transaction in skip= changes ${db}${until ? ' before until=' : ''}. Look again with /dba find-transactions ${context.cluster.name}.`,
+      `No transaction in skip= changes ${db}${until ? ' before until=' : ''}. Look again with ${context.cluster.slashCommand} find-transactions ${context.cluster.name}.`,
     );
   return { ...chart, earlier: GtidSet.parse(earlier.map(({ gtid }) => gtid).join()) };
 }

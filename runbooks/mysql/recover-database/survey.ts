@@ -152,7 +152,7 @@ const checkLogs = ({ name, purged, executed }: Snapshot, position: GtidSet, skip
   must('The transactions to skip exist', name, executed.contains(skip), {
     expected: `GTIDs that ${name} has`,
     seen: `not ${brief(skip.minus(executed))}`,
-    remedy: 'Copy them from /dba find-transactions.',
+    remedy: 'Copy them from what find-transactions lists.',
   }),
 ];
 

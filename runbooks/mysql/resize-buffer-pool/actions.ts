@@ -13,6 +13,7 @@ import { formatDuration, formatSize } from '../../../adapters/units.js';
 import type { Figure, Progress } from '../../kit/plan.js';
 import { pollUntil } from '../../kit/wait.js';
 import { type MysqlContext, mysqlAction } from '../lib/engine.js';
+import { growthStep } from '../lib/pool-sizing.js';
 
 interface ResizeArgs {
   member: string;
@@ -25,6 +26,8 @@ interface ResizeArgs {
 /** Transactions younger than this come and go, and are not what a shrink waits for. */
 const BLOCKER_AGE_SECONDS = 2;
 const SAMPLE_MS = 2000;
+/** Between two steps of growth, for the queries that have queued. */
+const REST_MS = 1000;
 
 export const resize = mysqlAction(
   'resize-buffer-pool',
@@ -32,15 +35,19 @@ export const resize = mysqlAction(
     const [member] = await context.lock(name);
     // A resize cannot be stopped, and a second is ignored, so one that is under way has to end first.
     let pool = await awaitResize(member, context);
-    if (pool.size !== to) {
-      await startResize(member, to);
+    while (pool.size !== to) {
+      const next = Math.min(to, pool.size + growthStep(pool));
+      await startResize(member, next);
       pool = await awaitResize(member, context);
-    }
-    // A resize that failed leaves the variable at the size that the server could get.
-    if (pool.size !== to) {
-      throw new Error(
-        `The pool of ${name} did not reach ${formatSize(to)}: it is ${formatSize(pool.size)}. ${pool.resize.text}`.trim(),
-      );
+      // A resize that failed leaves the variable at the size that the server could get.
+      if (pool.size !== next) {
+        throw new Error(
+          `The pool of ${name} did not reach ${formatSize(to)}: it is ${formatSize(pool.size)}. ${pool.resize.text}`.trim(),
+        );
+      }
+      if (next === to) break;
+      context.progress({ text: `${name}: ${formatSize(next)} so far`, fraction: (next - from) / (to - from) });
+      await sleep(REST_MS, undefined, { signal: context.signal });
     }
     // Only now, so that a size that kills the server is not also the one that it restarts with.
     if (persist !== undefined) await persistPoolSize(member, persist);

@@ -1,15 +1,15 @@
 import { memberOf } from '../../../adapters/cluster.js';
-import { readBufferPool, readHostMemory } from '../../../adapters/mysql/buffer-pool.js';
+import { readAllocated, readBufferPool, readHostMemory } from '../../../adapters/mysql/buffer-pool.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import { count, formatSize } from '../../../adapters/units.js';
+import { count, formatDuration, formatSize } from '../../../adapters/units.js';
 import type { Findings } from '../../kit/checks.js';
 import { must, probed } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
 import type { Facts } from '../../kit/plan.js';
 import { type Lines, namesOf } from '../../kit/words.js';
 import { mysqlProbe } from '../lib/engine.js';
-import { checkSize, estimatePeak, type Host, targetSize, type Wanted } from '../lib/pool-sizing.js';
+import { checkSize, estimatePeak, type Host, planGrowth, targetSize, type Wanted } from '../lib/pool-sizing.js';
 import { readMembers, readSet } from '../lib/set/read.js';
 import type { Targets } from '../lib/set/targets.js';
 import { explainUnreadable } from '../lib/set/unreadable.js';
@@ -17,6 +17,7 @@ import { explainUnreadable } from '../lib/set/unreadable.js';
 export interface Sized extends Host {
   snapshot: Snapshot;
   target: number;
+  allocated: number;
 }
 
 export interface Resize {
@@ -75,7 +76,7 @@ async function surveyPools(wanted: Record<string, Wanted>, readers: Readers): Pr
         memory: memberOf(cluster, name).memoryBytes ?? (await readHostMemory(reader)),
       };
       const target = targetSize(wanted[name] as Wanted, host);
-      if (target !== undefined) members.push({ ...host, snapshot, target });
+      if (target !== undefined) members.push({ ...host, snapshot, target, allocated: await readAllocated(reader) });
       facts[`${name}: role`] = snapshot.writable ? 'primary' : 'replica';
       facts[`${name}: server UUID`] = snapshot.uuid;
       facts[`${name}: buffer pool`] =
@@ -94,11 +95,13 @@ const needsChange = ({ pool, target }: Sized): boolean =>
   pool.size !== target || (pool.persistedSize ?? target) !== target;
 
 function describeEffect(member: Sized): string {
-  const { name, snapshot, pool, target, memory } = member;
+  const { name, snapshot, pool, target, memory, allocated } = member;
   const who = `${name} (${snapshot.writable ? 'primary' : 'replica'})`;
   if (!needsChange(member)) return `${who}: has ${formatSize(target)} already.`;
   const peak = (connections: number): string =>
     `${formatSize(estimatePeak(pool, target, connections))} with ${count(connections, 'connection')}`;
   const host = memory === undefined ? 'host memory unknown' : `host has ${formatSize(memory)}`;
-  return `${who}: ${formatSize(pool.size)} → ${formatSize(target)}. Peak memory about ${peak(pool.usedConnections)} (the most so far) and ${peak(pool.maxConnections)} (the limit); ${host}.`;
+  const { steps, stallMs } = planGrowth(pool, target);
+  const stall = steps > 1 ? `, in ${steps} steps that each stall queries for about ${formatDuration(stallMs)}` : '';
+  return `${who}: ${formatSize(pool.size)} → ${formatSize(target)}${stall}. Peak memory about ${peak(pool.usedConnections)} (the most so far) and ${peak(pool.maxConnections)} (the limit); ${allocated > 0 ? `${formatSize(allocated)} allocated now; ` : ''}${host}.`;
 }

@@ -4,9 +4,9 @@ import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
 import { readChannels, startReceiver, stopReceiver } from '../../../adapters/mysql/replication.js';
 import { isAcknowledging, readSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { readBoot } from '../../../adapters/mysql/settings.js';
-import { readTransfer, startTransfer } from '../../../adapters/mysql/warm-up.js';
+import { readPool, readTransfer, startTransfer } from '../../../adapters/mysql/warm-up.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
-import { formatDuration } from '../../../adapters/units.js';
+import { formatDuration, formatSize } from '../../../adapters/units.js';
 import { pollUntil } from '../../kit/wait.js';
 import { chase } from '../lib/actions/catch-up.js';
 import { awaitTransfer, dumpPool } from '../lib/actions/pool-transfer.js';
@@ -23,6 +23,8 @@ export interface RestartArgs {
   without: string[];
   settings: Values;
   lookedAt: number;
+  /** The longest to wait for its pool to be reloaded. */
+  warmMs?: number;
 }
 
 const POLL_MS = 500;
@@ -66,12 +68,13 @@ async function ensureAcknowledging(member: Changer): Promise<void> {
   await startReceiver(member, channel.name);
 }
 
-export const awaitReplica = mysqlAction('await-restarted', async ({ member: name, primary }: RestartArgs, context) => {
+export const awaitReplica = mysqlAction('await-restarted', async (args: RestartArgs, context) => {
+  const { member: name, primary, warmMs } = args;
   const [member] = await context.lock(name);
   await ensureFenced(member);
   await ensureAcknowledging(member);
   if ((await readTransfer(member, 'load')).state === 'not-started') await startTransfer(member, 'load');
-  const loaded = await awaitTransfer(member, 'load', context);
+  await awaitTransfer(member, 'load', context, { limitMs: warmMs });
 
   const [channel] = await readChannels(member);
   // With skip_replica_start it does not begin by itself.
@@ -89,7 +92,14 @@ export const awaitReplica = mysqlAction('await-restarted', async ({ member: name
     throw Object.assign(error as Error, { message: `${messageOf(error)} It stays drained.` });
   }
   const { now, bootedAt } = await readBoot(member);
-  const pool = loaded.state === 'completed' ? 'its buffer pool reloaded' : `a cold buffer pool (${loaded.text})`;
+  const pool = await describeReload(member);
   const text = `healthy ${formatDuration((now - bootedAt) * 1000)} after its start, with ${pool}`;
   return { summary: `${name} is ${text}.`, figures: [{ label: name, text }] };
 });
+
+async function describeReload(member: Changer): Promise<string> {
+  const [{ state, text }, { usedBytes, bytes }] = [await readTransfer(member, 'load'), await readPool(member)];
+  const filled = `${formatSize(usedBytes)} of ${formatSize(bytes)} filled`;
+  if (state === 'completed') return `its buffer pool reloaded, ${filled}`;
+  return state === 'under-way' ? `its buffer pool still reloading, ${filled}` : `a cold buffer pool (${text})`;
+}

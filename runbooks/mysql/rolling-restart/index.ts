@@ -6,6 +6,7 @@ import { param } from '../../kit/parameters.js';
 import { approve, harmless, type Steps } from '../../kit/steps.js';
 import { list, namesOf } from '../../kit/words.js';
 import type { Values } from '../lib/actions/variables.js';
+import { warmLimitOf } from '../lib/clone/params.js';
 import { persistSettings } from '../lib/configure.js';
 import { mysql } from '../lib/engine.js';
 import { switchoverSteps } from '../lib/switchover/steps.js';
@@ -30,6 +31,12 @@ export const mysqlRollingRestart = defineRunbook({
         max: '5min',
       })
       .optional(),
+    warm: param
+      .duration("MySQL only. The longest to wait for a member's buffer pool to be reloaded. Default: 5min.", {
+        min: '0s',
+        max: '24h',
+      })
+      .optional(),
     without: param.members('Dead members to leave out, separated by commas.'),
   },
   survey,
@@ -37,13 +44,13 @@ export const mysqlRollingRestart = defineRunbook({
 
   describe: (
     { switchover: { primary, candidate }, turns },
-    { settings = {}, without, 'max-pause': pauseMs },
+    { settings = {}, without, warm, 'max-pause': pauseMs },
     cluster,
   ) => ({
     effects: [
       turns.map((turn) => describeEffect(turn, settings, turn.name === primary.name ? candidate.name : undefined)),
       without.map((name) => `${name}: left out, and not repointed.`),
-      'Each dumps its buffer pool first, and has reloaded it and caught up before the next begins.',
+      `Each lists the hottest part of its buffer pool first. It gets ${formatDuration(warmLimitOf({ warm }))} to reload that, and has caught up before the next begins.`,
     ],
     confirm: `${list(namesOf(turns.slice(0, -1)))} restart one after the other, which cuts their clients off.`,
     risk: `The set has one replica fewer at a time. ${describePause(cluster, pauseMs)} A member that nothing restarts by itself waits for a person.`,
@@ -71,10 +78,10 @@ export const mysqlRollingRestart = defineRunbook({
 function restartSteps(
   { name, persisted, lookedAt }: Turn,
   primary: string,
-  { settings = {}, without }: SurveyArgs,
+  { settings = {}, without, warm }: SurveyArgs & { warm?: number },
   cluster: MysqlCluster,
 ): Steps {
-  const args = { member: name, primary, without, settings, lookedAt };
+  const args = { member: name, primary, without, settings, lookedAt, warmMs: warmLimitOf({ warm }) };
   const cancelLeaves = `If ${name} has begun to restart, it finishes that by itself${cluster.hooks.drain ? ', and may stay drained' : ''}.`;
   return [
     hook('drain', name),

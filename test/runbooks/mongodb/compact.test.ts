@@ -248,11 +248,28 @@ test('a compact that comes to nothing is tried again', async () => {
   expect(await shrunk()).toEqual([false, true, false]);
 });
 
+test('a compact that gives up under cache pressure is tried again, and one that someone kills is not', async () => {
+  await bloat(set.client, set.members);
+  await failPoint(m('m2'), 'WTCompactRecordStoreEBUSY', { times: 1 });
+  const retried = await (await world.approved('compact events member=m2')).reaches('succeeded');
+  expect(JSON.stringify(await retried.records('outcome'))).toContain('error 11601');
+  // That fail point acts once the work is done, and this one before.
+  await failCommand(m('m3'), 'compact', 1, { errorCode: 11601 });
+
+  await failPoint(m('m3'), 'pauseCompactCommandBeforeWTCompact', 'alwaysOn');
+  const killed = await world.approved('compact events member=m3');
+  await expect.poll(() => compactsOn(m('m3'))).toHaveLength(1);
+  await m('m3').admin({ killOp: 1, op: (await compactsOn(m('m3')))[0].opid });
+  await failPoint(m('m3'), 'pauseCompactCommandBeforeWTCompact', 'off');
+  await killed.shows(/error 11601/);
+  expect(await sent(killed, 'compact')).toHaveLength(2);
+});
+
 test('a compact that fails on a later member ends the run partial, and names the cause', async () => {
   await bloat(set.client, set.members);
-  await failCommand(m('m3'), 'compact', 1, { errorCode: 11601 });
+  await failCommand(m('m3'), 'compact', 1, { errorCode: 14031 });
   const run = await (await world.approved('compact events')).reaches('partial');
-  expect(run.text).toMatch(/m3 answered: .*error 11601[\s\S]*Receipt\nm2: .* freed/);
+  expect(run.text).toMatch(/m3 answered: .*error 14031[\s\S]*Receipt\nm2: .* freed/);
   expect(await shrunk()).toEqual([false, true, false]);
 });
 

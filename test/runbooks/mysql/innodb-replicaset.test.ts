@@ -4,6 +4,7 @@ import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import {
+  delay,
   enableSemiSync,
   expectNoLoss,
   expectPrimary,
@@ -79,7 +80,7 @@ test('a switchover goes through Shell, loses no write, and says what Shell weake
 });
 
 test('without mysqlsh on the worker it refuses, and says why', async () => {
-  const cluster = clusterFrom(world.lab, { ...set.config, mysqlsh: { command: './no-mysqlsh' } });
+  const cluster = clusterFrom(world.lab, { ...set.config, mysqlsh: { ...shell.config, command: './no-mysqlsh' } });
   const { to } = await roles();
   for (const runbook of ['switchover', 'rebuild-replica', 'remove-replica']) {
     const params = runbook === 'switchover' ? {} : { member: to };
@@ -98,34 +99,57 @@ test('a Shell that exits 0 and does nothing is not believed', async () => {
   await expectWhole(from);
 });
 
-test('a long query is refused in the plan, and one that begins later is not allowed to stall writes', async () => {
-  const { from, to } = await roles();
-  const writer = await writing();
-  const reader = await holding(db(from), set.accounts.app);
-  onTestFinished(() => reader.destroy());
-  const longQuery = () => reader.query('SELECT SLEEP(600) FROM shop.orders LIMIT 1').catch(() => {});
-  const first = longQuery();
-  await expect
-    .poll(() => world.ask(`plan switchover orders to=${to}`))
-    .toMatch(new RegExp(`stall Shell's global lock\nFound: connection ${reader.threadId}`));
-  await db(from).sql('KILL QUERY ?', [reader.threadId]);
-  await first;
+test.each(['from', 'third'])(
+  'a long query (on: %s) is refused in the plan, and one that begins later is killed and named',
+  async (role) => {
+    const { to, [role]: slow } = await roles();
+    const writer = await writing();
+    const reader = await holding(db(slow), set.accounts.app);
+    onTestFinished(() => reader.destroy());
+    const longQuery = () => reader.query('SELECT SLEEP(600) FROM shop.orders LIMIT 1').catch(() => {});
+    const first = longQuery();
+    await expect
+      .poll(() => world.ask(`plan switchover orders to=${to}`))
+      .toMatch(new RegExp(`stall Shell's global lock\nFound: connection ${reader.threadId}`));
+    await db(slow).sql('KILL QUERY ?', [reader.threadId]);
+    await first;
 
-  const freezing = shell.freezeAt('* Acquiring locks in');
-  const run = await world.approved(`switchover orders to=${to} max-pause=8s`);
-  const signal = await freezing;
-  const second = longQuery();
-  await expect
-    .poll(() =>
-      db(from).value("(SELECT COUNT(*) FROM performance_schema.threads WHERE processlist_state = 'User sleep')"),
-    )
-    .toBe(1);
-  signal('SIGCONT');
-  await run.reaches('rolled-back');
-  expect(run.text).toMatch(new RegExp(`its wait was ended. The query of connection ${reader.threadId} .* was killed`));
-  await second;
-  await expectNoLoss(writer, db(from));
-  await expectWhole(from);
+    const freezing = shell.freezeAt('* Acquiring locks in');
+    const run = await world.approved(`switchover orders to=${to} max-pause=5s`);
+    const signal = await freezing;
+    const second = longQuery();
+    await expect
+      .poll(() =>
+        db(slow).value("(SELECT COUNT(*) FROM performance_schema.threads WHERE processlist_state = 'User sleep')"),
+      )
+      .toBe(1);
+    signal('SIGCONT');
+    await run.reaches('succeeded');
+    expect(run.text).toMatch(
+      new RegExp(`Killed: The query of connection ${reader.threadId} .* on ${slow} held Shell up`),
+    );
+    await second;
+    await expectNoLoss(writer, db(to));
+    await expectWhole(to);
+  },
+);
+
+test('an account that lacks what Shell needs is named by the plan', async () => {
+  await world.reconfigure({
+    clusters: { orders: { ...world.clusters.orders, mysqlsh: { command: shell.config.command } } },
+  });
+  expect(await world.refused('switchover orders')).toMatch(
+    /dbabot lacks REPLICATION SLAVE, CREATE USER.*mysql-grants-shell.sql/s,
+  );
+});
+
+test('without TLS, Shell logs in after the servers have forgotten its password', async () => {
+  const { from, to } = await roles();
+  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, tls: 'off' } } });
+  await db(from).sql('FLUSH PRIVILEGES');
+  await set.awaitInStep(db(from));
+  await succeeds(`switchover orders to=${to}`);
+  await expectWhole(to);
 });
 
 test.each([
@@ -214,9 +238,26 @@ test('semi-sync follows a switch through Shell', async () => {
 
 test('a failover goes through Shell, and the invalidated primary is rejoined', async () => {
   const { from, to, third } = await roles();
+  await delay(db(third), 3600);
+  await db(from).sql("INSERT INTO shop.orders VALUES ('late', 1)");
+  await set.awaitInStep(db(from), [db(to)]);
+  const last = await db(from).value('@@gtid_executed');
+  const hasReceived = async () =>
+    (
+      await db(third).sql('SELECT GTID_SUBSET(?, CONCAT(@@gtid_executed, ",", ?)) AS has', [
+        last,
+        (await replicaStatus(db(third))).Retrieved_Gtid_Set,
+      ])
+    )[0].has;
+  await expect.poll(hasReceived).toBe(1);
   await db(from).process.kill();
   for (const name of [to, third])
     await expect.poll(async () => (await replicaStatus(db(name))).Replica_IO_Running).not.toBe('Yes');
+  for (const params of ['', `without=${third}`])
+    expect(await world.refused(`failover orders to=${to} ${params}`)).toContain(`${third}: Shell will not wait for it`);
+  await db(third).sql(
+    'STOP REPLICA SQL_THREAD; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 0; START REPLICA SQL_THREAD',
+  );
   await succeeds(`failover orders to=${to}`);
   await expectWhole(to, [from]);
   expect(await world.ask('plan switchover orders')).toContain(`Make ${third} the primary`);

@@ -47,6 +47,23 @@ test('replicas grow first and the primary last, under writes, and the size is pe
   await (await world.request('resize-buffer-pool orders size=256M')).reaches('unchanged');
 });
 
+test('tmp_table_size is charged to each connection only under the MEMORY engine', async () => {
+  const settings = `tmp_table_size = ${256 * MB}, max_heap_table_size = ${256 * MB}`;
+  await world.db('db2').sql(`SET GLOBAL ${settings}`);
+  const command = 'plan resize-buffer-pool orders member=db2 size=256M';
+  expect(await world.ask(command)).toMatch(/and 1\.\d+ GB with 151 connections \(the limit\); [\d.]+ MB allocated now/);
+  await world.db('db2').sql('SET GLOBAL internal_tmp_mem_storage_engine = MEMORY');
+  expect(await world.ask(command)).toMatch(/and 38\.\d+ GB with 151 connections/);
+});
+
+test('a large growth comes in steps', async () => {
+  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, memory: '64G' } } });
+  const run = await world.planned('resize-buffer-pool orders member=db2 size=4352M');
+  expect(run.text).toContain('in 2 steps that each stall queries for about 320 ms');
+  await (await run.approve()).reaches('succeeded');
+  expect((await run.statements()).map((statement) => statement.split(' = ')[1] / MB)).toEqual([4224, 4352, 4352]);
+});
+
 test('a failure on the primary returns the replica to its earlier size, persisted as it was', async () => {
   await world.db('db2').sql('SET PERSIST_ONLY innodb_buffer_pool_size = ?', [96 * MB]);
   const run = await (await world.request('resize-buffer-pool orders size=256M')).reaches('awaiting-approval');
@@ -143,7 +160,8 @@ describe('the plan', () => {
   test("reckons a percentage and auto from each member's own memory", async () => {
     const members = { ...world.set.config.members, db2: { address: world.db('db2').address, memory: '8G' } };
     expect((await plan('50%', { members, memory: '4G' })).effects.join()).toMatch(/db2.*→ 4 GB.*db1.*→ 2 GB/);
-    expect((await plan('auto', { members, memory: '4G' })).effects.join()).toMatch(/db2.*→ 6 GB.*db1.*→ 3 GB/);
+    // Less than 75%, since temporary tables may take 1 GB.
+    expect((await plan('auto', { members, memory: '4G' })).effects.join()).toMatch(/db2.*→ 5.84 GB.*db1.*→ 2.44 GB/);
   });
 });
 

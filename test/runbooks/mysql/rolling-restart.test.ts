@@ -5,6 +5,7 @@ import {
   enableSemiSync,
   expectNoLoss,
   expectPrimary,
+  persistSemiSyncDefaults,
   settingOnAll,
   statusOf,
   stopAcknowledging,
@@ -22,11 +23,8 @@ const world = useDirect({
 const uptimes = () => Promise.all(world.set.members.map(async (member) => Number(await statusOf(member, 'Uptime'))));
 const starts = () => world.set.members.map(({ process }) => process.output.split('ready for connections').length);
 const since = (earlier) => starts().map((now, index) => now - earlier[index]);
-// What the tests set while the servers ran is not what they would start with.
 beforeEach(async () => {
-  const names = ['source_enabled', 'replica_enabled', 'source_timeout', 'source_wait_for_replica_count'];
-  for (const member of world.set.members)
-    await member.sql(`SET PERSIST ${names.map((name) => `rpl_semi_sync_${name} = DEFAULT`)}`);
+  await persistSemiSyncDefaults(world.set);
   await expect.poll(async () => Math.min(...(await uptimes()))).toBeGreaterThan(3);
 });
 

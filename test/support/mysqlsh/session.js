@@ -24,7 +24,9 @@ export async function connect(address) {
     .createConnection({
       ...{ host, port: Number(port), user: decodeURIComponent(user), password, multipleStatements: true },
       connectAttributes: { program_name: 'mysqlsh' },
-      ssl: { rejectUnauthorized: false },
+      ...(args.includes('--ssl-mode=DISABLED')
+        ? { allowPublicKeyRetrieval: args.includes('--get-server-public-key') }
+        : { ssl: { rejectUnauthorized: false } }),
     })
     .catch((error) => {
       throw new Error(`Could not open connection to '${address}': ${error.message}`);
@@ -32,6 +34,9 @@ export async function connect(address) {
   open.push(connection.on('error', () => {}));
   const sql = async (text, values) => (await connection.query(text, values))[0];
   const value = async (expression, values) => (await sql(`SELECT ${expression} AS value`, values))[0].value;
+  await sql('SHOW REPLICAS').catch(() => {
+    throw new Error(`${address} is unreachable`);
+  });
   return { address, sql, value, channel: async () => (await sql('SHOW REPLICA STATUS'))[0] };
 }
 

@@ -110,8 +110,10 @@ const operations = {
       await Promise.all(lockers.map((each) => each.sql('FLUSH TABLES WITH READ LOCK')));
     } catch (error) {
       await say('NOTE: Reverting metadata changes');
-      await locker.sql(`UNLOCK TABLES; ${OPEN}`);
-      await revert();
+      // It undoes neither the fence nor a lock that a killed flush has kept, so this may fail, or wait for ever.
+      await revert().catch(({ message }) =>
+        say(`WARNING: Failed to revert metadata changes on the PRIMARY: ${message}`),
+      );
       throw error;
     }
     await say('* Updating replication topology');
@@ -133,6 +135,19 @@ const operations = {
       Boolean,
     );
     const next = replicas.find(({ address }) => address === target);
+    await say('* Waiting for all received transactions to be applied');
+    for (const replica of replicas) {
+      const received = (await replica.channel())?.Retrieved_Gtid_Set ?? '';
+      if (await replica.value('WAIT_FOR_EXECUTED_GTID_SET(?, 60)', [received]))
+        await tolerate(new Error('1 instance(s) failed to apply retrieved transactions'));
+      else if (
+        await next.value('GTID_SUBTRACT(?, CONCAT_WS(",", @@gtid_executed, ?))', [
+          received,
+          (await next.channel()).Retrieved_Gtid_Set,
+        ])
+      )
+        throw new Error('Target instance is behind others');
+    }
     await say(`* Promoting ${target} to a PRIMARY...`);
     await next.sql(`STOP REPLICA; RESET REPLICA ALL; ${OPEN}`);
     await say('* Updating metadata...');

@@ -61,8 +61,6 @@ export const rejoinCopy = mysqlAction(
   },
 );
 
-const CAUGHT_UP_MS = 500;
-
 export const awaitCaughtUp = mysqlAction(
   'await-caught-up',
   async ({ member, primary }: { member: string; primary: string }, context) => {
@@ -70,7 +68,7 @@ export const awaitCaughtUp = mysqlAction(
     const source = await context.readers.of(primary);
     await context.recordMembership(member, true);
     if (!(await readChannels(locked))[0]?.delaySeconds) {
-      await chase(locked, source, { closeMs: CAUGHT_UP_MS, limitMs: Number.POSITIVE_INFINITY }, context);
+      await chase(locked, source, { closeMs: context.cluster.maxLagMs, limitMs: Number.POSITIVE_INFINITY }, context);
     }
     const state = await describeFollower(locked, source);
     return {

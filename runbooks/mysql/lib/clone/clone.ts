@@ -11,12 +11,15 @@ import {
   type CloneSettings,
   type CloneStatus,
   cloneFrom,
+  ensureCloneCertificate,
   ensureClonePlugin,
   readCloneStatus,
 } from '../../../../adapters/mysql/clone.js';
 import { Readers, readUuid } from '../../../../adapters/mysql/connection.js';
 import { GtidSet } from '../../../../adapters/mysql/gtid-set.js';
+import { readTableHolders } from '../../../../adapters/mysql/lock-holders.js';
 import type { LockedMember } from '../../../../adapters/mysql/member-locks.js';
+import { kill } from '../../../../adapters/mysql/sessions.js';
 import { readLogged, readReceived } from '../../../../adapters/mysql/transactions.js';
 import { ensureFenced, readWriteMode } from '../../../../adapters/mysql/write-mode.js';
 import { formatSize } from '../../../../adapters/units.js';
@@ -128,8 +131,11 @@ async function start(
   // An earlier attempt may have begun one just before it lost the lock.
   if ((await awaitStatus(args, context))?.began !== lastBegan) return undefined;
   try {
+    if (cluster.client) await ensureCloneCertificate(member, cluster.replication?.certificate);
     await confirmDisposable(member, args, context);
     await context.announce([{ member: args.member, sql: `CLONE INSTANCE FROM ${args.donor}` }]);
+    // The wipe would wait for a report, whose connection the restart ends in any case. One that may not be killed is waited for.
+    for (const { id } of await readTableHolders(member)) await kill(member, 'CONNECTION', id).catch(() => undefined);
   } catch (error) {
     throw error instanceof ConnectionLost ? error : beforeWipe(error, args, context);
   }

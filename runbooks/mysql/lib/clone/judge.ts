@@ -1,6 +1,6 @@
 import { type CloneTraits, canClone } from '../../../../adapters/mysql/clone.js';
 import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
-import { must } from '../../../kit/checks.js';
+import { must, should } from '../../../kit/checks.js';
 import type { Check } from '../../../kit/plan.js';
 import { list } from '../../../kit/words.js';
 import { describeThreads, isRunning } from '../set/checks.js';
@@ -62,16 +62,20 @@ export function checkPair(donor: Side, member: Side): Check[] {
   const lacking = donor.traits.plugins.filter(
     (plugin) => plugin !== 'clone' && !member.traits.plugins.includes(plugin),
   );
+  // Clone is content with a library that the member could load, and finds that out before it wipes anything.
+  const isRefused = lacking.some((plugin) => donor.traits.builtInPlugins.includes(plugin));
   return [
     must('Same platform and storage settings as the donor', member.name, differing.length === 0, {
       expected: differing.map(([name, value]) => `${name}=${value}`).join(', '),
       seen: differing.map(([name]) => `${name}=${member.traits.mustMatch[name]}`).join(', '),
       remedy: `Make them equal to those of ${donor.name}, or pick another donor with donor=.`,
     }),
-    must("Has the donor's plugins", member.name, lacking.length === 0, {
+    (isRefused ? must : should)("Has the donor's plugins", member.name, lacking.length === 0, {
       expected: `every plugin that is active on ${donor.name}`,
       seen: `it lacks ${list(lacking)}`,
-      remedy: `Install them on ${member.name}.`,
+      remedy: isRefused
+        ? `Enable them on ${member.name}.`
+        : `Their libraries have to be in the plugin_dir of ${member.name}, or the clone stops before it wipes anything.`,
     }),
     ...[donor, member].map(({ name, traits }) =>
       must('Packets are large enough for a clone', name, traits.maxPacket >= SMALLEST_PACKET, {

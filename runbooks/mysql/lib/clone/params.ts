@@ -30,4 +30,4 @@ export const settingsOf = ({ bandwidth, concurrency, compress }: ValuesOf<typeof
   ...(concurrency && { clone_autotune_concurrency: 0, clone_max_concurrency: concurrency }),
 });
 
-export const warmLimitOf = ({ warm = 5 * 60_000 }: ValuesOf<typeof copyParams>): number => warm;
+export const warmLimitOf = ({ warm = 5 * 60_000 }: { warm?: number }): number => warm;

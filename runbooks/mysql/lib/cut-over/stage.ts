@@ -27,7 +27,7 @@ export interface Stage {
 const LAST_CHASE_LIMIT_MS = 5000;
 
 /** How near the candidate must be before writes are paused for it. */
-export const closeEnoughMs = (maxPauseMs: number): number => Math.min(maxPauseMs / 4, 250);
+export const closeEnoughMs = (maxPauseMs: number): number => maxPauseMs / 2;
 
 export function describeBlockers(blockers: WriteBlocker[]): string {
   return blockers

@@ -31,12 +31,17 @@ export function explainUnreadable({ name, error }: ReplicaSet['unreadable'][numb
       remedy: `On the primary, grant ${grants.join('; ')} to ${error.account}.`,
     });
   }
-  if (hasErrno(error, ERRNO.accessDenied)) {
-    const remedy = "Correct the cluster's user or password in dbabot's config, or create the account.";
+  if (hasErrno(error, ERRNO.tooManyConnections)) {
+    const remedy = `It is up. Close some of its connections, or give it an admin_address and dbabot's config its adminPort.`;
+    return must('Below max_connections', name, false, { expected: 'a connection to spare', seen, remedy });
+  }
+  if (hasErrno(error, ERRNO.accessDenied) || hasErrno(error, ERRNO.loginPluginNotLoaded)) {
+    const remedy =
+      "Correct the cluster's user or password in dbabot's config, or create the account on the primary. One with REQUIRE X509 needs cert and key. A delayed replica gets a new account only after its delay.";
     return must('Login', name, false, { expected: 'the configured user and password to work', seen, remedy });
   }
   if (isAboutTls(error)) {
-    const remedy = "Set the cluster's tls and ca in dbabot's config to match the server.";
+    const remedy = "Set the cluster's tls, ca, cert and key in dbabot's config to match the server.";
     return must('TLS', name, false, { expected: 'a connection as secure as the config asks', seen, remedy });
   }
   const remedy = hasPrimary ? `Bring ${name} back, or leave it out with without=${name}.` : `Bring ${name} back.`;

@@ -1,4 +1,6 @@
 /** The switchover's checks that need more of the servers than a snapshot. */
+
+import { messageOf } from '../../../../adapters/errors.js';
 import type { Readers } from '../../../../adapters/mysql/connection.js';
 import type { ScheduledEvent } from '../../../../adapters/mysql/events.js';
 import { readBinlogReaders } from '../../../../adapters/mysql/replication.js';
@@ -11,6 +13,7 @@ import { must, probed, should } from '../../../kit/checks.js';
 import type { Check } from '../../../kit/plan.js';
 import { list } from '../../../kit/words.js';
 import { describeBlockers } from '../cut-over/stage.js';
+import { isSilence } from '../set/unreadable.js';
 
 export function checkFenceable(readers: Readers, { name }: Snapshot, replicaCount: number): Promise<Check[]> {
   return probed('Can be fenced', name, async () => {
@@ -65,8 +68,10 @@ export async function checkLeftOut(readers: Readers, name: string): Promise<Chec
   const mode = await readers
     .of(name)
     .then(readWriteMode)
-    .catch(() => undefined);
-  if (mode?.writable) {
+    .catch((error: unknown) =>
+      isSilence(error) ? 'it does not answer' : `it is up, but cannot be read (${messageOf(error)})`,
+    );
+  if (typeof mode === 'object' && mode.writable) {
     return must('Left out', name, false, {
       expected: 'a dead or read-only member',
       seen: 'it is writable',
@@ -75,7 +80,7 @@ export async function checkLeftOut(readers: Readers, name: string): Promise<Chec
   }
   return should('Left out', name, false, {
     expected: 'every member to take part',
-    seen: mode ? 'it is up, but left out with without=' : 'it does not answer, and is left out with without=',
+    seen: typeof mode === 'string' ? `${mode}, and is left out with without=` : 'it is up, but left out with without=',
     remedy: 'It is neither checked nor repointed. Make sure that it stays read-only, and repoint it later.',
   });
 }

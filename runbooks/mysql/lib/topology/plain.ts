@@ -17,6 +17,7 @@ export const plain: Topology = {
   checkRoles: () => [],
   survey: async () => ({ checks: [], facts: {} }),
 
+  checkAccount: (member, readers) => checkReplicationAccount(readers, member),
   checkCreate: surveyNewAccount,
   create: () => ({ notes: [] }),
 

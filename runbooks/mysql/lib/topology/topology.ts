@@ -2,6 +2,7 @@
 
 import type { MysqlCluster } from '../../../../adapters/mysql/cluster.js';
 import type { Readers } from '../../../../adapters/mysql/connection.js';
+import type { GtidSet } from '../../../../adapters/mysql/gtid-set.js';
 import type { SemiSync } from '../../../../adapters/mysql/semi-sync.js';
 import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
 import type { Findings } from '../../../kit/checks.js';
@@ -24,20 +25,27 @@ export interface Topology {
   /** What any change to the set needs. */
   survey(set: ReplicaSet, readers: Readers): Promise<Findings>;
 
+  /** Whether the account that it needs, beside dbabot's own, works on this member. */
+  checkAccount(member: Snapshot, readers: Readers): Promise<Check[]>;
   checkCreate(primary: Snapshot, readers: Readers): Promise<{ checks: Check[]; createsAccount: boolean }>;
   create(primary: string): Change;
 
   checkPromote(set: ReplicaSet, candidate: Snapshot, without: string[], readers: Readers): Promise<Check[]>;
   promote(promotion: Promotion): RoleChange;
 
-  /** `ahead` are the replicas that have received what the successor has not. */
-  checkForcePromote(successor: Snapshot, ahead: string[]): Check[];
+  /** `others` are all that answer, also those that are left out. */
+  checkForcePromote(successor: Survivor, others: Survivor[]): Check[];
   forcePromote(promotion: ForcedPromotion): RoleChange;
 
   checkAttach(source: Snapshot, readers: Readers): Promise<Check[]>;
   attach(attachment: Attaching): Change & { delaySeconds: number };
 
   detach(leaver: Leaver, cluster: MysqlCluster): Change & { checks: Check[] };
+}
+
+export interface Survivor extends Snapshot {
+  /** What it has applied, or holds in its relay log. */
+  received: GtidSet;
 }
 
 export interface RoleRecord {

@@ -1,5 +1,7 @@
+import { messageOf } from '../../../../../adapters/errors.js';
 import type { MysqlCluster } from '../../../../../adapters/mysql/cluster.js';
-import type { Readers } from '../../../../../adapters/mysql/connection.js';
+import { Readers } from '../../../../../adapters/mysql/connection.js';
+import { Privileges } from '../../../../../adapters/mysql/privileges.js';
 import { readSessions, type Session } from '../../../../../adapters/mysql/sessions.js';
 import { instanceIn, primaryIn, type ShellMetadata } from '../../../../../adapters/mysql/shell-metadata.js';
 import type { Snapshot } from '../../../../../adapters/mysql/snapshot.js';
@@ -11,6 +13,7 @@ import type { Check } from '../../../../kit/plan.js';
 import { list } from '../../../../kit/words.js';
 import { describeSessions } from '../../sessions.js';
 import type { ReplicaSet } from '../../set/set.js';
+import type { Survivor } from '../topology.js';
 
 export function checkMetadata(shell: ShellMetadata, { primary }: ReplicaSet): Check[] {
   if (shell.problem) {
@@ -41,6 +44,29 @@ export async function checkShellInstalled({ shell, name }: MysqlCluster): Promis
   });
 }
 
+/** What every one of its operations uses. */
+const SHELL_PRIVILEGES = [
+  ...['REPLICATION SLAVE', 'REPLICATION CLIENT', 'RELOAD', 'CREATE USER'],
+  ...['SYSTEM_VARIABLES_ADMIN', 'REPLICATION_SLAVE_ADMIN', 'INSERT ON mysql_innodb_cluster_metadata.*'],
+];
+
+/** Without one of them, Shell says only that a member is unreachable. */
+export async function checkShellAccount(cluster: MysqlCluster, member: string): Promise<Check[]> {
+  const { user, password } = cluster.shell;
+  const seen = await Readers.use({ ...cluster, user, password }, async (readers) => {
+    const held = await Privileges.read(await readers.of(member));
+    const missing = SHELL_PRIVILEGES.filter((privilege) => !held.has(privilege));
+    return missing.length > 0 ? `${user} lacks ${missing.join(', ')}` : '';
+  }).catch(messageOf);
+  return [
+    must("MySQL Shell's account has its privileges", member, seen === '', {
+      expected: 'those of mysql-grants-shell.sql',
+      seen,
+      remedy: "Run that file on the primary, and name its account under mysqlsh in dbabot's config.",
+    }),
+  ];
+}
+
 export async function surveyShell(shell: ShellMetadata, set: ReplicaSet, readers: Readers): Promise<Findings> {
   const idle = set.members.map(({ name }) =>
     probed('No other MySQL Shell at work', name, async () => {
@@ -54,11 +80,13 @@ export async function surveyShell(shell: ShellMetadata, set: ReplicaSet, readers
       ];
     }),
   );
+  const tried = set.primary ?? set.members[0];
   const described = shell.instances.map(({ address, role }) => `${address} ${role}`).join(', ');
   return {
     checks: [
       ...checkMetadata(shell, set),
       await checkShellInstalled(readers.cluster),
+      ...(tried ? await checkShellAccount(readers.cluster, tried.name) : []),
       ...(await Promise.all(idle)).flat(),
     ],
     facts: { "MySQL Shell's metadata": described },
@@ -126,4 +154,35 @@ function checkLockable({ name, account, privileges }: Snapshot, readers: Readers
       }),
     ];
   });
+}
+
+/** Shell goes to every instance that answers, whatever `without=` says. */
+export function checkShellCanForce(shell: ShellMetadata, successor: Survivor, others: Survivor[]): Check[] {
+  const reached = others.filter(({ uuid }) => instanceIn(shell, uuid)?.role === 'secondary');
+  const ahead = reached.find(({ received }) => !successor.received.contains(received))?.name;
+  const giveUp = (name?: string): string => `shut ${name} down, and leave it out with without=${name}`;
+  return [
+    must('A successor', successor.name, instanceIn(shell, successor.uuid) !== undefined, {
+      expected: 'a replica of the set that answers',
+      seen: "one that is not in MySQL Shell's metadata",
+      remedy: 'Pick one with to=.',
+    }),
+    must('The most advanced replica', successor.name, ahead === undefined, {
+      expected: 'all that any replica has, since MySQL Shell promotes no other',
+      seen: `${ahead} has more`,
+      remedy: `Pick ${ahead} with to=, and switch over afterwards. To give up what it has, ${giveUp(ahead)}.`,
+    }),
+    ...reached.map(({ name, executed, received, channels: [channel] }) =>
+      must(
+        'Shell will not wait for it',
+        name,
+        executed.contains(received) || (!channel?.delaySeconds && !channel?.applierError),
+        {
+          expected: 'that it applies all that it has received, which Shell waits a minute for',
+          seen: channel?.applierError ?? 'a delayed replica with transactions still to apply',
+          remedy: `Let it apply them, or ${giveUp(name)}.`,
+        },
+      ),
+    ),
+  ];
 }

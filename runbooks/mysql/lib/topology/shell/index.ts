@@ -10,7 +10,14 @@ import { harmless, RESTORES_SERVICE } from '../../../../kit/steps.js';
 import { list, namesOf } from '../../../../kit/words.js';
 import { makeSemiSync } from '../../actions/semi-sync.js';
 import type { Leaver, Promotion, RoleChange, Topology } from '../topology.js';
-import { checkMetadata, checkShellCanSwitch, checkShellInstalled, surveyShell } from './checks.js';
+import {
+  checkMetadata,
+  checkShellAccount,
+  checkShellCanForce,
+  checkShellCanSwitch,
+  checkShellInstalled,
+  surveyShell,
+} from './checks.js';
 import { shellPromote } from './force.js';
 import { shellCreate, shellJoin, shellMend, shellRemove } from './membership.js';
 import { shellSwitch } from './switch.js';
@@ -31,7 +38,11 @@ export const innodbReplicaSet = (metadata: ShellMetadata): Topology => ({
   checkRoles: (set) => checkMetadata(metadata, set),
   survey: (set, readers) => surveyShell(metadata, set, readers),
 
-  checkCreate: async (_, { cluster }) => ({ checks: [await checkShellInstalled(cluster)], createsAccount: false }),
+  checkAccount: ({ name }, { cluster }) => checkShellAccount(cluster, name),
+  checkCreate: async ({ name }, { cluster }) => ({
+    checks: [await checkShellInstalled(cluster), ...(await checkShellAccount(cluster, name))],
+    createsAccount: false,
+  }),
   create: (primary) => ({
     notes: ['MySQL Shell creates the set and attaches the replicas. From then on, only Shell may change it.'],
     step: harmless(shellCreate.call('Have MySQL Shell create the set', [primary], { primary })),
@@ -40,18 +51,7 @@ export const innodbReplicaSet = (metadata: ShellMetadata): Topology => ({
   checkPromote: (set, _, without, readers) => checkShellCanSwitch(metadata, set, without, readers),
   promote: (promotion) => switchThroughShell(promotion, addressIn(metadata, promotion.candidate)),
 
-  checkForcePromote: ({ name, uuid }, [ahead]) => [
-    must('A successor', name, instanceIn(metadata, uuid) !== undefined, {
-      expected: 'a replica of the set that answers',
-      seen: "one that is not in MySQL Shell's metadata",
-      remedy: 'Pick one with to=.',
-    }),
-    must('The most advanced replica', name, ahead === undefined, {
-      expected: 'all that any replica has, since MySQL Shell promotes no other',
-      seen: `${ahead} has more`,
-      remedy: `Pick ${ahead} with to=, and switch over afterwards.`,
-    }),
-  ],
+  checkForcePromote: (successor, others) => checkShellCanForce(metadata, successor, others),
   // Nothing comes first: Shell takes a stopped receiver for a fault, and stops them itself.
   forcePromote({ dead, successor, others, leavesSomeOut }) {
     const [to, all] = [successor.name, [successor.name, ...others]];

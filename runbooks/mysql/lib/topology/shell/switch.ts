@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Superseded, sentenceOf } from '../../../../../adapters/errors.js';
 import { readUuid } from '../../../../../adapters/mysql/connection.js';
+import type { GtidSet } from '../../../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../../../adapters/mysql/member-locks.js';
 import { readChannels, startApplier, startReceiver } from '../../../../../adapters/mysql/replication.js';
 import { readSessions } from '../../../../../adapters/mysql/sessions.js';
@@ -42,7 +43,7 @@ export const shellSwitch = mysqlAction('shell-switch', async (args: SwitchArgs, 
   return keepSettling(args, context, async () => {
     if (await isPromotedWithoutOld(args, context)) {
       await watchdog.look();
-      return committed(args, undefined, context.resumed ? undefined : watchdog.pauseMs, true);
+      return receipt(args, undefined, context, watchdog);
     }
     while (await isShellConnected(args, context)) {
       context.progress({ text: 'MySQL Shell is still at work', waiting: true });
@@ -108,9 +109,11 @@ async function settle(args: SwitchArgs, context: MysqlContext, watchdog: Watchdo
   if (mode.writable || !(await readLogged(old)).contains(mode.executed))
     throw new NeedsPerson(`MySQL Shell's metadata names ${from} as the primary, but ${to} has been opened for writes.`);
   await ensureOpen(old);
-  const { cause, pauseMs } = watchdog;
+  const { cause, killed, pauseMs } = watchdog;
   const pause = pauseMs === undefined ? '' : ` Writes were paused for about ${formatDuration(pauseMs)}.`;
-  throw new Reverted(`${cause && `${cause} `}${ending} ${from} is still the primary, and writable.${pause}`);
+  throw new Reverted(
+    [cause, ...killed, ending, `${from} is still the primary, and writable.${pause}`].join(' ').trim(),
+  );
 }
 
 /** Router already sends writes to the new primary, and Shell will not go back, so whatever is missing is finished. */
@@ -137,5 +140,10 @@ async function goForward(
   await openWrites(next);
   await watchdog.look();
   if (!args.finishedLater) await finishPromotion(next, context);
-  return committed(args, final, context.resumed ? undefined : watchdog.pauseMs, true);
+  return receipt(args, final, context, watchdog);
+}
+
+function receipt(args: SwitchArgs, final: GtidSet | undefined, { resumed }: MysqlContext, watchdog: Watchdog): Outcome {
+  const { figures = [], ...outcome } = committed(args, final, resumed ? undefined : watchdog.pauseMs, true);
+  return { ...outcome, figures: [...figures, ...[...watchdog.killed].map((text) => ({ label: 'Killed', text }))] };
 }

@@ -25,6 +25,8 @@ export class Watchdog {
   readonly everyMs = 20;
   /** Why Shell was interfered with, if it was. */
   cause = '';
+  /** A sentence for each query of an application that was killed. */
+  readonly killed = new Set<string>();
   private pausedAt?: number;
   private pausedMs?: number;
   /** The members on which waits are being ended. */
@@ -79,8 +81,8 @@ export class Watchdog {
   private async endWaits(name: string, lastResort: boolean): Promise<void> {
     const { readers, cluster } = this.context;
     const sessions = await readSessions(await readers.of(name), cluster.shell.user, ANSWER_MS);
-    const shells = sessions.filter(({ shell, waitsToSwitch }) => shell && (waitsToSwitch || lastResort));
-    // Once a flush has begun, clients of a table wait for whoever has it open, even after the flush itself is killed.
+    // A flush is left to finish once its blockers are gone. Killed, it keeps its global lock, and Shell cannot turn back.
+    const shells = sessions.filter((it) => it.shell && (lastResort || (it.waitsToSwitch && !it.awaitsFlush)));
     const flushing = sessions.filter(({ awaitsFlush }) => awaitsFlush).map(({ seconds }) => seconds);
     const blockers = sessions.filter(
       (it) =>
@@ -88,14 +90,12 @@ export class Watchdog {
     );
     if (shells.length + blockers.length === 0) return;
     const [member] = await this.context.lock(name);
-    const killed = blockers.map(
-      ({ id, user, host }) => ` The query of connection ${id} (${user}@${host}) on ${name} held it up, and was killed.`,
-    );
-    this.cause ||= `Shell would have paused writes for more than ${formatDuration(this.args.maxPauseMs)}, so its wait was ended.`;
+    if (shells.length > 0)
+      this.cause ||= `Shell would have paused writes for more than ${formatDuration(this.args.maxPauseMs)}, so its wait was ended.`;
     for (const { id } of shells) await kill(member, lastResort ? 'CONNECTION' : 'QUERY', id);
-    for (const [index, { id }] of blockers.entries()) {
+    for (const { id, user, host } of blockers) {
+      this.killed.add(`The query of connection ${id} (${user}@${host}) on ${name} held Shell up, and was killed.`);
       await kill(member, 'QUERY', id);
-      if (!this.cause.includes(killed[index] ?? '')) this.cause += killed[index];
     }
   }
 }

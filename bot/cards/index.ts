@@ -1,21 +1,25 @@
 import { WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import type { Attachment } from '../runbooks/kit/plan.js';
-import { readAttachment, recordTermination } from '../workflows/client/run-reader.js';
-import type { CardTarget, Drawn, Placement, PostedCard, SlackActivities } from '../workflows/contract/card.js';
-import { clustersOf } from '../workflows/contract/request.js';
-import { isFinal, type RunView } from '../workflows/contract/run.js';
-import { policyFor } from '../workflows/policy/rules.js';
-import { CANNOT_POST, channelsFor, isSlackError, NOWHERE_TO_POST } from './channels.js';
-import type { Bot } from './conversation.js';
-import { code, sections, text } from './render/blocks.js';
-import { type Card, renderCard } from './render/card.js';
-import { toCsv } from './render/csv.js';
-import { fallbackText } from './render/plain-text.js';
-import { reminderTime, renderThread } from './render/thread.js';
+import type { Attachment } from '../../runbooks/kit/plan.js';
+import { readAttachment, recordTermination } from '../../workflows/client/run-reader.js';
+import type { CardTarget, Drawn, Placement, PostedCard, SlackActivities } from '../../workflows/contract/card.js';
+import { clustersOf } from '../../workflows/contract/request.js';
+import { isFinal, type RunView } from '../../workflows/contract/run.js';
+import { policyFor } from '../../workflows/policy/rules.js';
+import { announce, channelsFor, isSlackError, lastingRefusal, NOWHERE_TO_POST } from '../channels.js';
+import type { Bot } from '../conversation.js';
+import { code, context, sections, text } from '../render/blocks.js';
+import { type Card, renderCard } from '../render/card.js';
+import { toCsv } from '../render/csv.js';
+import { fallbackText } from '../render/plain-text.js';
+import type { Content } from '../render/plainer.js';
+import { asBareText, asPlainBlocks } from '../render/plainer.js';
+import type { Reply } from '../render/thread.js';
+import { reminderTime, renderThread } from '../render/thread.js';
+import { nextLook, ProgressBudget, stageOf } from './pace.js';
 
 const CONFIRM_TIMEOUT_MS = 3000;
-const CARD_GONE = [...CANNOT_POST, 'message_not_found', 'cant_update_message', 'edit_window_closed'];
+const ABOUT_CONTENT = /^(invalid_(blocks|metadata|arguments|attachments)|msg_|metadata_|too_many_)/;
 
 export function createCardActivities(bot: Bot): Pick<SlackActivities, 'postCard' | 'drawCard'> {
   const cards = new Cards(bot, bot.api);
@@ -45,21 +49,27 @@ async function asActivity<Result>(work: () => Promise<Result>, replies?: string[
 }
 
 class Cards {
+  private readonly budget = new ProgressBudget();
+
   constructor(
     private readonly bot: Bot,
     private readonly slack: WebClient,
   ) {}
 
   async post(target: CardTarget): Promise<Placement> {
-    const { message, digest } = this.render(await this.bot.reader.view(target));
+    const view = await this.bot.reader.view(target);
+    const { message, digest } = this.render(view);
     for (const channel of channelsFor(this.bot, target.request)) {
       try {
         const earlier = await this.findEarlierPost(target, channel);
         await this.confirmCurrent();
-        const ts = earlier ?? (await this.slack.chat.postMessage({ channel, ...message, unfurl_links: false })).ts;
+        const post = (content: Content): Promise<{ ts?: string }> =>
+          this.slack.chat.postMessage({ channel, ...content, unfurl_links: false });
+        const ts = earlier ?? (await this.send(view, message, post)).ts;
         return { card: { channel, ts: ts as string, digest: earlier ? '' : digest, replies: [] } };
       } catch (error) {
-        if (!isSlackError(error, CANNOT_POST)) throw error;
+        if (!lastingRefusal(error)) throw error;
+        this.bot.log.warn({ err: error, run: target.request.id, channel }, 'Slack does not take a card there');
       }
     }
     return { problem: NOWHERE_TO_POST };
@@ -74,35 +84,78 @@ class Cards {
     const { channel, ts, replies } = posted;
     const { message, digest, overflow } = this.render(view);
     const { attempt } = Context.current().info;
+    const [stage, run] = [stageOf(view), view.request.id];
+    const isProgress = stage === posted.stage && ['running', 'planning'].includes(view.state) && attempt === 1;
+    const waits = isProgress && digest !== posted.digest && !this.budget.admits(run);
+    if (!waits) this.budget.forget(run);
     try {
       // A failed attempt may have drawn something else in between.
-      if (digest !== posted.digest || attempt > 1) {
+      if (!waits && (digest !== posted.digest || attempt > 1)) {
         await this.confirmCurrent(replies);
-        await this.slack.chat.update({ channel, ts, ...message });
+        await this.send(view, message, (content) => this.slack.chat.update({ channel, ts, ...content }));
       }
       const thread = renderThread(view, overflow, { approvers: this.approversOf(view), now });
-      for (const { key, broadcast, ...reply } of thread.filter((each) => !replies.includes(each.key))) {
+      for (const reply of thread.filter((each) => !replies.includes(each.key))) {
         await this.confirmCurrent(replies);
-        const place = broadcast ? ({ thread_ts: ts, reply_broadcast: true } as const) : { thread_ts: ts };
-        await this.slack.chat.postMessage({ channel, ...place, ...reply, unfurl_links: false });
-        replies.push(key);
+        await this.reply(view, reply, posted);
+        replies.push(reply.key);
       }
       for (const attachment of (view.plan?.attachments ?? []).filter((each) => !replies.includes(each.digest))) {
-        await this.upload(view.request.id, attachment, posted);
+        await this.upload(view, attachment, posted);
         replies.push(attachment.digest);
       }
     } catch (error) {
-      if (isSlackError(error, CARD_GONE)) return { state: view.state };
+      if (error instanceof WebAPIRateLimitedError) this.budget.exhaust();
+      // The card is gone or can no longer be changed, so it is posted again.
+      if (lastingRefusal(error)) return { state: view.state };
       throw error;
     }
     await recording;
-    const reminder = reminderTime(view);
+    const wakeAt = reminderTime(view) ?? nextLook(view, now);
     return {
-      card: { channel, ts, digest, replies },
+      card: { channel, ts, digest: waits ? posted.digest : digest, stage, replies },
       state: view.state,
-      wakeAt: reminder && reminder > now ? new Date(reminder).toISOString() : undefined,
+      wakeAt: wakeAt && wakeAt > now ? new Date(wakeAt).toISOString() : undefined,
       unrecorded: isFinal(view.state) && !view.head,
     };
+  }
+
+  /** Content that Slack will never take is sent in ever plainer forms. */
+  private async send<Result>(
+    view: RunView,
+    content: Content,
+    call: (content: Content) => Promise<Result>,
+  ): Promise<Result> {
+    const attempt = async (form: Content, simpler: ((code: string) => Content)[]): Promise<Result> =>
+      call(form).catch((err: unknown) => {
+        const [refusal = '', [next, ...rest]] = [lastingRefusal(err), simpler];
+        if (!next || !ABOUT_CONTENT.test(refusal)) throw err;
+        this.bot.log.error({ err, run: view.request.id }, 'Slack refused a message, so it is sent in a plainer form');
+        return attempt(next(refusal), rest);
+      });
+    return attempt(content, [
+      (refusal) => asPlainBlocks(content, refusal),
+      (refusal) => asBareText(content, refusal, view),
+    ]);
+  }
+
+  /** Where the thread is closed, people still have to hear of it. */
+  private async reply(
+    view: RunView,
+    { text: summary, blocks, broadcast }: Reply,
+    { channel, ts }: PostedCard,
+  ): Promise<void> {
+    const place = broadcast ? ({ thread_ts: ts, reply_broadcast: true } as const) : { thread_ts: ts };
+    try {
+      await this.send(view, { text: summary, blocks }, (content) =>
+        this.slack.chat.postMessage({ channel, ...place, ...content, unfurl_links: false }),
+      );
+    } catch (err) {
+      if (!lastingRefusal(err)) throw err;
+      const about = context(`About run ${code(view.request.id)}, whose thread takes no reply`);
+      if (!(await announce(this.bot, [channel, ...channelsFor(this.bot, view.request)], [...blocks, about])))
+        this.bot.log.error({ err, run: view.request.id }, 'Slack takes no reply about this run anywhere');
+    }
   }
 
   /** For a fleet, those who are named on all of its clusters, or failing that on any. */
@@ -116,10 +169,11 @@ class Cards {
   }
 
   /** A file that cannot be posted must not keep the card from being redrawn, so the thread says where else it is. */
-  private async upload(run: string, { name, title, digest }: Attachment, { channel, ts }: PostedCard): Promise<void> {
+  private async upload(view: RunView, { name, title, digest }: Attachment, card: PostedCard): Promise<void> {
+    const [run, { channel, ts }] = [view.request.id, card];
     try {
       const file = Buffer.from(toCsv(await readAttachment(this.bot, run, digest)));
-      await this.slack.filesUploadV2({ channel_id: channel, thread_ts: ts, filename: name, title, file });
+      await this.bot.uploads.filesUploadV2({ channel_id: channel, thread_ts: ts, filename: name, title, file });
     } catch (error) {
       if (error instanceof WebAPIRateLimitedError) throw error;
       const cause = isSlackError(error, ['missing_scope'])
@@ -128,7 +182,7 @@ class Cards {
       const blocks = sections([
         `${code(name)} could not be attached: ${text(cause)}. ${code(`dbabot show ${run} --json`)} prints it.`,
       ]);
-      await this.slack.chat.postMessage({ channel, thread_ts: ts, text: fallbackText(blocks), blocks });
+      await this.reply(view, { key: digest, text: fallbackText(blocks), blocks }, card);
     }
   }
 

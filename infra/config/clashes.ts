@@ -1,0 +1,53 @@
+/** Mistakes that show only between sections. */
+
+import { type Address, formatAddress } from '../../adapters/address.js';
+import { listMembers } from './clusters.js';
+import type { ConfigFile } from './schema.js';
+import type { KeyPath, Problem } from './source.js';
+
+export const findClashes = (file: ConfigFile): Problem[] => [
+  ...findRepeatedAddresses(file),
+  ...findManagedTrail(file),
+  ...findBackupMistakes(file),
+];
+
+/** One server under two names could be changed by two runs at once, each holding its own cluster's lock. */
+function findRepeatedAddresses({ clusters }: ConfigFile): Problem[] {
+  const owners = new Map<string, string>();
+  return Object.entries(clusters).flatMap(([cluster, section]) =>
+    listMembers(section).flatMap(({ name, address, path }) => {
+      const key = formatAddress(address).toLowerCase();
+      const owner = owners.get(key);
+      owners.set(key, owner ?? `${name} of ${cluster}`);
+      const message = `expected an address of its own, but ${owner} has the same`;
+      return owner ? [{ path: ['clusters', cluster, ...path], message }] : [];
+    }),
+  );
+}
+
+/** A cut-over would fence the very trail that has to record it. */
+function findManagedTrail({ audit, clusters }: ConfigFile): Problem[] {
+  const isTrail = (address?: Address): boolean =>
+    Boolean(
+      address && audit && formatAddress(address).toLowerCase() === formatAddress(audit.url.address).toLowerCase(),
+    );
+  return Object.entries(clusters).flatMap(([name, cluster]) => {
+    if (cluster.engine !== 'mysql') return [];
+    const addresses = Object.values(cluster.members).flatMap((member) => [member.address, member.replicationAddress]);
+    const message = `expected a server that dbabot does not manage, but this address belongs to ${name}`;
+    return [...addresses, cluster.endpoint].some(isTrail) ? [{ path: ['audit', 'url'], message }] : [];
+  });
+}
+
+function findBackupMistakes({ backups, clusters }: ConfigFile): Problem[] {
+  return Object.entries(clusters).flatMap(([name, cluster]) => {
+    const at = (...path: KeyPath): KeyPath => ['clusters', name, ...path];
+    if (!backups && (cluster.backups || cluster.hooks.backup)) {
+      const message = 'expected a backups section at the top of the file too, with the folder or the bucket';
+      return [{ path: cluster.backups ? at('backups') : at('hooks', 'backup'), message }];
+    }
+    const [member, names] = [cluster.backups?.member, listMembers(cluster).map((each) => each.name)];
+    if (member === undefined || names.includes(member)) return [];
+    return [{ path: at('backups', 'member'), message: `expected one of: ${names.join(', ')}` }];
+  });
+}

@@ -1,0 +1,78 @@
+/** The runbooks that the gate does not run on the untidy set. */
+
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { backUp, contentOf } from '../support/data.js';
+import {
+  expectNoLoss,
+  expectPrimary,
+  installClone,
+  persistSemiSyncDefaults,
+  settingOnAll,
+  writableMembers,
+} from '../support/mysql.js';
+import { useUntidy } from '../support/untidy.js';
+
+const world = useUntidy();
+const succeeds = async (command) => (await world.approved(command)).reaches('succeeded');
+
+test('without a certificate the login is refused, and the remedy names it', async () => {
+  const { cert: _, key: __, ...orders } = world.clusters.orders;
+  await world.reconfigure({ clusters: { orders } });
+  expect(await world.refused('switchover orders')).toContain('One with REQUIRE X509 needs cert and key');
+});
+
+test('a switchover, where the config lacks the names that the members use', async () => {
+  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, members: world.set.config.members } } });
+  await succeeds('switchover orders to=db3');
+  await expectNoLoss(world.application, world.db('db3'));
+  expect(await writableMembers(world.set)).toEqual(['db3']);
+});
+
+test('rolling-restart', async () => {
+  await persistSemiSyncDefaults(world.set);
+  const run = await world.approved('rolling-restart orders to=db2');
+  await (await run.approveAt('Switch over')).reaches('succeeded');
+  expect(run.text.match(/with its buffer pool reloaded, [\d.]+ MB of 128 MB filled/g)).toHaveLength(3);
+  await expectNoLoss(world.application, world.db('db2'));
+  await expectPrimary(world.set, 'db2');
+});
+
+test('remove-replica and add-replica', async () => {
+  await succeeds('remove-replica orders member=db3');
+  await succeeds('add-replica orders member=db3');
+  await expectNoLoss(world.application, world.db('db1'));
+  await expectPrimary(world.set, 'db1');
+});
+
+test('a primary that has restarted read-only is reopened, and a second writer is fenced', async () => {
+  await world.db('db1').stop();
+  await world.db('db1').launch();
+  await succeeds('reopen orders');
+  await expectNoLoss(world.application, world.db('db1'));
+  await world.db('db3').sql('SET GLOBAL read_only = OFF');
+  await succeeds('fence orders member=db3');
+  await expectPrimary(world.set, 'db1');
+});
+
+test('set-variable, import-table, and the reports', async () => {
+  await succeeds('set-variable orders name=max_connections value=300');
+  expect(await settingOnAll(world.set, 'max_connections')).toEqual(Array(3).fill(['300', '300']));
+  writeFileSync(join(world.folders.imports, 'rows.csv'), 'n\n2\n3\n');
+  await succeeds('import-table orders table=shop.report file=rows.csv');
+  expect((await contentOf(world.db('db3'), 'shop')).report).toEqual([[1], [2], [3]]);
+  expect(await world.ask('status orders')).toMatch(/db1 \(primary\): writable/);
+  expect(await world.ask('find-transactions orders db=shop table=report since=10min')).toContain(
+    'insert shop.report (2 rows)',
+  );
+  expect(await world.ask('plan rolling-restart orders')).not.toContain('local_infile');
+});
+
+test('a backup by clone is verified and restored', async () => {
+  await installClone(world.db('db2'));
+  await backUp(world, 'backup orders method=clone member=db2');
+  await succeeds('verify-backup orders');
+  await succeeds('restore orders db=shop table=report');
+  expect(await contentOf(world.db('db3'), 'shop_restored')).toEqual({ report: [[1]] });
+});
