@@ -31,7 +31,8 @@ export function matching(records: Selection, filter: AuditFilter): Selection {
   if (run !== undefined) query = query.where('run', '=', run);
   if (runs) query = query.where('run', 'in', runs);
   if (clusters) query = query.where('cluster', 'in', clusters);
-  if (kinds) query = query.where('kind', 'in', kinds);
+  // With runs, the function keeps the planner on their index.
+  if (kinds) query = query.where((eb) => eb(runs ? eb.fn<string>('lower', ['kind']) : 'kind', 'in', kinds));
   if (before !== undefined) query = query.where('seq', '<', before);
   if (after !== undefined) query = query.where('seq', '>', after);
   if (runbook !== undefined) query = query.where('runbook', '=', runbook);

@@ -46,12 +46,12 @@ function faultsOf({ steps, always, retryGate }: Plan, known: Known): string[] {
   ]);
 }
 
-export function withinLimit(plan: Plan): Plan {
+export function withinLimit(plan: Plan, limit = MAX_PLAN_BYTES): Plan {
   const bytes = Buffer.byteLength(JSON.stringify(withoutTables(plan)));
-  if (bytes <= MAX_PLAN_BYTES) return plan;
+  if (bytes <= limit) return plan;
   return refusal(plan.title, [
     must('Plan size', undefined, false, {
-      expected: `at most ${MAX_PLAN_BYTES} bytes`,
+      expected: `at most ${limit} bytes`,
       seen: `${bytes} bytes`,
       remedy: 'Narrow the request with its parameters.',
     }),

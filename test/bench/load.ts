@@ -47,7 +47,12 @@ export async function benchLoad(lab) {
       await sleep(due);
       const exchange = await slack.command(USERS.operator, `/dba ${commandAt(n)}`);
       // From when it was due, so that a sender that falls behind hides nothing.
-      return { ...exchange, startsRun: n % 5 === 0, ms: performance.now() - began - due };
+      return {
+        ...exchange,
+        verb: commandAt(n).split(' ')[0],
+        startsRun: n % 5 === 0,
+        ms: performance.now() - began - due,
+      };
     }),
   );
   await pollUntil(async () => countOf('awaiting-approval') === CLUSTERS, LIMIT_MS);
@@ -75,9 +80,10 @@ export async function benchLoad(lab) {
   console.log(`${COMMANDS} commands at ${PER_SECOND} a second, which open a run on each of ${CLUSTERS} clusters`);
   show('Acknowledgement', acknowledgements);
   console.log(`  ${open.length} runs awaited approval after ${(allOpenMs / 1000).toFixed(1)} s`);
-  console.log(`  ${failed.length} of the ${questions.length} other commands timed out, and said so`);
+  if (failed.length > 0) console.log(`  Timed out: ${[...new Set(failed.map(({ verb }) => verb))]}`);
   console.log(`  After kill -9 of both roles: ${countOf('succeeded')} succeeded, ${countOf('rejected')} rejected`);
   target('Acknowledgement, 99th percentile', percentile(acknowledgements, 0.99), 200, 'ms');
+  target(`Of ${questions.length} commands that only read, timed out`, failed.length, 0, 'commands');
   target('Runs lost or doubled', CLUSTERS - ended() + Math.abs(cards().length - CLUSTERS), 0, 'runs');
   target('Peak memory of the bot', Math.max(...peaks.bot), 600, 'MB');
   target('Peak memory of the worker', Math.max(...peaks.worker), 600, 'MB');

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseCommand } from '../../bot/grammar.js';
 import { renderCard } from '../../bot/render/card.js';
-import { withinLimit } from '../../runbooks/kit/validate.js';
 import { builtIn, builtInRunbooks } from '../../runbooks/registry.js';
 import { pausePoints } from '../../workflows/contract/plan-parts.js';
 import { inWaves, planFleet } from '../../workflows/fleet/plan.js';
@@ -63,10 +62,10 @@ test('waves hold every cluster once and in order, the canary alone', () => {
   );
 });
 
-test('200 clusters with warnings fit on one card from plan to receipt, and 1,000 into a plan', () => {
+test('200 clusters with warnings fit on one card from plan to receipt, and 2,000 into a plan', () => {
   const at = '2030-01-01T00:00:00.000Z';
   const request = { id: 'r', runbook: 'r', cluster: 'env:prod', params: {}, requester: { id: 'U1' }, requestedAt: at };
-  const planFor = (size) => {
+  const planFor = (size, fleet = {}) => {
     const all = Array.from({ length: size }, (_, n) => ({
       run: {
         id: `2nsqvx2jgr-${n}`,
@@ -83,7 +82,7 @@ test('200 clusters with warnings fit on one card from plan to receipt, and 1,000
         checks: [{ status: 'warn', title: 'Memory', seen: `${n}` }],
       },
     }));
-    return withinLimit(planFleet(request, { waveSize: 5, withinMs: 1000 }, all));
+    return planFleet(request, { waveSize: 5, withinMs: 1000, ...fleet }, all);
   };
   const plan = planFor(200);
   const done = {
@@ -97,7 +96,12 @@ test('200 clusters with warnings fit on one card from plan to receipt, and 1,000
     const view = { request, state, plan, steps: plan.steps.map(() => step), cleanUps: [], decisions: [], problems: [] };
     expect(renderCard(view, '').overflow).toEqual([]);
   }
-  expect(planFor(1000).steps).toHaveLength(201);
+  expect(planFor(2000).steps).toHaveLength(401);
+  const refusalOf = (...size) => planFor(...size).checks.map(({ title }) => title);
+  expect(refusalOf(3000)).toEqual(['Plan size']);
+  expect(refusalOf(2000, { waveSize: 1, clusters: Array(2000).fill('eu-west-orders') })).toEqual([
+    'Temporal can hold the run',
+  ]);
 });
 
 test('a run is never paused while traffic waits, past its point of no return, or in a failover', () => {

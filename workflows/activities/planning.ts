@@ -3,7 +3,6 @@ import { withoutTables } from '../../runbooks/kit/attachments.js';
 import { probed } from '../../runbooks/kit/checks.js';
 import type { Plan } from '../../runbooks/kit/plan.js';
 import { refusal } from '../../runbooks/kit/runbook.js';
-import { withinLimit } from '../../runbooks/kit/validate.js';
 import { resolveProcedure } from '../../runbooks/resolve.js';
 import type { PreparedPlan } from '../contract/activities.js';
 import { commandOf, type Fleet, type RunRequest } from '../contract/request.js';
@@ -46,7 +45,7 @@ export async function preparePlan(
 
 async function planFor(services: WorkerServices, request: RunRequest, onCluster?: OnCluster): Promise<Plan> {
   if (request.fleet)
-    return withinLimit(planFleet(request, request.fleet, await planEach(services, request, request.fleet, onCluster)));
+    return planFleet(request, request.fleet, await planEach(services, request, request.fleet, onCluster));
   if (!request.partOf) return services.config.registry().plan(request, await clusterToRead(services, request.cluster));
 
   const records = await services.audit.find({ run: request.id, kinds: ['planned'] });

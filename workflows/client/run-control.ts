@@ -119,6 +119,8 @@ export class RunControl {
           taskQueue: WORKER_QUEUE,
           args: [this.signer.sign('inquiry', inquiry)],
           workflowExecutionTimeout: limit,
+          // Someone is waiting for it, so under load it goes before all but the steps that bring traffic back.
+          priority: { priorityKey: 2 },
           staticSummary: `${inquiry.kind} ${subject}`,
         }),
       );

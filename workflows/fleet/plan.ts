@@ -1,8 +1,9 @@
 import { count, formatDuration } from '../../adapters/units.js';
 import { attach } from '../../runbooks/kit/attachments.js';
-import { anyFailed } from '../../runbooks/kit/checks.js';
+import { anyFailed, must } from '../../runbooks/kit/checks.js';
 import type { Check, Gate, Plan, Procedure, Step } from '../../runbooks/kit/plan.js';
 import { refusal } from '../../runbooks/kit/runbook.js';
+import { withinLimit } from '../../runbooks/kit/validate.js';
 import { list } from '../../runbooks/kit/words.js';
 import type { Fleet } from '../contract/request.js';
 
@@ -12,6 +13,10 @@ export const SOAK = 'fleet.soak';
 
 /** More would push the risk and the waves off the card. */
 const PLANS_NAMED = 10;
+/** Room for some 2,500 clusters, and still a size that Temporal takes without a warning. */
+const LARGEST_PLAN_BYTES = 512 * 1024;
+/** Each step carries every cluster's name into a history that Temporal ends at 50 MB. */
+const LARGEST_HISTORY_BYTES = 25 * 1024 ** 2;
 
 export interface FleetRun extends Procedure {
   id: string;
@@ -51,6 +56,14 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
   if (!canary) return { ...refusal(title, checks), effects: skipped };
 
   const waves = inWaves(changing, fleet.waveSize);
+  if (waves.length * (fleet.soakMs ? 2 : 1) * JSON.stringify(fleet).length > LARGEST_HISTORY_BYTES) {
+    const finding = {
+      expected: 'fewer, with this many clusters',
+      seen: count(waves.length, 'wave'),
+      remedy: 'Raise wave=, or narrow the labels.',
+    };
+    return refusal(title, [must('Temporal can hold the run', undefined, false, finding)]);
+  }
   const laterGates = changing.some(({ plan }) => plan.steps.filter(({ gate }) => gate).length > 1);
   const covers = `This approves every gate of ${count(changing.length, 'run')}, for ${formatDuration(fleet.withinMs)}.`;
   const gate: Gate = {
@@ -61,7 +74,7 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
     facts: {},
     onRefusal: 'undo',
   };
-  return {
+  const whole: Plan = {
     title,
     effects: [
       ...changing.slice(0, PLANS_NAMED).map(({ plan }) => plan.title),
@@ -85,6 +98,7 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
       }),
     ],
   };
+  return withinLimit(whole, LARGEST_PLAN_BYTES);
 }
 
 const labelOf = (wave: number): string => (wave === 0 ? 'Canary' : `Wave ${wave}`);
