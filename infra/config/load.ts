@@ -90,6 +90,7 @@ export function loadConfig(file: string, needs: Need[]): Config {
       engine: cluster.engine,
       members: listMembers(cluster).map((member) => member.name),
       labels: cluster.labels,
+      slashCommand,
       ...toPolicy(parsed, cluster),
       routines: toRoutines(parsed.backups, cluster.backups),
     })),

@@ -9,9 +9,12 @@ import {
   expectPrimary,
   installClone,
   persistSemiSyncDefaults,
+  replicaStatus,
   settingOnAll,
   writableMembers,
 } from '../support/mysql.js';
+import { withRunbook } from '../support/own-runbooks.js';
+import { sharedCertificates } from '../support/servers.js';
 import { useUntidy } from '../support/untidy.js';
 
 const world = useUntidy();
@@ -75,4 +78,26 @@ test('a backup by clone is verified and restored', async () => {
   await succeeds('verify-backup orders');
   await succeeds('restore orders db=shop table=report');
   expect(await contentOf(world.db('db3'), 'shop_restored')).toEqual({ report: [[1]] });
+});
+
+test("a team's own runbook, and the checks of tune-flushing", async () => {
+  expect(await world.ask('plan tune-flushing orders')).toMatch(/^Plan: (?![\s\S]*Failed check)/);
+  await withRunbook(world, 'mysql', { steps: [{ title: 'Add', sql: 'INSERT INTO shop.report VALUES (7)' }] });
+  await succeeds('own orders');
+  await expectPrimary(world.set, 'db1');
+  expect((await contentOf(world.db('db3'), 'shop')).report).toEqual([[1], [7]]);
+});
+
+test("create-replicaset, whose new channels get the config's certificate", async () => {
+  for (const member of world.set.members.slice(1)) {
+    await member.stop();
+    await member.launch();
+    await member.sql('STOP REPLICA; RESET REPLICA ALL; DROP DATABASE shop; RESET BINARY LOGS AND GTIDS');
+  }
+  const [{ cert, key }, { orders }] = [(await sharedCertificates()).client, world.clusters];
+  await world.reconfigure({ clusters: { orders: { ...orders, replication: { ...orders.replication, cert, key } } } });
+  await succeeds('create-replicaset orders to=db1');
+  await expectNoLoss(world.application, world.db('db1'));
+  await expectPrimary(world.set, 'db1');
+  expect((await replicaStatus(world.db('db3'))).Source_SSL_Cert).toBe(cert);
 });

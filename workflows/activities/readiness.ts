@@ -88,7 +88,7 @@ export async function surveyReadiness(
   return eachOf(clusters, audit, onCluster, async (cluster) => {
     const lookedAt = new Date().toISOString();
     const [report, obstacles] = await Promise.all([reportStatus(cluster), findObstacles(cluster)]);
-    const frozen = checkFreeze(freezes?.get(cluster.name), Date.now());
+    const frozen = checkFreeze(freezes?.get(cluster.name), Date.now(), cluster.slashCommand);
     const found = summary(cluster.name, primariesIn(report), [...frozen, ...obstacles]);
     if (!audit) return found;
     const busyWith = (await lastOpenStep(audit, cluster.name))?.run;

@@ -31,8 +31,8 @@ export async function readFreezes(audit: AuditStore, clusters?: string[]): Promi
 export const describeFreeze = ({ cluster, by, until, reason }: Freeze): string =>
   `${by.name} froze ${cluster}${until ? ` until ${describeMoment(until)}` : ''}${reason ? `: ${reason}` : ''}`;
 
-export function checkFreeze(freeze: Freeze | undefined, time: number): Check[] {
+export function checkFreeze(freeze: Freeze | undefined, time: number, slashCommand: string): Check[] {
   if (!holdsAt(freeze, time)) return [];
-  const remedy = `An approver can lift that with the command unfreeze ${freeze.cluster}.`;
+  const remedy = `An approver can lift that with ${slashCommand} unfreeze ${freeze.cluster}.`;
   return [{ title: 'Open to changes', status: 'fail', expected: 'no freeze', seen: describeFreeze(freeze), remedy }];
 }

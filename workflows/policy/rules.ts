@@ -32,6 +32,7 @@ export interface Policy {
 
 export interface ClusterPolicy extends ClusterInfo, Policy {
   routines: Routine[];
+  slashCommand: string;
   /** By runbook, the whole policy where the config has made an exception. */
   perRunbook?: Record<string, Policy>;
 }
@@ -110,7 +111,7 @@ export async function checkTiming(
   const time = Math.max(Date.now(), request.start ? Date.parse(request.start.at) : 0);
   const freezes = await readFreezes(audit, clustersOf(request));
   return policies.flatMap((policy) => [
-    ...checkFreeze(freezes.get(policy.name), time),
+    ...checkFreeze(freezes.get(policy.name), time, policy.slashCommand),
     ...(urgent ? [] : checkWindows(policy, time)),
   ]);
 }
