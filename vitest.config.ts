@@ -4,6 +4,7 @@ const onServers = (name: string, folder = name, more = {}) => ({
   test: {
     name,
     include: [`test/${folder}/**/*.test.ts`],
+    tags: [{ name: 'slow' }],
     globalSetup: 'test/support/install.ts',
     // A process then keeps its servers from one file to the next.
     isolate: false,
@@ -19,6 +20,7 @@ const onServers = (name: string, folder = name, more = {}) => ({
 
 export default defineConfig({
   test: {
+    tags: [{ name: 'slow' }],
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
       onServers('engine'),

@@ -4,6 +4,7 @@ import { foldersOf, MONGODUMP, mongod } from '../../../infra/lab/programs.js';
 import { backUp, emptyFolders, expectNoScratch, processesWith, withFolders } from '../../support/data.js';
 import { useDirect } from '../../support/direct.js';
 import { failPoint } from '../../support/mongo.js';
+import { SLOW } from '../../support/slow.js';
 
 let mongo;
 const world = useDirect({
@@ -53,7 +54,7 @@ test('a restore has the indexes, and lacks what was written after the backup', a
   expect(world.log + JSON.stringify(await backup.records())).not.toContain(mongo.config.data.password);
 });
 
-test('what is written during the dump is restored from its oplog', async () => {
+test('what is written during the dump is restored from its oplog', SLOW, async () => {
   await insert(Array.from({ length: 3000 }, (_, _id) => ({ _id, state: 'old', pad: 'x'.repeat(10_000) })));
   const [source, name] = [mongo.member('m2'), 'waitAfterPinningCursorBeforeGetMoreBatch'];
   const { count } = await failPoint(source, name, 'alwaysOn', { nss: 'app.events', shouldNotdropLock: false });

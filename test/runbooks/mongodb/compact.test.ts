@@ -13,6 +13,7 @@ import {
   reconfigureSet,
   termOf,
 } from '../../support/mongo.js';
+import { SLOW } from '../../support/slow.js';
 
 let set;
 const world = useDirect({
@@ -103,7 +104,7 @@ test('a primary that changed before the second approval is not stepped down', as
   expect(await primaryName(set)).toBe('m2');
 });
 
-test('while a member is down or lags, the next one is not started, and the card says why', async () => {
+test('while a member is down or lags, the next one is not started, and the card says why', SLOW, async () => {
   await bloat(set.client, set.members);
   const held = await holdCompact(m('m2'));
   const run = await world.approved('compact events');
@@ -222,7 +223,7 @@ test("someone else's compact is waited for, and Cancel leaves it running", async
   expect(await theirs).toMatchObject({ ok: 1 });
 });
 
-test('a run can be cancelled while the member in hand is down', async () => {
+test('a run can be cancelled while the member in hand is down', SLOW, async () => {
   await bloat(set.client, set.members);
   const held = await holdCompact(m('m2'));
   const run = await world.approved('compact events');
@@ -239,7 +240,7 @@ test('a run can be cancelled while the member in hand is down', async () => {
   expect(rest.text).toMatch(/m3: .* freed/);
 });
 
-test('a compact that comes to nothing is tried again', async () => {
+test('a compact that comes to nothing is tried again', SLOW, async () => {
   await bloat(set.client, set.members);
   writing();
   await failCommand(m('m2'), 'compact', 2, { errorCode: 96 });
@@ -248,22 +249,26 @@ test('a compact that comes to nothing is tried again', async () => {
   expect(await shrunk()).toEqual([false, true, false]);
 });
 
-test('a compact that gives up under cache pressure is tried again, and one that someone kills is not', async () => {
-  await bloat(set.client, set.members);
-  await failPoint(m('m2'), 'WTCompactRecordStoreEBUSY', { times: 1 });
-  const retried = await (await world.approved('compact events member=m2')).reaches('succeeded');
-  expect(JSON.stringify(await retried.records('outcome'))).toContain('error 11601');
-  // That fail point acts once the work is done, and this one before.
-  await failCommand(m('m3'), 'compact', 1, { errorCode: 11601 });
+test(
+  'a compact that gives up under cache pressure is tried again, and one that someone kills is not',
+  SLOW,
+  async () => {
+    await bloat(set.client, set.members);
+    await failPoint(m('m2'), 'WTCompactRecordStoreEBUSY', { times: 1 });
+    const retried = await (await world.approved('compact events member=m2')).reaches('succeeded');
+    expect(JSON.stringify(await retried.records('outcome'))).toContain('error 11601');
+    // That fail point acts once the work is done, and this one before.
+    await failCommand(m('m3'), 'compact', 1, { errorCode: 11601 });
 
-  await failPoint(m('m3'), 'pauseCompactCommandBeforeWTCompact', 'alwaysOn');
-  const killed = await world.approved('compact events member=m3');
-  await expect.poll(() => compactsOn(m('m3'))).toHaveLength(1);
-  await m('m3').admin({ killOp: 1, op: (await compactsOn(m('m3')))[0].opid });
-  await failPoint(m('m3'), 'pauseCompactCommandBeforeWTCompact', 'off');
-  await killed.shows(/error 11601/);
-  expect(await sent(killed, 'compact')).toHaveLength(2);
-});
+    await failPoint(m('m3'), 'pauseCompactCommandBeforeWTCompact', 'alwaysOn');
+    const killed = await world.approved('compact events member=m3');
+    await expect.poll(() => compactsOn(m('m3'))).toHaveLength(1);
+    await m('m3').admin({ killOp: 1, op: (await compactsOn(m('m3')))[0].opid });
+    await failPoint(m('m3'), 'pauseCompactCommandBeforeWTCompact', 'off');
+    await killed.shows(/error 11601/);
+    expect(await sent(killed, 'compact')).toHaveLength(2);
+  },
+);
 
 test('a compact that fails on a later member ends the run partial, and names the cause', async () => {
   await bloat(set.client, set.members);

@@ -4,6 +4,7 @@ import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import { ScriptedHooks } from '../../support/hooks.js';
+import { SLOW } from '../../support/slow.js';
 
 let set;
 let hooks;
@@ -46,7 +47,7 @@ test('a secondary is stopped, wiped and synced afresh under majority writes', as
   expect(await fileSize(m3())).toBeLessThan(before / 3);
 });
 
-test('a wipe hook that fails needs attention, and one that erases nothing is found out', async () => {
+test('a wipe hook that fails needs attention, and one that erases nothing is found out', SLOW, async () => {
   hooks.script('wipe', 'exit 1');
   const run = await (await world.approved('resync events member=m3')).reaches('needs-attention');
   hooks.script('wipe', 'true');

@@ -1,4 +1,5 @@
 /** What comes back is what was backed up, or else the run says what is not. */
+
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
@@ -8,6 +9,7 @@ import { backUp, contentOf, dumpOf, emptyFolders, expectEverywhere, gtidsOf, wit
 import { useDirect } from '../../support/direct.js';
 import { holding, locally } from '../../support/mysql.js';
 import { exactContentOf, roundTrip } from '../../support/random-tables.js';
+import { SLOW } from '../../support/slow.js';
 
 const world = useDirect({ proxied: true, setUp: withFolders });
 beforeEach(() => emptyFolders(world));
@@ -104,7 +106,7 @@ test('a table that has been dumped is no longer locked while the dump goes on', 
   await run.reaches('succeeded');
 });
 
-test('large tables and a value of more than half the packet are dumped in ranges, and loaded', async () => {
+test('large tables and a value of more than half the packet are dumped in ranges, and loaded', SLOW, async () => {
   const numbers =
     'WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60) SELECT a.i * 100 + b.i AS i FROM n a, n b';
   await inStep(`CREATE TABLE shop.by_number (id BIGINT PRIMARY KEY, filler TEXT) SELECT i - 3000 AS id, REPEAT('x', 5000) AS filler FROM (${numbers}) n;

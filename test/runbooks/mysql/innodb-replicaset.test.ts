@@ -15,6 +15,7 @@ import {
   writableMembers,
 } from '../../support/mysql.js';
 import { rolesInMetadata, SHELL_LOGIN, startBlankForShell } from '../../support/mysqlsh.js';
+import { SLOW } from '../../support/slow.js';
 
 let set;
 let shell;
@@ -101,6 +102,7 @@ test('a Shell that exits 0 and does nothing is not believed', async () => {
 
 test.each(['from', 'third'])(
   'a long query (on: %s) is refused in the plan, and one that begins later is killed and named',
+  SLOW,
   async (role) => {
     const { to, [role]: slow } = await roles();
     const writer = await writing();

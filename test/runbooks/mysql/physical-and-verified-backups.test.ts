@@ -18,6 +18,7 @@ import {
 } from '../../support/data.js';
 import { useDirect } from '../../support/direct.js';
 import { expectPrimary, installClone } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const MISTAKE = mistakeIn('shop');
 const BACKED_UP = {
@@ -65,39 +66,44 @@ test('a physical backup that was stored in format 2 is restored and proven', asy
   await expectEverywhere(world.set, 'shop_restored', BACKED_UP);
 });
 
-test('a replica is rebuilt from a clone and warmed like its neighbour, while the logs since are there', async () => {
-  await db1().sql(`CREATE TABLE shop.hot (id INT PRIMARY KEY, filler TEXT);
+test(
+  'a replica is rebuilt from a clone and warmed like its neighbour, while the logs since are there',
+  SLOW,
+  async () => {
+    await db1().sql(`CREATE TABLE shop.hot (id INT PRIMARY KEY, filler TEXT);
     INSERT INTO shop.hot WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900) SELECT i, REPEAT('x', 3000) FROM n;
     ANALYZE TABLE shop.hot`);
-  await world.set.awaitInStep(db1());
-  await installClone(world.db('db2'));
-  const [clone, dump] = [await backUp(world, 'backup orders method=clone member=db2'), await backUp(world)];
-  await MISTAKE.make(db1());
-  const command = `rebuild-replica orders member=db3 from=${clone.id}`;
-  expect(await world.refused(command)).toContain('scratch.address');
-  await world.reconfigure({ scratch: { folder: world.folders.scratch, address: `127.0.0.1:${await freePort()}` } });
-  expect(await world.refused(`rebuild-replica orders member=db3 from=${dump.id}`)).toContain(
-    'one taken with method=clone',
-  );
+    await world.set.awaitInStep(db1());
+    await installClone(world.db('db2'));
+    const [clone, dump] = [await backUp(world, 'backup orders method=clone member=db2'), await backUp(world)];
+    await MISTAKE.make(db1());
+    const command = `rebuild-replica orders member=db3 from=${clone.id}`;
+    expect(await world.refused(command)).toContain('scratch.address');
+    await world.reconfigure({ scratch: { folder: world.folders.scratch, address: `127.0.0.1:${await freePort()}` } });
+    expect(await world.refused(`rebuild-replica orders member=db3 from=${dump.id}`)).toContain(
+      'one taken with method=clone',
+    );
 
-  const run = await (await world.approved(command)).reaches('succeeded');
-  expect(run.text).toMatch(new RegExp(`Copied: .* from backup ${clone.id}[\\s\\S]*Buffer pool of db3: .* filled`));
-  const cached = async (name) =>
-    (await readCachedIndexes({ query: (sql) => world.db(name).sql(sql) })).find(({ table }) => table === 'hot')?.pages;
-  expect(await cached('db3')).toBeGreaterThan(0.8 * (await cached('db2')));
-  await expectPrimary(world.set, 'db1');
-  expect(await contentOf(world.db('db3'), 'shop')).toEqual(await contentOf(db1(), 'shop'));
-  await expectNoScratch(world);
+    const run = await (await world.approved(command)).reaches('succeeded');
+    expect(run.text).toMatch(new RegExp(`Copied: .* from backup ${clone.id}[\\s\\S]*Buffer pool of db3: .* filled`));
+    const cached = async (name) =>
+      (await readCachedIndexes({ query: (sql) => world.db(name).sql(sql) })).find(({ table }) => table === 'hot')
+        ?.pages;
+    expect(await cached('db3')).toBeGreaterThan(0.8 * (await cached('db2')));
+    await expectPrimary(world.set, 'db1');
+    expect(await contentOf(world.db('db3'), 'shop')).toEqual(await contentOf(db1(), 'shop'));
+    await expectNoScratch(world);
 
-  await db1().sql('FLUSH LOCAL BINARY LOGS');
-  await expect
-    .poll(async () => {
-      await db1().sql('PURGE BINARY LOGS TO ?', [(await db1().sql('SHOW BINARY LOGS')).at(-1).Log_name]);
-      return db1().sql('SHOW BINARY LOGS');
-    })
-    .toHaveLength(1);
-  expect(await world.refused(command)).toMatch(/The binary logs since are still there.* is purged/s);
-});
+    await db1().sql('FLUSH LOCAL BINARY LOGS');
+    await expect
+      .poll(async () => {
+        await db1().sql('PURGE BINARY LOGS TO ?', [(await db1().sql('SHOW BINARY LOGS')).at(-1).Log_name]);
+        return db1().sql('SHOW BINARY LOGS');
+      })
+      .toHaveLength(1);
+    expect(await world.refused(command)).toMatch(/The binary logs since are still there.* is purged/s);
+  },
+);
 
 test('a backup shows when it was proven, and one whose checksum fails is not chosen again', async () => {
   const [older, newer] = [await backUp(world), await backUp(world)];

@@ -13,6 +13,7 @@ import {
   statusOf,
   stopAcknowledging,
 } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const world = useDirect();
 const ERRANT = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:4';
@@ -92,7 +93,7 @@ test('a delayed replica keeps its delay, and a fresh clone that lacks binary log
   expect(refused.text).toContain(`db3 has purged ${await world.db('db1').value('@@server_uuid')}:2`);
 });
 
-test('when the last semi-sync acknowledger is rebuilt, the primary is asynchronous only meanwhile', async () => {
+test('when the last semi-sync acknowledger is rebuilt, the primary is asynchronous only meanwhile', SLOW, async () => {
   await enableSemiSync(world.set);
   await stopAcknowledging(world.db('db2'));
   expect(await world.ask('plan rebuild-replica orders member=db3')).toContain('Make db1 asynchronous');
@@ -108,16 +109,20 @@ test('when the last semi-sync acknowledger is rebuilt, the primary is asynchrono
   expect(await statusOf(world.db('db3'), 'Rpl_semi_sync_replica_status')).toBe('ON');
 });
 
-test('a member without a supervisor: the card asks for a start, goes on afterwards, and never clones twice', async () => {
-  await world.db('db3').stop();
-  await world.db('db3').launch({ unsupervised: true });
-  const run = await world.approved('rebuild-replica orders member=db3');
-  await run.shows(/waiting: db3 has not come back.*start it/);
-  await world.db('db3').process.exited;
-  await world.db('db3').launch();
-  await expectRebuilt(run);
-  expect(await clonesOf(run)).toBe(1);
-});
+test(
+  'a member without a supervisor: the card asks for a start, goes on afterwards, and never clones twice',
+  SLOW,
+  async () => {
+    await world.db('db3').stop();
+    await world.db('db3').launch({ unsupervised: true });
+    const run = await world.approved('rebuild-replica orders member=db3');
+    await run.shows(/waiting: db3 has not come back.*start it/);
+    await world.db('db3').process.exited;
+    await world.db('db3').launch();
+    await expectRebuilt(run);
+    expect(await clonesOf(run)).toBe(1);
+  },
+);
 
 test('when the attempt is replaced mid-clone, the next one watches the same clone', async () => {
   const run = await slowRebuild();
@@ -141,7 +146,7 @@ describe('a clone that ends early leaves the member empty and read-only, and Ret
     await expectRebuilt(run);
   }
 
-  test('the donor dies', async () => {
+  test('the donor dies', SLOW, async () => {
     const run = await slowRebuild();
     await world.db('db2').stop();
     await run.shows(/the donor db2 does not answer|Needs attention/);

@@ -19,6 +19,7 @@ import {
 import { useDirect } from '../../support/direct.js';
 import { expectPrimary, holding } from '../../support/mysql.js';
 import { textOf } from '../../support/run.js';
+import { SLOW } from '../../support/slow.js';
 
 const MISTAKE = mistakeIn('shop');
 const world = useDirect({ setUp: withFolders });
@@ -70,7 +71,7 @@ describe('the dropped table and the DELETE without WHERE', () => {
     expect(told).not.toContain(world.set.accounts.data.password);
   });
 
-  test('with DDL from another default schema, replace the original and keep its tables', async () => {
+  test('with DDL from another default schema, replace the original and keep its tables', SLOW, async () => {
     await prepare(`CREATE VIEW shop.foos AS SELECT * FROM shop.foo;
       CREATE TRIGGER shop.shout BEFORE INSERT ON shop.foo FOR EACH ROW SET NEW.note = UPPER(NEW.note);
       CREATE TRIGGER shop.keep BEFORE UPDATE ON shop.baz FOR EACH ROW SET NEW.note = OLD.note`);
@@ -131,7 +132,7 @@ test('a dropped database comes back under its own name, with cascades from anoth
   expect(run.text).toContain('Events to enable by hand: purging');
 });
 
-test('a later change that clashes with a recovered row is named, and overwrite=yes lets it win', async () => {
+test('a later change that clashes with a recovered row is named, and overwrite=yes lets it win', SLOW, async () => {
   await prepare();
   const skip = await gtidsOf(db1(), 'DELETE FROM shop.bar');
   const clash = await gtidsOf(db1(), "INSERT INTO shop.bar VALUES (1, 'again')");
@@ -231,7 +232,7 @@ describe('refused before anything changes', () => {
   });
 });
 
-test('the command that find-transactions offers after an import undoes that import', async () => {
+test('the command that find-transactions offers after an import undoes that import', SLOW, async () => {
   await backUp(world);
   writeFileSync(join(world.folders.imports, 'wrong.csv'), 'writer,n\nwrong,1\nwrong,2\n');
   await (await world.approved('import-table orders table=shop.orders file=wrong.csv')).reaches('succeeded');

@@ -4,6 +4,7 @@ import { builtIn } from '../../../runbooks/registry.js';
 import { clusterFrom } from '../../support/config.js';
 import { useDirect } from '../../support/direct.js';
 import { expectNoLoss, holding, statusOf } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const MB = 1024 ** 2;
 
@@ -56,7 +57,7 @@ test('tmp_table_size is charged to each connection only under the MEMORY engine'
   expect(await world.ask(command)).toMatch(/and 38\.\d+ GB with 151 connections/);
 });
 
-test('a large growth comes in steps', async () => {
+test('a large growth comes in steps', SLOW, async () => {
   await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, memory: '64G' } } });
   const run = await world.planned('resize-buffer-pool orders member=db2 size=4352M');
   expect(run.text).toContain('in 2 steps that each stall queries for about 320 ms');

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { DYNAMIC } from '../../../runbooks/mysql/lib/variables.js';
 import { useDirect } from '../../support/direct.js';
 import { settingOf, settingOnAll } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const MB = 1024 ** 2;
 const world = useDirect({ proxied: true });
@@ -49,30 +50,36 @@ test('refuses what does not go with the rest of the server', async () => {
   expect(await world.refused('set-variable orders name=max_connections value=100000')).toContain('open-files limit');
 });
 
-test('warns that a restart may clamp an I/O capacity, and mends for good one that the checkup finds clamped', async () => {
-  const member = world.db('db3');
-  const restart = () => member.stop().then(() => member.launch());
-  onTestFinished(() => member.sql('SET GLOBAL innodb_io_capacity = 10000, innodb_io_capacity_max = 20000'));
-  const set = async (name, value) => {
-    const run = await world.planned(`set-variable orders member=db3 name=${name} value=${value}`);
-    const warned = run.text.includes('a restart may clamp one');
-    await (await run.approve()).reaches('succeeded');
-    return warned;
-  };
-  const findings = async () =>
-    (await world.inquire({ kind: 'checkup', cluster: 'orders' })).findings.filter(({ rule }) => rule === 'io-capacity');
-  expect(await set('innodb_io_capacity_max', 50_000)).toBe(false);
-  expect(await set('innodb_io_capacity', 40_000)).toBe(false);
-  expect(await set('innodb_io_capacity_max', 60_000)).toBe(true);
-  expect(await findings()).toEqual([]);
+test(
+  'warns that a restart may clamp an I/O capacity, and mends for good one that the checkup finds clamped',
+  SLOW,
+  async () => {
+    const member = world.db('db3');
+    const restart = () => member.stop().then(() => member.launch());
+    onTestFinished(() => member.sql('SET GLOBAL innodb_io_capacity = 10000, innodb_io_capacity_max = 20000'));
+    const set = async (name, value) => {
+      const run = await world.planned(`set-variable orders member=db3 name=${name} value=${value}`);
+      const warned = run.text.includes('a restart may clamp one');
+      await (await run.approve()).reaches('succeeded');
+      return warned;
+    };
+    const findings = async () =>
+      (await world.inquire({ kind: 'checkup', cluster: 'orders' })).findings.filter(
+        ({ rule }) => rule === 'io-capacity',
+      );
+    expect(await set('innodb_io_capacity_max', 50_000)).toBe(false);
+    expect(await set('innodb_io_capacity', 40_000)).toBe(false);
+    expect(await set('innodb_io_capacity_max', 60_000)).toBe(true);
+    expect(await findings()).toEqual([]);
 
-  await restart();
-  const [{ subject, evidence, fix }] = await findings();
-  expect([subject, evidence]).toEqual(['db3', 'innodb_io_capacity is 20000, but 40000 is persisted.']);
-  expect(await set(fix.params.name, fix.params.value)).toBe(false);
-  await restart();
-  expect(await member.value("CONCAT(@@innodb_io_capacity, ' ', @@innodb_io_capacity_max)")).toBe('40000 60000');
-});
+    await restart();
+    const [{ subject, evidence, fix }] = await findings();
+    expect([subject, evidence]).toEqual(['db3', 'innodb_io_capacity is 20000, but 40000 is persisted.']);
+    expect(await set(fix.params.name, fix.params.value)).toBe(false);
+    await restart();
+    expect(await member.value("CONCAT(@@innodb_io_capacity, ' ', @@innodb_io_capacity_max)")).toBe('40000 60000');
+  },
+);
 
 test('can set and persist every variable of its allow-list', async () => {
   for (const [name, { parse }] of Object.entries(DYNAMIC)) {
