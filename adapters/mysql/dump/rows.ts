@@ -7,7 +7,7 @@ import type { Column } from '../columns.js';
 import { quoted, type RawRow } from '../connection.js';
 import type { TableName } from './definition.js';
 import { typesLostIn, withTypes } from './json.js';
-import { formatOffset, type Zoning } from './zones.js';
+import { formatOffset, usingZone, type Zoning } from './zones.js';
 
 interface Passage {
   read?(column: string): string;
@@ -92,9 +92,11 @@ export class RowFormat {
   get fields(): string {
     const casts: string[] = [];
     const names = this.columns.map(({ name, type }, index) => {
-      const write = PASSAGES[type]?.write;
-      if (write) casts.push(`${quoted(name)} = ${write(`@f${index}`)}`);
-      return write ? `@f${index}` : quoted(name);
+      const field = `@f${index}`;
+      const value = this.zoned(PASSAGES[type]?.write?.(field) ?? field, index);
+      if (value === field) return quoted(name);
+      casts.push(`${quoted(name)} = ${value}`);
+      return field;
     });
     return `CHARACTER SET binary (${names.join(', ') || '@none'})${casts.length > 0 ? ` SET ${casts.join(', ')}` : ''}`;
   }
@@ -117,7 +119,11 @@ export class RowFormat {
       const types = column.type === 'json' && row[this.width + this.documents.indexOf(column)];
       return types ? withTypes(plain, String(value), JSON.parse(String(types))) : plain;
     });
-    return `(${values.join(', ')})`;
+    return `(${values.map((value, index) => this.zoned(value, index)).join(', ')})`;
+  }
+
+  private zoned(value: string, index: number): string {
+    return this.zoning.matters && index === 0 ? usingZone(value) : value;
   }
 
   insert(values: string[]): string {

@@ -71,6 +71,23 @@ test('values that text would change are restored, also by the mysql program alon
   expect(await db1().sql('SELECT * FROM shop.a')).toHaveLength(3);
 });
 
+test('a replica computes a restored stored column in the same zone, also after a first row without a time', async () => {
+  await db1().sql("SET GLOBAL time_zone = '+09:00'");
+  const columns = '(id INT PRIMARY KEY, j JSON, at TIMESTAMP NULL, hour INT AS (HOUR(at)) STORED)';
+  await inStep(`CREATE TABLE shop.as_lines ${columns};
+    CREATE TABLE shop.as_statement ${columns};
+    SET time_zone = '+09:00';
+    INSERT INTO shop.as_lines (id, at) VALUES (1, NULL), (2, '2024-05-02 03:00');
+    INSERT INTO shop.as_statement (id, j, at) SELECT id, JSON_ARRAY(1.50), at FROM shop.as_lines`);
+  await backUp(world, 'backup orders member=db1');
+  for (const table of ['as_lines', 'as_statement']) {
+    // Its threads begin in the replica's own zone.
+    await world.db('db2').sql('STOP REPLICA; START REPLICA');
+    await (await world.approved(`restore orders table=${table} as=${table}`)).reaches('succeeded');
+    expect(await world.db('db2').sql(`SELECT hour FROM ${table}.${table}`)).toEqual([{ hour: null }, { hour: 3 }]);
+  }
+});
+
 test('tables with unusual indexes, or a past of changes, are proven the same', async () => {
   await inStep(`SET sql_generate_invisible_primary_key = ON;
     CREATE TABLE shop.indexed (tags JSON, body TEXT, place POINT NOT NULL SRID 0, KEY ((CAST(tags AS UNSIGNED ARRAY))),
