@@ -8,11 +8,16 @@ import { fallbackText } from './render/plain-text.js';
 export const NOWHERE_TO_POST =
   'dbabot cannot post a card here for others to approve. Use a channel that it is in (/invite @dbabot), or set slack.channel in its config.';
 
-/** Slack's own trouble, or a token that someone will renew. Any other refusal would be given again and again. */
-const PASSING = [
+/** Slack's own trouble, which says nothing of the request or the token. */
+export const SLACKS_TROUBLE = [
   ...['internal_error', 'fatal_error', 'service_unavailable', 'request_timeout', 'ratelimited', 'rate_limited'],
-  ...['invalid_auth', 'not_authed', 'token_expired', 'token_revoked', 'account_inactive'],
-  ...['org_login_required', 'team_added_to_org', 'accesslimited'],
+  ...['org_login_required', 'team_added_to_org'],
+];
+
+/** Someone will renew the token. Any other refusal would be given again and again. */
+const PASSING = [
+  ...SLACKS_TROUBLE,
+  ...['invalid_auth', 'not_authed', 'token_expired', 'token_revoked', 'account_inactive', 'accesslimited'],
 ];
 
 /** Slack's code, if trying again would not help. */

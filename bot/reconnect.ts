@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SocketModeReceiver } from '@slack/bolt';
-import { WebAPIPlatformError, type WebClient } from '@slack/web-api';
+import type { WebClient } from '@slack/web-api';
+import { isSlackError, SLACKS_TROUBLE } from './channels.js';
 import type { BotSettings } from './settings.js';
 
 const PAUSE_MS = 10_000;
@@ -12,7 +13,7 @@ export async function awaitSlack(api: WebClient, log: BotSettings['log'], givenU
       await api.auth.test();
       return;
     } catch (err) {
-      if (err instanceof WebAPIPlatformError) throw err;
+      if (isSlackError(err) && !isSlackError(err, SLACKS_TROUBLE)) throw err;
       log.error(
         { err },
         'Slack cannot be reached, so no command arrives. Trying again. Behind a proxy, set slack.proxy',

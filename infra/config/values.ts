@@ -85,7 +85,7 @@ export const wholeNumber = (what: string, minimum: number, maximum: number): z.Z
     /^\d{1,9}$/.test(value) && Number(value) >= minimum && Number(value) <= maximum ? Number(value) : undefined,
   ).meta(allowing({ type: ['integer', 'string'], minimum, maximum, pattern: '^\\d+$' }));
 
-export const pemFile = text('the name of a PEM file').optional();
+const pemFile = text('the name of a PEM file').optional();
 
 export const pemFiles = { ca: pemFile, cert: pemFile, key: pemFile };
 

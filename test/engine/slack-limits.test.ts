@@ -9,7 +9,8 @@ import { RunControl } from '../../workflows/client/run-control.js';
 import { cardWorkflowId, redrawSignal } from '../../workflows/contract/temporal.js';
 import { useEngine } from '../support/engine.js';
 import { textOf } from '../support/run.js';
-import { toy } from '../support/toy.js';
+import { SLOW } from '../support/slow.js';
+import { step, toy } from '../support/toy.js';
 
 const world = useEngine();
 const threadless = () =>
@@ -42,6 +43,44 @@ describe('a refusal that lasts', () => {
     await (await run.approve()).reaches('succeeded');
     expect(run.card.text).toMatch(/^Succeeded.*\nSlack refused the rest/);
   });
+});
+
+test("Slack's own trouble at start-up is waited out", async () => {
+  const errors = ['internal_error'];
+  world.slack.fault = (method) => (method === 'auth.test' && errors.length > 0 ? { error: errors.pop() } : undefined);
+  await world.reconfigure({});
+  expect(errors).toEqual([]);
+  await world.planned('toy orders');
+});
+
+test('thirty runs that make progress at once share a budget, and all their endings are drawn', {
+  ...SLOW,
+  timeout: 400_000,
+}, async () => {
+  const names = Array.from({ length: 30 }, (_, n) => `shard${n}`);
+  const { orders } = world.clusters;
+  const own = (n) => ({ ...orders, members: { db1: orders.members.db1.replace('.0.1:', `.${n + 1}.1:`) } });
+  await world.reconfigure({ clusters: Object.fromEntries(names.map((name, n) => [name, own(n)])) });
+  toy.plan.steps = [step('work')];
+  const [holds, runs] = [names.map((name) => toy.hold(`${name}: work`)), []];
+  for (const name of names) runs.push(await (await world.approved(`toy ${name}`)).reaches('running'));
+  const [held, began] = [await Promise.all(holds), performance.now()];
+
+  let updates = 0;
+  world.slack.fault = (method) => {
+    if (method === 'chat.update') updates++;
+  };
+  const ticker = setInterval(() => {
+    for (const { context } of held) context.progress({ text: `turn ${updates}, at ${Date.now()}` });
+  }, 200);
+  onTestFinished(() => clearInterval(ticker));
+  // Each card gets its turn, although there is budget for 20 at once and then one in 2.4 s.
+  await expect.poll(() => runs.filter(({ text }) => !/turn \d/.test(text)).length, { timeout: 200_000 }).toBe(0);
+  expect(updates).toBeLessThanOrEqual(20 + (performance.now() - began) / 2400 + 1);
+
+  world.slack.rateLimits = new RateLimits();
+  for (const { release } of held) release();
+  for (const run of runs) await run.reaches('succeeded');
 });
 
 test('an approver in the last of 30 user groups gets in, within the rate limits', async () => {

@@ -10,6 +10,7 @@ import {
   installClone,
   persistSemiSyncDefaults,
   replicaStatus,
+  settingOf,
   settingOnAll,
   writableMembers,
 } from '../support/mysql.js';
@@ -80,8 +81,18 @@ test('a backup by clone is verified and restored', async () => {
   expect(await contentOf(world.db('db3'), 'shop_restored')).toEqual({ report: [[1]] });
 });
 
-test("a team's own runbook, and the checks of tune-flushing", async () => {
-  expect(await world.ask('plan tune-flushing orders')).toMatch(/^Plan: (?![\s\S]*Failed check)/);
+test('checkup reads every member, and tune-flushing persists what it finds', async () => {
+  expect((await world.ask('checkup orders')).match(/^❔.*/gm)).toEqual([
+    expect.stringContaining('no inspect hook'),
+    expect.stringContaining('latches are not timed'),
+  ]);
+  const run = await succeeds('tune-flushing orders sample=2s');
+  const [now, persisted] = await settingOf(world.db('db1'), 'innodb_io_capacity');
+  expect(persisted).toBe(now);
+  expect(run.text).toContain(`→ I/O capacity ${now},`);
+});
+
+test("a team's own runbook", async () => {
   await withRunbook(world, 'mysql', { steps: [{ title: 'Add', sql: 'INSERT INTO shop.report VALUES (7)' }] });
   await succeeds('own orders');
   await expectPrimary(world.set, 'db1');

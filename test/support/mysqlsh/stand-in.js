@@ -131,16 +131,18 @@ const operations = {
     if (await connect(old.address).then(Boolean, () => false)) throw new Error('PRIMARY still available');
     const tolerate = (error) => (options.invalidateErrorInstances ? undefined : Promise.reject(error));
     const secondaries = instances.filter(({ role }) => role === 'SECONDARY');
-    const replicas = (await Promise.all(secondaries.map(({ address }) => connect(address).catch(tolerate)))).filter(
+    let replicas = (await Promise.all(secondaries.map(({ address }) => connect(address).catch(tolerate)))).filter(
       Boolean,
     );
     const next = replicas.find(({ address }) => address === target);
     await say('* Waiting for all received transactions to be applied');
     for (const replica of replicas) {
       const received = (await replica.channel())?.Retrieved_Gtid_Set ?? '';
-      if (await replica.value('WAIT_FOR_EXECUTED_GTID_SET(?, 60)', [received]))
+      if (await replica.value('WAIT_FOR_EXECUTED_GTID_SET(?, 60)', [received])) {
         await tolerate(new Error('1 instance(s) failed to apply retrieved transactions'));
-      else if (
+        await say(`NOTE: ${replica.address} will be invalidated`);
+        replicas = replicas.filter((other) => other !== replica);
+      } else if (
         await next.value('GTID_SUBTRACT(?, CONCAT_WS(",", @@gtid_executed, ?))', [
           received,
           (await next.channel()).Retrieved_Gtid_Set,
