@@ -71,6 +71,8 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   ca?: string;
   client?: ClientCertificate;
   maxLagMs: number;
+  /** A session that waits longer for a lock is trouble. */
+  maxLockWaitMs: number;
   /** Such as /dba, for advice on what to type. */
   slashCommand: string;
   hooks: Partial<Record<HookName, Hook>>;

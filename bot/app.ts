@@ -7,6 +7,7 @@ import type { SlackActivities } from '../workflows/contract/card.js';
 import { VERDICTS } from '../workflows/contract/decision.js';
 import { groupRecorder } from '../workflows/policy/changes.js';
 import { Access } from './access.js';
+import { postAlerts } from './alerts.js';
 import { createCardActivities } from './cards/index.js';
 import { handleCommand } from './commands/index.js';
 import { type Bot, type Caller, converse } from './conversation.js';
@@ -16,7 +17,7 @@ import { listenToHome } from './home.js';
 import { keepReadinessSchedule, postReadiness } from './readiness.js';
 import { awaitSlack, keepReconnecting } from './reconnect.js';
 import { REVIEW, readButtonValue } from './render/buttons.js';
-import { FIX } from './render/checkup.js';
+import { ANY_FIX, FIX } from './render/next-steps.js';
 import { fallbackText } from './render/plain-text.js';
 import { review } from './review.js';
 import type { BotSettings } from './settings.js';
@@ -92,7 +93,11 @@ export function createBot(settings: BotSettings): RunningBot {
       .catch((err: unknown) => log.error({ err }, 'The readiness schedule could not be brought up to date'));
 
   return {
-    activities: { ...createCardActivities(bot), postReadiness: (report) => postReadiness(bot, report) },
+    activities: {
+      ...createCardActivities(bot),
+      postReadiness: (report) => postReadiness(bot, report),
+      postAlerts: (news) => postAlerts(bot, news),
+    },
     isConnected: () => receiver?.client.websocket?.isActive() ?? false,
     async stop() {
       stopped.abort();
@@ -140,22 +145,25 @@ function listen(app: App, bot: Bot): void {
   });
 
   for (const attempt of [...VERDICTS, REVIEW, FIX] as const) {
-    app.action<BlockButtonAction>(attempt, async ({ body: { user, channel }, action, ack, respond }) => {
-      await ack();
-      const from = {
-        user: user.id,
-        handle: user.username,
-        channel: channel?.id ?? '',
-        attempt,
-        reply: privately(respond),
-      };
-      const button = readButtonValue(action.value ?? '');
-      await converse(bot, from, async (conversation) => {
-        if (attempt === FIX) return handleCommand(conversation, action.value ?? '');
-        if (attempt === REVIEW) return review(conversation, await bot.reader.find(button.run));
-        await decide(conversation, attempt, button);
-        return [];
-      });
-    });
+    app.action<BlockButtonAction>(
+      attempt === FIX ? ANY_FIX : attempt,
+      async ({ body: { user, channel }, action, ack, respond }) => {
+        await ack();
+        const from = {
+          user: user.id,
+          handle: user.username,
+          channel: channel?.id ?? '',
+          attempt,
+          reply: privately(respond),
+        };
+        const button = readButtonValue(action.value ?? '');
+        await converse(bot, from, async (conversation) => {
+          if (attempt === FIX) return handleCommand(conversation, action.value ?? '');
+          if (attempt === REVIEW) return review(conversation, await bot.reader.find(button.run));
+          await decide(conversation, attempt, button);
+          return [];
+        });
+      },
+    );
   }
 }

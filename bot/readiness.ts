@@ -1,7 +1,8 @@
 /** The readiness report that a Temporal Schedule has the bot post. */
+
 import { ApplicationFailure } from '@temporalio/activity';
 import type { ClusterSummary } from '../runbooks/reports/types.js';
-import { putSchedule, removeSchedule } from '../workflows/client/schedules.js';
+import { putSchedule, removeSchedule, weekly } from '../workflows/client/schedules.js';
 import type { Inquiry } from '../workflows/contract/inquiry.js';
 import type { Signed } from '../workflows/contract/signing.js';
 import type { Bot } from './conversation.js';
@@ -14,7 +15,7 @@ export const READINESS_SCHEDULE = 'dbabot-readiness';
 /** Makes the schedule what the config says, or removes it. */
 export async function keepReadinessSchedule({ temporal, signer, readiness }: Bot): Promise<void> {
   if (!readiness) return removeSchedule(temporal, READINESS_SCHEDULE);
-  await putSchedule(temporal, READINESS_SCHEDULE, readiness.schedule, {
+  await putSchedule(temporal, READINESS_SCHEDULE, weekly(readiness.schedule), {
     workflowType: 'reportReadiness',
     workflowId: 'readiness',
     args: [signer.sign<Inquiry>('inquiry', { kind: 'readiness' })],

@@ -46,6 +46,9 @@ export const listMysqlGrants = (version: string): MysqlGrant[] =>
 
 export const mongoRole = (): { privileges: MongoPrivilege[] } => JSON.parse(shipped('mongodb-role.json'));
 
+/** Only `queries`, and `kill` of an idle transaction, need these. */
+export const OPTIONAL_MONGO_ACTIONS = ['getLog', 'killAnySession'];
+
 export const mongoCommands = (password: string): object[] => [
   mongoRole(),
   { createUser: 'dbabot', pwd: password, roles: ['dbabot'] },
@@ -68,7 +71,7 @@ const script = (commands: object[]): string[] => [
 
 export const mongoDataGrants = (password: string): string =>
   [
-    '// Only for backup and restore: the account that reads and writes documents. Run this with mongosh on the primary.',
+    '// Only for backup, restore and verify-data: the account that reads and writes documents. Run this with mongosh on the primary.',
     ...script(mongoDataCommands(password)),
     '',
   ].join('\n');

@@ -1,13 +1,12 @@
--- Only for backup, restore, recover-database, find-transactions, import-table and your own runbooks: the account that
--- reads and writes rows. dbabot's own account can do neither. Run this on the primary, and leave out the paragraphs
--- that you do not need.
+-- The account that reads and writes rows. dbabot's own account can do neither. Run this on the primary, and leave out
+-- the paragraphs that you do not need.
 
 CREATE USER 'dbabot_data'@'%' IDENTIFIED BY '<data password>';
 
--- backup. RELOAD is for the lock under which a dump of a primary opens its snapshot.
+-- backup and verify-data. RELOAD is for the lock under which a dump of a primary opens its snapshot.
 GRANT SELECT, SHOW VIEW, SHOW_ROUTINE, TRIGGER, EVENT, RELOAD, REPLICATION CLIENT ON *.* TO 'dbabot_data'@'%';
 
--- find-transactions and recover-database read the binary logs.
+-- find-transactions, recover-database, repair-replica and purge-binlogs read the binary logs.
 GRANT REPLICATION SLAVE ON *.* TO 'dbabot_data'@'%';
 
 -- restore, recover-database and import-table. SESSION_VARIABLES_ADMIN lets an older table past rules such as

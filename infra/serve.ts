@@ -5,6 +5,7 @@ import { NativeConnection } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { messageOf } from '../adapters/errors.js';
 import { RunReader } from '../workflows/client/run-reader.js';
+import { readLastLooks } from '../workflows/watch/schedules.js';
 import { type Config, loadConfig, type Need } from './config/load.js';
 import { createLogger, routeTemporalLogs } from './log.js';
 import { Metrics } from './monitoring/metrics.js';
@@ -58,6 +59,7 @@ export async function runRoles(
     const temporal = temporalClient(config, target);
     watched.probes.temporal = () => answers(temporal);
     watched.openRuns = () => new RunReader(audit, temporal).open();
+    watched.lastLooks = () => readLastLooks(temporal, config.policies);
 
     // From here on a step may be running, so a signal must not simply end the process.
     const stopping = new AbortController();

@@ -5,11 +5,12 @@ import { onEitherEngine } from './kit/define.js';
 import { runHook } from './kit/hooks.js';
 import type { Plan, Procedure } from './kit/plan.js';
 import { defineProbe, type Probe } from './kit/probe.js';
-import { type Listing, type Lookup, type Runbook, refusal } from './kit/runbook.js';
+import { type Listing, type Lookup, paramsFor, type Runbook, refusal } from './kit/runbook.js';
 import { validatePlan, withinLimit } from './kit/validate.js';
 import { namesOf } from './kit/words.js';
 import { mongodbBackup } from './mongodb/backup/index.js';
 import { compact } from './mongodb/compact/index.js';
+import { mongodbKill } from './mongodb/kill/index.js';
 import { MONGODB_ACTIONS } from './mongodb/lib/actions.js';
 import { noChecks } from './mongodb/lib/engine.js';
 import { mongodbRecoverDatabase } from './mongodb/recover-database/index.js';
@@ -17,20 +18,25 @@ import { resizeCache } from './mongodb/resize-cache/index.js';
 import { mongodbRestore } from './mongodb/restore/index.js';
 import { resync } from './mongodb/resync/index.js';
 import { mongodbRollingRestart } from './mongodb/rolling-restart/index.js';
+import { mongodbSwitchover } from './mongodb/switchover/index.js';
 import { mongodbVerifyBackup } from './mongodb/verify-backup/index.js';
+import { mongodbVerifyData } from './mongodb/verify-data/index.js';
 import { addReplica } from './mysql/add-replica/index.js';
 import { mysqlBackup } from './mysql/backup/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
 import { failover } from './mysql/failover/index.js';
 import { fence } from './mysql/fence/index.js';
 import { importTable } from './mysql/import-table/index.js';
+import { mysqlKill } from './mysql/kill/index.js';
 import { MYSQL_ACTIONS } from './mysql/lib/actions/index.js';
 import { sameServers } from './mysql/lib/engine.js';
+import { purgeBinlogs } from './mysql/purge-binlogs/index.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { recoverDatabase } from './mysql/recover-database/index.js';
 import { rejoinReplica } from './mysql/rejoin-replica/index.js';
 import { removeReplica } from './mysql/remove-replica/index.js';
 import { reopen } from './mysql/reopen/index.js';
+import { repairReplica } from './mysql/repair-replica/index.js';
 import { resizeBufferPool } from './mysql/resize-buffer-pool/index.js';
 import { mysqlRestore } from './mysql/restore/index.js';
 import { mysqlRollingRestart } from './mysql/rolling-restart/index.js';
@@ -38,16 +44,24 @@ import { setVariable } from './mysql/set-variable/index.js';
 import { switchover } from './mysql/switchover/index.js';
 import { tuneFlushing } from './mysql/tune-flushing/index.js';
 import { mysqlVerifyBackup } from './mysql/verify-backup/index.js';
+import { mysqlVerifyData } from './mysql/verify-data/index.js';
 import { backups } from './reports/backups.js';
 import { findTransactions } from './reports/find-transactions.js';
+import { queries } from './reports/queries.js';
+import { sessions } from './reports/sessions.js';
+import { space } from './reports/space.js';
 import { pick, UsageError } from './resolve.js';
 import { checkLoaded, readStamp, stamp, versionFact } from './team/version.js';
 
 export const builtInRunbooks: Runbook[] = [
-  switchover,
+  { ...onEitherEngine(switchover, mongodbSwitchover), fleetEngine: 'mysql' },
   failover,
   fence,
   reopen,
+  onEitherEngine(mysqlKill, mongodbKill),
+  repairReplica,
+  onEitherEngine(mysqlVerifyData, mongodbVerifyData),
+  purgeBinlogs,
   resizeBufferPool,
   rebuildReplica,
   createReplicaset,
@@ -67,7 +81,7 @@ export const builtInRunbooks: Runbook[] = [
   importTable,
 ];
 
-const builtInLookups: Lookup[] = [backups, findTransactions];
+const builtInLookups: Lookup[] = [sessions, queries, space, backups, findTransactions];
 
 export const builtInActions = (): Action[] => [
   runHook,
@@ -162,7 +176,7 @@ export class Registry {
     const loaded = runbook.file && checkLoaded(runbook.file);
     if (loaded?.status === 'fail') return refusal(`${runbook.name} on ${cluster.name}`, [loaded]);
     const made = await runbook.plan(
-      runbook.params.parse(procedure.params),
+      paramsFor(runbook, cluster).parse(procedure.params),
       ofEngine(runbook.engine ?? cluster.engine, cluster),
     );
     const plan = validatePlan(made, {

@@ -3,7 +3,7 @@ import type { EngineName } from './kit/cluster.js';
 import { didYouMean } from './kit/nearest.js';
 import { describeParameters, type ParameterInfo } from './kit/parameters.js';
 import type { Procedure } from './kit/plan.js';
-import { type Lookup, type Runbook, suits } from './kit/runbook.js';
+import { type Lookup, paramsFor, type Runbook, suits } from './kit/runbook.js';
 import { some } from './kit/words.js';
 import type { Place } from './reports/types.js';
 
@@ -13,6 +13,7 @@ export interface ClusterInfo {
   engine: EngineName;
   members: string[];
   labels?: Record<string, string>;
+  variables?: string[];
 }
 
 /** A mistake in what someone typed. The message is for them. */
@@ -88,7 +89,7 @@ export function resolveProcedure(
     if (info) params[name] = normalise(info, value, cluster, usage);
   }
   const procedure = { runbook: runbook.name, cluster: cluster.name, params };
-  const meaning = parseParameters(runbook.params, params, usage);
+  const meaning = parseParameters(paramsFor(runbook, cluster), params, usage);
   return { procedure, reason: typed.get('reason'), at: typed.get('at'), meaning };
 }
 
@@ -117,9 +118,11 @@ export function parseParameters<Schema extends z.ZodObject>(
 ): z.output<Schema> {
   const parsed = schema.safeParse(params);
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message }) => {
+  const problems = parsed.error.issues.map(({ path, message, code }) => {
     const name = String(path[0]);
-    return params[name] === undefined ? `${name}= is required.` : `${name}=${params[name]}: expected ${message}.`;
+    const isMissing = params[name] === undefined;
+    if (isMissing && code === 'custom') return `${name}=: expected ${message}.`;
+    return isMissing ? `${name}= is required.` : `${name}=${params[name]}: expected ${message}.`;
   });
   throw new UsageError(problems.join(' '), usage, String(parsed.error.issues[0]?.path[0]));
 }

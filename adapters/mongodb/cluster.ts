@@ -12,4 +12,6 @@ export interface MongoCluster extends ClusterBase<MongoMember> {
   engine: 'mongodb';
   authSource: string;
   minOplogWindowMs: number;
+  /** An operation that runs longer is trouble. */
+  maxOperationMs: number;
 }

@@ -11,6 +11,8 @@ export interface MongoReader {
   read<Answer>(database: string, command: Document): Promise<Answer>;
   /** For a command that answers with a cursor. */
   readAll<Row>(database: string, command: Document, most?: number): Promise<Row[]>;
+  /** The first batch of a `find`, each document as the bytes that the server holds. */
+  readRaw(database: string, command: Document): Promise<Uint8Array[]>;
 }
 
 /** What actions get. Every change is logged for the audit trail. */
@@ -36,6 +38,8 @@ export const CODE = {
   notSecondary: 95,
   operationFailed: 96,
   conflictingOperation: 117,
+  snapshotTooOld: 239,
+  snapshotUnavailable: 246,
   exceededTimeLimit: 262,
   notPrimary: 10107,
   interrupted: 11601,
@@ -56,7 +60,7 @@ export const CURSOR_COMMANDS = ['find', 'aggregate', 'listCollections', 'listInd
 const READING = [
   ...CURSOR_COMMANDS,
   ...['count', 'distinct', 'explain', 'collStats', 'dbStats', 'listDatabases', 'currentOp', 'top', 'serverStatus'],
-  ...['hello', 'isMaster', 'buildInfo', 'hostInfo', 'connectionStatus', 'getParameter', 'getShardMap'],
+  ...['hello', 'isMaster', 'buildInfo', 'hostInfo', 'connectionStatus', 'getParameter', 'getShardMap', 'getLog'],
   ...['replSetGetStatus', 'replSetGetConfig'],
 ];
 
@@ -79,7 +83,7 @@ export interface Oversight {
 }
 
 /** Loaded on first use, since the bot and many workers never need it. */
-const driver = (): Promise<typeof import('mongodb')> => import('mongodb');
+export const driver = (): Promise<typeof import('mongodb')> => import('mongodb');
 
 /** Always to one member directly: the driver must never choose another for us. It reconnects by itself. */
 class Connection implements MongoChanger {
@@ -90,6 +94,7 @@ class Connection implements MongoChanger {
     cluster: MongoCluster,
     readonly member: string,
     private readonly oversight?: Oversight,
+    private readonly patienceMs = COMMAND_TIMEOUT_MS,
   ) {
     this.address = formatAddress(memberOf(cluster, member).address);
     const options: MongoClientOptions = {
@@ -123,6 +128,15 @@ class Connection implements MongoChanger {
     });
   }
 
+  async readRaw(database: string, command: Document): Promise<Uint8Array[]> {
+    requireReading(command);
+    const options = { fieldsAsRaw: { firstBatch: true } };
+    const { cursor } = await this.send((client) =>
+      client.db(database).command({ ...command, singleBatch: true }, options),
+    );
+    return cursor.firstBatch;
+  }
+
   async change(database: string, command: Document, timeoutMs?: number): Promise<Document> {
     if (!this.oversight) throw new Error(`This connection to ${this.member} is for reading.`);
     await this.oversight.permit(this.member);
@@ -141,7 +155,7 @@ class Connection implements MongoChanger {
 
   private async send<Answer>(
     work: (client: MongoClient) => Promise<Answer>,
-    timeoutMs = COMMAND_TIMEOUT_MS,
+    timeoutMs = this.patienceMs,
   ): Promise<Answer> {
     const [{ MongoServerError }, client] = await Promise.all([driver(), this.client]);
     try {
@@ -183,10 +197,15 @@ export class MongoConnections<Kind extends MongoReader = MongoReader> {
   private constructor(
     readonly cluster: MongoCluster,
     private readonly oversight?: Oversight,
+    private readonly patienceMs?: number,
   ) {}
 
-  static read<Result>(cluster: MongoCluster, work: (readers: MongoConnections) => Promise<Result>): Promise<Result> {
-    return new MongoConnections(cluster).use(work);
+  static read<Result>(
+    cluster: MongoCluster,
+    work: (readers: MongoConnections) => Promise<Result>,
+    { patienceMs }: { patienceMs?: number } = {},
+  ): Promise<Result> {
+    return new MongoConnections(cluster, undefined, patienceMs).use(work);
   }
 
   static change<Result>(
@@ -198,7 +217,7 @@ export class MongoConnections<Kind extends MongoReader = MongoReader> {
   }
 
   of(member: string): Kind {
-    const connection = this.open.get(member) ?? new Connection(this.cluster, member, this.oversight);
+    const connection = this.open.get(member) ?? new Connection(this.cluster, member, this.oversight, this.patienceMs);
     this.open.set(member, connection);
     return connection as MongoReader as Kind;
   }

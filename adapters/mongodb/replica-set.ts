@@ -143,6 +143,13 @@ export const stepDown = (member: MongoChanger, frozenSeconds: number, catchUpSec
     (catchUpSeconds + 10) * 1000,
   );
 
+/** Has a secondary stand for election at once. It loses while it is behind a majority. */
+export const stepUp = (member: MongoChanger): Promise<unknown> => member.change('admin', { replSetStepUp: 1 });
+
+/** A new primary takes no writes until it has fetched what any other member still has. */
+export const takesWrites = async (reader: MongoReader): Promise<boolean> =>
+  (await reader.read<{ ismaster: boolean }>('admin', { isMaster: 1 })).ismaster;
+
 /** Keeps a secondary from being elected for this long; 0 ends that. A primary is left as it is. */
 export async function freeze(member: MongoChanger, seconds: number): Promise<void> {
   await member.change('admin', { replSetFreeze: seconds }).catch((error: unknown) => {
@@ -173,4 +180,10 @@ export async function readInitialSync(reader: MongoReader): Promise<InitialSync>
     copied: copying?.approxTotalBytesCopied ?? 0,
     total: copying?.approxTotalDataSize ?? 0,
   };
+}
+
+export async function readFeatureVersion(reader: MongoReader): Promise<string> {
+  type Answer = { featureCompatibilityVersion: { version: string } };
+  return (await reader.read<Answer>('admin', { getParameter: 1, featureCompatibilityVersion: 1 }))
+    .featureCompatibilityVersion.version;
 }

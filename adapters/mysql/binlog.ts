@@ -1,11 +1,21 @@
 /** The transactions in a member's binary logs, read through mysqlbinlog. No value of a row is kept. */
+
 import { type Bytes, wholeLines } from '../streams.js';
 import { outputOf } from '../tools.js';
 import { count } from '../units.js';
 import { client, type Server } from './clients.js';
 import type { Reader } from './connection.js';
+import { readBinlogFiles } from './files.js';
 import type { GtidSet } from './gtid-set.js';
-import { isAboutServer, type Kind, type Meaning, type Name, nameUnknown, readStatement } from './statement.js';
+import {
+  isAboutServer,
+  type Kind,
+  type Meaning,
+  type Name,
+  nameHarmless,
+  nameUnknown,
+  readStatement,
+} from './statement.js';
 
 export interface Change extends Name {
   kind: Kind;
@@ -22,6 +32,8 @@ export interface Transaction {
   statement?: Meaning | 'about-server';
   /** The keywords of a statement in it that may have changed anything, for all that dbabot can tell. */
   unknown?: string;
+  /** The first word of a statement in it that changes no row and no definition, such as FLUSH. */
+  harmless?: string;
   /** Set for either half of a two-phase XA transaction. */
   xa?: { id: string; phase: 'prepare' | 'commit' | 'rollback' };
 }
@@ -46,10 +58,12 @@ const XA = /^XA (START|COMMIT|ROLLBACK) (\S+)/;
 const ONE_PHASE = /^XA COMMIT \S+ ONE PHASE/;
 const PHASES = { START: 'prepare', COMMIT: 'commit', ROLLBACK: 'rollback' } as const;
 const ROW = /^### (?:INSERT|UPDATE|DELETE)/;
+/** As mysqlbinlog says of a geometry. */
+export const UNPRINTABLE = /^### {3}@\d+=!!/;
 /** Names are near the start. The rest could be a statement's worth of data. */
 const LONGEST_STATEMENT = 256 * 1024;
 
-const unquote = (name = ''): string => name.replaceAll('``', '`');
+export const unquote = (name = ''): string => name.replaceAll('``', '`');
 
 const SHOWN_CHANGES = 4;
 
@@ -61,13 +75,22 @@ export function describeChanges(changes: Change[]): string {
   return [...shown, ...(changes.length > SHOWN_CHANGES ? [`${changes.length - SHOWN_CHANGES} more`] : [])].join(', ');
 }
 
-/** The oldest first. */
-export async function listLogs(reader: Reader): Promise<string[]> {
-  return (await reader.query<{ Log_name: string }>('SHOW BINARY LOGS')).map((row) => row.Log_name);
+export function describeTransaction({ changes, unknown, statement, harmless, xa }: Transaction): string {
+  if (changes.length > 0) return describeChanges(changes);
+  if (statement === 'about-server') return 'a change of accounts, or of the server';
+  return unknown ?? (xa && 'an XA transaction') ?? harmless ?? 'empty';
 }
 
-export async function* readLog(server: Server, options: LogOptions, signal: AbortSignal): AsyncGenerator<Transaction> {
-  const { from, countsRows } = options;
+/** The oldest first. */
+export const listLogs = async (reader: Reader): Promise<string[]> =>
+  (await readBinlogFiles(reader)).map(({ name }) => name);
+
+/** What mysqlbinlog prints. */
+export async function* printLog(
+  server: Server,
+  { from, countsRows }: Omit<LogOptions, 'foldsCase'>,
+  signal: AbortSignal,
+): Bytes {
   const range =
     'file' in from
       ? ['--read-from-remote-source=BINLOG-DUMP-NON-GTIDS', '--', from.file]
@@ -78,7 +101,29 @@ export async function* readLog(server: Server, options: LogOptions, signal: Abor
     ...(countsRows ? ['--verbose'] : []),
     ...range,
   ];
-  yield* parseLog(outputOf(await client('mysqlbinlog', server, args), signal), options);
+  yield* outputOf(await client('mysqlbinlog', server, args), signal);
+}
+
+export const readLog = (server: Server, options: LogOptions, signal: AbortSignal): AsyncGenerator<Transaction> =>
+  parseLog(printLog(server, options, signal), options);
+
+/** These transactions alone, of a server that has `executed` and has purged none of them. */
+export async function* readTransactions(
+  server: Server,
+  { wanted, executed, foldsCase }: { wanted: GtidSet; executed: GtidSet; foldsCase: boolean },
+  signal: AbortSignal,
+): AsyncGenerator<Transaction> {
+  let left = wanted.size;
+  if (left === 0) return;
+  for await (const each of readLog(
+    server,
+    { from: { after: executed.minus(wanted) }, countsRows: true, foldsCase },
+    signal,
+  )) {
+    if (!wanted.has(each.gtid)) continue;
+    yield each;
+    if (--left === 0) return;
+  }
 }
 
 export async function* parseLog(
@@ -109,7 +154,9 @@ class LogParser {
   take(line: string): void {
     if (this.sql !== undefined) this.takeQuery(line, this.sql);
     else if (line.startsWith('###')) {
-      if (this.counting && ROW.test(line)) this.counting.rows = (this.counting.rows ?? 0) + 1;
+      if (this.counting?.rows !== undefined && ROW.test(line)) this.counting.rows += 1;
+      // It then prints no more of the event's rows.
+      else if (this.counting && UNPRINTABLE.test(line)) this.counting.rows = undefined;
     } else if (line.startsWith('# original_commit_timestamp='))
       this.committedAt = Math.floor(Number.parseInt(line.slice(line.indexOf('=') + 1), 10) / 1000);
     else if (line.startsWith('SET @@SESSION.GTID_NEXT=')) this.begin(line.split("'")[1] ?? '');
@@ -163,6 +210,7 @@ class LogParser {
     if (verb) this.current.xa = { id, phase: PHASES[verb as keyof typeof PHASES] };
     this.current.statement ??= isAboutServer(sql) ? 'about-server' : meaning;
     if (!meaning?.targets.length && !isAboutServer(sql)) this.current.unknown ??= nameUnknown(sql);
+    if (!meaning && !this.current.unknown && !isAboutServer(sql)) this.current.harmless ??= nameHarmless(sql);
     this.current.changes.push(...(meaning?.targets.map((name) => ({ kind: meaning.kind, ...name })) ?? []));
   }
 }

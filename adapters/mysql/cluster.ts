@@ -29,6 +29,8 @@ export interface MysqlCluster extends ClusterBase<MysqlMember> {
   joined: string[];
   /** Where the files are that may be imported. */
   imports?: Place;
+  /** What set-variable may set beyond its own list. */
+  variables: string[];
 }
 
 export const isAt = ({ address, replicationAddress }: MysqlMember, place: string): boolean =>

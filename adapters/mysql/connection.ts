@@ -53,14 +53,17 @@ export class ServerError extends Error {
 }
 
 export const ERRNO = {
+  rowNotFound: 1032,
   tooManyConnections: 1040,
   accessDenied: 1045,
   /** Also what 8.4 may answer to a user that it does not know, for whom it picks a plugin at random. */
   loginPluginNotLoaded: 1524,
   noSuchDatabase: 1049,
   noSuchColumn: 1054,
+  duplicateKey: 1062,
   parse: 1064,
   noSuchConnection: 1094,
+  mayNotKill: 1095,
   tableAccessDenied: 1142,
   noSuchTable: 1146,
   lockWaitTimeout: 1205,
@@ -88,7 +91,7 @@ const DRIVER_OPTIONS = {
 };
 /** A read-only session still takes SET GLOBAL, KILL, STOP REPLICA and the like, so a reader sends only these. */
 const READING =
-  /^[\s(]*(SELECT|WITH|TABLE|SHOW|EXPLAIN|XA RECOVER|USE)\b|^SET SESSION (?!transaction_read_only)\w+ = (\d+|DEFAULT)$/i;
+  /^[\s(]*(SELECT|WITH|TABLE|SHOW|EXPLAIN|XA RECOVER|USE)\b|^SET SESSION (?!transaction_read_only)\w+ = (\d+|DEFAULT|'\+00:00')$/i;
 
 export type Bound = string | number | null;
 
@@ -99,11 +102,14 @@ interface Opening {
   log?: (statement: Statement) => void;
   loadsData?: boolean;
   readsOnly?: boolean;
+  /** How long a statement waits for its answer, unless it says otherwise. */
+  patienceMs?: number;
 }
 
 export class Connection implements Changer {
   private closed = false;
   private readsOnly = false;
+  private patienceMs = STATEMENT_TIMEOUT_MS;
 
   private constructor(
     readonly member: string,
@@ -146,6 +152,7 @@ export class Connection implements Changer {
         ...transportOptions(cluster),
       });
       const connection = new Connection(name, driver, socket, options.log ?? (() => undefined));
+      connection.patienceMs = options.patienceMs ?? STATEMENT_TIMEOUT_MS;
       // Values are escaped with backslashes, and reads must not hold a transaction open, whatever the server's defaults.
       const access = options.readsOnly ? ', transaction_read_only = 1' : '';
       await connection.query(`SET SESSION sql_mode = '', autocommit = 1, ${NO_READ_LIMITS}${access}`);
@@ -183,7 +190,7 @@ export class Connection implements Changer {
     return !this.closed;
   }
 
-  query<Row>(sql: string, values: Value[] = [], timeoutMs: number = STATEMENT_TIMEOUT_MS): Promise<Row[]> {
+  query<Row>(sql: string, values: Value[] = [], timeoutMs: number = this.patienceMs): Promise<Row[]> {
     return this.send<Row[]>(sql, values, timeoutMs);
   }
 
@@ -310,10 +317,17 @@ export const readUuid = async (reader: Reader): Promise<string> =>
 export class Readers {
   private readonly connections = new Map<string, Promise<Connection>>();
 
-  private constructor(readonly cluster: MysqlCluster) {}
+  private constructor(
+    readonly cluster: MysqlCluster,
+    private readonly patienceMs?: number,
+  ) {}
 
-  static async use<Result>(cluster: MysqlCluster, work: (readers: Readers) => Promise<Result>): Promise<Result> {
-    const readers = new Readers(cluster);
+  static async use<Result>(
+    cluster: MysqlCluster,
+    work: (readers: Readers) => Promise<Result>,
+    { patienceMs }: Pick<Opening, 'patienceMs'> = {},
+  ): Promise<Result> {
+    const readers = new Readers(cluster, patienceMs);
     try {
       return await work(readers);
     } finally {
@@ -335,7 +349,8 @@ export class Readers {
 
   /** A connection that was lost, or could not be made, is tried again at the next use. */
   of(member: string): Promise<Reader> {
-    const open = (): Promise<Connection> => Connection.open(this.cluster, member, { readsOnly: true });
+    const open = (): Promise<Connection> =>
+      Connection.open(this.cluster, member, { readsOnly: true, patienceMs: this.patienceMs });
     const earlier = this.connections.get(member);
     const opening = earlier?.then((connection) => (connection.isOpen ? connection : open()), open) ?? open();
     this.connections.set(member, opening);

@@ -24,6 +24,14 @@ export interface LockedMember extends Changer {
 /** Rows are written over several connections at once, so each of those has a lock of its own. */
 export const dataLock = (lane: number): string => `dbabot:data:${lane}`;
 
+interface Holding {
+  rescuing?: boolean;
+  /** For a connection of the data account. */
+  lane?: number;
+  /** For a run that goes on beside others. Its locks shut out only its own earlier attempts. */
+  ownRun?: string;
+}
+
 /**
  * The only source of connections that can change a member. Each holds that member's named lock.
  *
@@ -38,9 +46,7 @@ export class MemberLocks {
     /** Throws unless Temporal confirms that this attempt is the current one. */
     private readonly confirmCurrent: () => Promise<void>,
     private readonly log: (statement: Statement) => void,
-    private readonly rescuing = false,
-    /** For a connection of the data account. */
-    private readonly lane?: number,
+    private readonly options: Holding = {},
   ) {}
 
   /** Takes the locks that are not held yet, or no longer. */
@@ -63,13 +69,14 @@ export class MemberLocks {
   }
 
   private async lock(names: string[], endClone = false): Promise<void> {
-    const { cluster, log, lane } = this;
-    const lock = lane === undefined ? MEMBER_LOCK : dataLock(lane);
+    const { cluster, log } = this;
+    const { lane, rescuing, ownRun } = this.options;
+    const lock = [lane === undefined ? MEMBER_LOCK : dataLock(lane), ownRun].filter(Boolean).join(':');
     const options = lane === undefined ? { log } : { log, account: cluster.data, loadsData: true };
     const opening = names.map((name) => Connection.open(cluster, name, options));
     try {
       const connections = await Promise.all(opening);
-      if (this.rescuing) await Promise.all(connections.map(claimForRescue));
+      if (rescuing) await Promise.all(connections.map(claimForRescue));
       // Holders are read before confirming, so an attempt that is replaced right after can kill only its predecessors.
       const holders = await Promise.all(connections.map((connection) => holderOf(connection, lock)));
       if (holders.some((holder) => holder !== null)) await this.confirmCurrent();

@@ -6,6 +6,7 @@ import { type Changer, Connection, ERRNO, hasErrno, type Reader } from './connec
 const COVERED_BY_SUPER = [
   'SYSTEM_VARIABLES_ADMIN',
   'CONNECTION_ADMIN',
+  'BINLOG_ADMIN',
   'REPLICATION_SLAVE_ADMIN',
   'SET_ANY_DEFINER',
   'SET_USER_ID',

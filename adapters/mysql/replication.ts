@@ -1,5 +1,7 @@
 import type { Address } from '../address.js';
 import type { Account } from '../cluster.js';
+import type { ApplierFailure } from './applier-failure.js';
+import { readApplierFailure } from './applier-failure.js';
 import type { CertificateFiles } from './cluster.js';
 import type { Changer, Reader, Value } from './connection.js';
 
@@ -18,7 +20,9 @@ export interface Channel {
   tls: boolean;
   filters: string[];
   receiverError?: string;
+  receiverErrno?: number;
   applierError?: string;
+  applierFailure?: ApplierFailure;
 }
 
 type Row = Record<string, string | number | null>;
@@ -30,7 +34,17 @@ const STOP_TIMEOUT_MS = 30_000;
 const UNFINISHED_TRANSACTION_MS = 60_000;
 
 export async function readChannels(reader: Reader): Promise<Channel[]> {
-  return (await reader.query<Row>('SHOW REPLICA STATUS')).map((row) => ({
+  const channels: Channel[] = [];
+  for (const row of await reader.query<Row>('SHOW REPLICA STATUS')) {
+    const general = { errno: Number(row.Last_SQL_Errno), message: String(row.Last_SQL_Error) };
+    const failure = general.errno ? await readApplierFailure(reader, String(row.Channel_Name), general) : undefined;
+    channels.push({ ...channelOf(row), applierError: failure?.text, applierFailure: failure });
+  }
+  return channels;
+}
+
+function channelOf(row: Row): Channel {
+  return {
     name: String(row.Channel_Name),
     source: { host: String(row.Source_Host), port: Number(row.Source_Port) },
     sourceUuid: String(row.Source_UUID),
@@ -44,13 +58,8 @@ export async function readChannels(reader: Reader): Promise<Channel[]> {
       .filter((filter) => row[`Replicate_${filter}`])
       .map((filter) => `replicate_${filter.toLowerCase()}=${row[`Replicate_${filter}`]}`),
     receiverError: row.Last_IO_Errno ? `${row.Last_IO_Error} (error ${row.Last_IO_Errno})` : undefined,
-    applierError: row.Last_SQL_Errno ? describeApplierError(row) : undefined,
-  }));
-}
-
-/** An applier error quotes the failed statement, which can hold a password. */
-function describeApplierError(row: Row): string {
-  return `${String(row.Last_SQL_Error).replace(/\s*Query: '.*/s, '')} (error ${row.Last_SQL_Errno})`;
+    receiverErrno: Number(row.Last_IO_Errno) || undefined,
+  };
 }
 
 export type ChannelOptions = Record<string, Value>;

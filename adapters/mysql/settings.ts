@@ -88,3 +88,12 @@ export async function readBoot(reader: Reader): Promise<{ now: number; bootedAt:
   const now = Math.floor(await readClock(reader));
   return { now, bootedAt: now - uptime };
 }
+
+export async function readConnections(reader: Reader): Promise<{ open: number; limit: number }> {
+  const { open, most } = await queryOne<{ open: string; most: number }>(
+    reader,
+    `SELECT variable_value AS open, @@max_connections AS most
+     FROM performance_schema.global_status WHERE variable_name = 'Threads_connected'`,
+  );
+  return { open: Number(open), limit: most };
+}

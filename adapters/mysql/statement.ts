@@ -76,6 +76,17 @@ export function nameUnknown(sql: string): string | undefined {
   return HARMLESS.test(words) ? undefined : words;
 }
 
+/** For a statement that `nameUnknown` has let pass. Nothing, if it only frames a transaction. */
+export function nameHarmless(sql: string): string | undefined {
+  const words = tokenise(sql.slice(0, 200)).map(({ word }) => word);
+  if (words[0] === 'FLUSH')
+    return words
+      .slice(0, words.includes('LOGS') ? 3 : 2)
+      .filter(Boolean)
+      .join(' ');
+  return /^(ANALYZE|OPTIMIZE|CREATE|DROP)$/.test(words[0] ?? '') ? words.slice(0, 2).join(' ') : undefined;
+}
+
 export const isWrite = ({ kind }: Pick<Meaning, 'kind'>): boolean => ['insert', 'update', 'delete'].includes(kind);
 
 /** A statement that updates or deletes can do so in any of the tables that it joins. */

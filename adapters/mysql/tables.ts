@@ -1,5 +1,7 @@
 /** What the data dictionary says of every table, in a fixed number of queries that open none of the small ones. */
+
 import type { Reader } from './connection.js';
+import { tableOfFile } from './files.js';
 
 export interface TableInfo {
   /** `schema.table`. */
@@ -64,11 +66,7 @@ async function readSpace(reader: Reader): Promise<Map<string, TableInfo['space']
     [MEASURED_FROM_BYTES, MOST_MEASURED],
     LIMIT_MS,
   );
-  const names = files.map(({ name }) =>
-    name
-      .replace(/#p#.*/i, '')
-      .replace(/@([0-9a-f]{4})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))),
-  );
+  const names = files.map(({ name }) => tableOfFile(name));
   if (names.length === 0) return new Map();
   // By default they would be up to a day old.
   await reader.query('SET SESSION information_schema_stats_expiry = 0');

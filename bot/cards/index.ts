@@ -1,11 +1,12 @@
 import { WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
-import { ApplicationFailure, Context } from '@temporalio/activity';
+import { Context } from '@temporalio/activity';
 import type { Attachment } from '../../runbooks/kit/plan.js';
 import { readAttachment, recordTermination } from '../../workflows/client/run-reader.js';
 import type { CardTarget, Drawn, Placement, PostedCard, SlackActivities } from '../../workflows/contract/card.js';
 import { clustersOf } from '../../workflows/contract/request.js';
 import { isFinal, type RunView } from '../../workflows/contract/run.js';
-import { policyFor } from '../../workflows/policy/rules.js';
+import { onCallFor, policyFor } from '../../workflows/policy/rules.js';
+import { asActivity, findEarlierPost } from '../activity.js';
 import { announce, channelsFor, isSlackError, lastingRefusal, NOWHERE_TO_POST } from '../channels.js';
 import type { Bot } from '../conversation.js';
 import { code, context, sections, text } from '../render/blocks.js';
@@ -32,22 +33,6 @@ export function createCardActivities(bot: Bot): Pick<SlackActivities, 'postCard'
   };
 }
 
-/** Temporal does the retrying, so that it survives the bot. Heartbeats tell the next attempt which replies are posted. */
-async function asActivity<Result>(work: () => Promise<Result>, replies?: string[]): Promise<Result> {
-  const context = Context.current();
-  const heartbeat = setInterval(() => context.heartbeat(replies), 1000);
-  try {
-    return await work();
-  } catch (error) {
-    context.heartbeat(replies);
-    if (!(error instanceof WebAPIRateLimitedError)) throw error;
-    const nextRetryDelay = Math.max(1, error.retryAfter) * 1000;
-    throw ApplicationFailure.create({ message: 'Slack asks to slow down', nextRetryDelay, category: 'BENIGN' });
-  } finally {
-    clearInterval(heartbeat);
-  }
-}
-
 class Cards {
   private readonly budget = new ProgressBudget();
 
@@ -61,7 +46,7 @@ class Cards {
     const { message, digest } = this.render(view);
     for (const channel of channelsFor(this.bot, target.request)) {
       try {
-        const earlier = await this.findEarlierPost(target, channel);
+        const earlier = await findEarlierPost(this.slack, channel, target.request.id);
         await this.confirmCurrent();
         const post = (content: Content): Promise<{ ts?: string }> =>
           this.slack.chat.postMessage({ channel, ...content, unfurl_links: false });
@@ -94,7 +79,7 @@ class Cards {
         await this.confirmCurrent(replies);
         await this.send(view, message, (content) => this.slack.chat.update({ channel, ts, ...content }));
       }
-      const thread = renderThread(view, overflow, { approvers: this.approversOf(view), now });
+      const thread = renderThread(view, overflow, { ...this.audienceOf(view), now });
       for (const reply of thread.filter((each) => !replies.includes(each.key))) {
         await this.confirmCurrent(replies);
         await this.reply(view, reply, posted);
@@ -159,13 +144,14 @@ class Cards {
   }
 
   /** For a fleet, those who are named on all of its clusters, or failing that on any. */
-  private approversOf({ request }: RunView): string[] {
-    const lists = this.bot.clusters
+  private audienceOf({ request }: RunView): { approvers: string[]; onCall: string[] } {
+    const policies = this.bot.clusters
       .filter(({ name }) => clustersOf(request).includes(name))
-      .map((cluster) => policyFor(cluster, request.runbook).roles.approver);
+      .map((cluster) => policyFor(cluster, request.runbook));
+    const lists = policies.map(({ roles }) => roles.approver);
     const any = [...new Set(lists.flat())];
     const all = any.filter((id) => lists.every((list) => list.includes(id)));
-    return all.length > 0 ? all : any;
+    return { approvers: all.length > 0 ? all : any, onCall: policies.flatMap(onCallFor) };
   }
 
   /** A file that cannot be posted must not keep the card from being redrawn, so the thread says where else it is. */
@@ -199,27 +185,5 @@ class Cards {
     // The buttons name the plan that this card shows, whatever hash the run may claim for it.
     const card = renderCard(view, view.plan ? this.bot.signer.digest(view.plan) : '');
     return { ...card, digest: this.bot.signer.digest(card.message).slice(0, 16) };
-  }
-
-  /** Slack may have posted the card although the attempt saw no answer. */
-  private async findEarlierPost({ request }: CardTarget, channel: string): Promise<string | undefined> {
-    const { attempt, scheduledTimestampMs } = Context.current().info;
-    if (attempt === 1) return undefined;
-    const oldest = String(Math.floor(scheduledTimestampMs / 1000) - 60);
-    try {
-      const { messages = [] } = await this.slack.conversations.history({
-        channel,
-        oldest,
-        include_all_metadata: true,
-        limit: 200,
-      });
-      return messages.find(
-        ({ metadata }) => (metadata?.event_payload as { id?: string } | undefined)?.id === request.id,
-      )?.ts;
-    } catch (error) {
-      // Without the history scopes, a second card is better than none.
-      if (isSlackError(error)) return undefined;
-      throw error;
-    }
   }
 }

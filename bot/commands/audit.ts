@@ -19,7 +19,7 @@ const PAGE_LENGTH = 20;
 /** What people did and how it ended. `show` has each run's steps. */
 const HEADLINE_KINDS = [
   ...['requested', 'denied', 'decision', 'needs-attention', 'finished', 'rescue', 'rescue-outcome', 'break-glass'],
-  ...['review', 'freeze', 'unfreeze', 'policy', 'group', 'primary-moved', 'export'],
+  ...['review', 'freeze', 'unfreeze', 'policy', 'group', 'primary-moved', 'export', 'snooze'],
 ];
 /** The file is held in memory. */
 const LARGEST_FILE_MB = 20;

@@ -9,6 +9,7 @@ import { audit } from './audit.js';
 import { freeze, unfreeze } from './freeze.js';
 import { looking, lookUp } from './looking.js';
 import { breakGlass, fleet, request } from './requests.js';
+import { snooze } from './snooze.js';
 import { steering } from './steering.js';
 
 const handlers: Record<CommandName, Handler> = {
@@ -18,6 +19,7 @@ const handlers: Record<CommandName, Handler> = {
   'break-glass': breakGlass,
   freeze,
   unfreeze,
+  snooze,
   audit,
 };
 

@@ -16,9 +16,11 @@ import { renderButtons } from '../render/buttons.js';
 import { renderRun } from '../render/card.js';
 import { renderCheckup, renderDiff } from '../render/checkup.js';
 import { COMMANDS, renderFleetHelp, renderHelp, renderRunbookHelp } from '../render/help.js';
-import { renderClusters, renderListing, renderReport, renderRunList } from '../render/lists.js';
+import { renderClusters, renderListing, renderRunList } from '../render/lists.js';
+import { NextSteps } from '../render/next-steps.js';
 import { renderPlanPreview } from '../render/plan.js';
 import { renderReadiness } from '../render/readiness.js';
+import { renderStatus } from '../render/status.js';
 import { argumentOf, type Handler, inOwnZone, runOf, scopeOf } from './arguments.js';
 
 const LIST_LENGTH = 20;
@@ -33,7 +35,8 @@ export async function lookUp(
   const { bot, person } = conversation;
   const procedure = resolvePreview(lookup, words, await inOwnZone(conversation, lookup, params), bot.clusters);
   await bot.access.require(person, policiesOf(procedure, bot.clusters), ANY_ROLE);
-  return renderListing(await bot.control.inquire<Listing>({ kind: 'lookup', ...procedure }, SLOW_ANSWER_MS));
+  const listing = await bot.control.inquire<Listing>({ kind: 'lookup', ...procedure }, SLOW_ANSWER_MS);
+  return renderListing(listing, new NextSteps(procedure.cluster));
 }
 
 /** Only twice, since each word uses up one of Slack's five replies. */
@@ -73,7 +76,7 @@ export const looking = {
       bot.control.inquire<Report>({ kind: 'status', cluster: cluster.name }),
       readFreezes(bot.audit, [cluster.name]).catch(() => undefined),
     ]);
-    return renderReport(report, freezes?.get(cluster.name));
+    return renderStatus(report, new NextSteps(cluster.name), freezes?.get(cluster.name));
   },
 
   async checkup({ bot, person }, command, usage) {

@@ -3,8 +3,7 @@ import { count } from '../../adapters/units.js';
 import type { Checkup, Diff, Finding } from '../../runbooks/reports/types.js';
 import { commandOf } from '../../workflows/contract/request.js';
 import { code, context, header, sections, shorten, text, titled } from './blocks.js';
-
-export const FIX = 'fix';
+import { FIX } from './next-steps.js';
 
 const ICONS: Record<Finding['severity'], string> = { critical: '🔴', warning: '🟠', advice: '💡' };
 const LONGEST_VALUE = 200;

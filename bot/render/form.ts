@@ -1,6 +1,7 @@
 import type { InputBlock, KnownBlock, ModalView, PlainTextElement, PlainTextOption, StaticSelect } from '@slack/types';
 import { describeParameters, type ParameterInfo } from '../../runbooks/kit/parameters.js';
 import type { Runbook } from '../../runbooks/kit/runbook.js';
+import { paramsFor } from '../../runbooks/kit/runbook.js';
 import { namesOf } from '../../runbooks/kit/words.js';
 import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { context, escapeEntities, sections, shorten } from './blocks.js';
@@ -102,7 +103,7 @@ export function renderForm({ channel, runbooks, runbook, clusters = [], cluster 
     const later = 'In your own time zone. Leave it empty to start as soon as it is approved.';
     blocks.push(
       ...(policy.length > 0 ? [context(`Policy: ${policy.join(' · ')}`)] : []),
-      ...describeParameters(runbook.params).map(({ name, description, required, ...info }) =>
+      ...describeParameters(paramsFor(runbook, cluster)).map(({ name, description, required, ...info }) =>
         field(name, description, required, elementFor(info, cluster)),
       ),
       field(

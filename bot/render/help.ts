@@ -12,7 +12,10 @@ export const COMMANDS = {
     usage: 'clusters [labels]',
     summary: 'The clusters on which you have a role, with their labels and policy.',
   },
-  status: { usage: 'status <cluster>', summary: "Each member's role and health." },
+  status: {
+    usage: 'status <cluster>',
+    summary: "What is wrong, why, and a button for the next step. Then each member's role.",
+  },
   checkup: { usage: 'checkup <cluster>', summary: 'What is set up badly or under strain, with a button for each fix.' },
   diff: { usage: DIFF_USAGE, summary: 'The settings that differ between members or clusters.' },
   readiness: { usage: 'readiness [cluster or labels]', summary: 'Which clusters could not switch over now, and why.' },
@@ -25,6 +28,10 @@ export const COMMANDS = {
   resume: { usage: 'resume <run>', summary: 'Let it go on.' },
   freeze: { usage: 'freeze <cluster or labels> [until=<time>] [reason=<text>]', summary: 'Let no run start.' },
   unfreeze: { usage: 'unfreeze <cluster or labels> [reason=<text>]', summary: 'End a freeze.' },
+  snooze: {
+    usage: 'snooze <cluster> [for=<duration>] [trouble=<name>]',
+    summary: 'Have the watch keep quiet for a while, by default an hour.',
+  },
   'break-glass': {
     usage: 'break-glass <runbook> <cluster> reason=<text> [name=value ...]',
     summary: 'Run alone in an emergency. It is announced, and flagged until reviewed.',

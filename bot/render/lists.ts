@@ -1,17 +1,16 @@
 import type { KnownBlock } from '@slack/types';
 import { count } from '../../adapters/units.js';
 import type { Table } from '../../runbooks/kit/plan.js';
-import type { Listing } from '../../runbooks/kit/runbook.js';
-import type { Report } from '../../runbooks/reports/types.js';
+import type { Item, Listing } from '../../runbooks/kit/runbook.js';
 import type { RunList } from '../../workflows/client/run-reader.js';
 import { commandOf } from '../../workflows/contract/request.js';
 import type { RunMemo } from '../../workflows/contract/run.js';
 import { describeFreeze, type Freeze } from '../../workflows/policy/freezes.js';
 import type { ClusterPolicy } from '../../workflows/policy/rules.js';
+import type { Line } from './blocks.js';
 import { channelLink, code, context, fixedWidth, header, sections, text, titled, when } from './blocks.js';
 import { STATES } from './card.js';
-import { describeMembers } from './members.js';
-import { describeCheck } from './plan.js';
+import type { NextSteps } from './next-steps.js';
 
 const WIDEST_COLUMN = 40;
 
@@ -43,12 +42,6 @@ export const renderClusters = (clusters: ClusterPolicy[], freezes?: Map<string, 
     }),
   );
 
-export const renderReport = ({ title, members, problems }: Report, freeze?: Freeze): KnownBlock[] => [
-  header(title),
-  ...sections([frozen(freeze), ...describeMembers(members)]),
-  ...sections(problems.map(describeCheck)),
-];
-
 /** Each row is a span of code, in which columns line up and nothing is markup. */
 function renderTable({ columns, rows }: Table): KnownBlock[] {
   const cells = [columns, ...rows].map((row) => row.map((cell) => String(cell).replace(/\s+/g, ' ')));
@@ -59,9 +52,28 @@ function renderTable({ columns, rows }: Table): KnownBlock[] {
   return rows.length > 0 ? sections(cells.map((row) => fixedWidth(line(row)))) : [];
 }
 
-export const renderListing = ({ title, items, table, notes }: Listing): KnownBlock[] => [
+const DEEPEST = 4;
+
+/** Items without a button share their blocks, of which a message takes only so many. */
+function renderItems(items: Item[], next: NextSteps): KnownBlock[] {
+  const [blocks, lines] = [[] as KnownBlock[], [] as Line[]];
+  for (const [index, item] of items.entries()) {
+    const { heading, depth = 0, statement } = item;
+    const indent = '\u2003'.repeat(Math.min(DEEPEST, depth));
+    const own = [
+      `${indent}${depth > 0 ? '↳ ' : ''}${code(item.key)}  ${text(item.text)}`,
+      statement && `${indent}${code(statement)}`,
+    ];
+    lines.push(heading && heading !== items[index - 1]?.heading && `*${text(heading)}*`);
+    if (item.next) blocks.push(...sections(lines.splice(0)), ...next.beside(own, item.next));
+    else lines.push(...own);
+  }
+  return [...blocks, ...sections(lines)];
+}
+
+export const renderListing = ({ title, items, table, notes }: Listing, next: NextSteps): KnownBlock[] => [
   header(title),
-  ...sections(items.map((item) => `${code(item.key)}  ${text(item.text)}`)),
+  ...renderItems(items, next),
   ...(table ? renderTable(table) : []),
   ...sections(notes.map(text)),
 ];

@@ -17,7 +17,10 @@ function stripMarkup(markup: string, nameOf: NameOf): string {
 export function toPlainText(blocks: KnownBlock[], nameOf: NameOf = (id) => id): string {
   const paragraphs = blocks.flatMap((block) => {
     if (block.type === 'header') return [block.text.text];
-    if (block.type === 'section') return [stripMarkup(block.text?.text ?? '', nameOf)];
+    if (block.type === 'section') {
+      const button = block.accessory?.type === 'button' ? `  [ ${block.accessory.text.text} ]` : '';
+      return [stripMarkup(block.text?.text ?? '', nameOf) + button];
+    }
     if (block.type === 'context')
       return block.elements.map((element) => ('text' in element ? stripMarkup(element.text, nameOf) : ''));
     if (block.type !== 'actions') return [];

@@ -17,6 +17,8 @@ export interface Reply {
 
 interface Audience {
   approvers: string[];
+  /** They hear of what nobody else may be looking at. */
+  onCall: string[];
   now: number;
 }
 
@@ -75,15 +77,21 @@ function askForApproval(view: RunView, { approvers, now }: Audience): Reply[] {
   ];
 }
 
-function tellNews({ state, gate, request, decisions, message = '', steps }: RunView, { approvers }: Audience): Reply[] {
+function tellNews(
+  { state, gate, request, decisions, message = '', steps }: RunView,
+  { approvers, onCall }: Audience,
+): Reply[] {
+  const isFailedRoutine = request.routine && isFinal(state) && state !== 'succeeded' && state !== 'unchanged';
   const waitedFor =
+    isFailedRoutine ||
     decisions.length > 0 ||
     state === 'expired' ||
     state === 'stale' ||
     steps.some(({ status }) => status !== 'pending');
   if (!gate && !(isFinal(state) && waitedFor)) return [];
   const involved = [request.requester.id, ...decisions.map(({ by }) => by.id)];
-  const people = mentions([...involved, ...(gate?.kind === 'attention' ? approvers : [])]);
+  const needed = gate?.kind === 'attention' ? [...approvers, ...onCall] : isFailedRoutine ? onCall : [];
+  const people = mentions([...involved, ...needed]);
   const { icon, label } = STATES[state];
   return notice(`${gate?.id ?? state}/news`, `${icon} ${people} *${label}.* ${text(message)}`.trimEnd());
 }

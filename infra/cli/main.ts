@@ -42,6 +42,9 @@ const RECORDED = [
   'checkup',
   'diff',
   'readiness',
+  'sessions',
+  'queries',
+  'space',
   'backups',
   'find-transactions',
   'lookup',
@@ -111,9 +114,9 @@ printing('clusters [labels]', 'list the clusters, with their labels and policy')
   async (labels: string | undefined, _, command: Command) => (await reading()).clusters(labels, optionsOf(command)),
 );
 
-printing('status <cluster>', "show each member's role and health").action(
-  async (cluster: string, _, command: Command) => (await reading()).status(cluster, optionsOf(command)),
-);
+printing('status <cluster>', "show what is wrong, and each member's role")
+  .option('--check', 'exit 1 unless all is well')
+  .action(async (cluster: string, _, command: Command) => (await reading()).status(cluster, optionsOf(command)));
 
 printing('checkup <cluster>', 'say what is set up badly or under strain; exits 1 on a critical finding').action(
   async (cluster: string, _, command: Command) => (await reading()).checkup(cluster, optionsOf(command)),
@@ -138,6 +141,9 @@ function lookup(name: string, summary: string): void {
     );
 }
 
+lookup('sessions', 'show what runs, and who blocks whom');
+lookup('queries', 'show the statements that cost most over the next seconds');
+lookup('space', 'show what takes the disks');
 lookup('backups', "list a cluster's backups");
 lookup('find-transactions', "search a MySQL cluster's binary logs");
 

@@ -5,10 +5,12 @@ import { parseArguments } from '../../bot/grammar.js';
 import { renderTimeline } from '../../bot/render/audit.js';
 import { renderRun } from '../../bot/render/card.js';
 import { renderCheckup, renderDiff } from '../../bot/render/checkup.js';
-import { renderClusters, renderListing, renderReport, renderRunList } from '../../bot/render/lists.js';
+import { renderClusters, renderListing, renderRunList } from '../../bot/render/lists.js';
+import { NextSteps } from '../../bot/render/next-steps.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderPlanPreview } from '../../bot/render/plan.js';
 import { isSound, renderReadiness } from '../../bot/render/readiness.js';
+import { renderStatus } from '../../bot/render/status.js';
 import { anyFailed } from '../../runbooks/kit/checks.js';
 import type { Cluster } from '../../runbooks/kit/cluster.js';
 import type { Lookup } from '../../runbooks/kit/runbook.js';
@@ -16,13 +18,13 @@ import { namesOf } from '../../runbooks/kit/words.js';
 import { checkUp } from '../../runbooks/reports/checkup/index.js';
 import { abridge } from '../../runbooks/reports/checkup/rule.js';
 import { diff } from '../../runbooks/reports/diff.js';
-import { reportStatus } from '../../runbooks/reports/status/index.js';
 import { pick, pickCluster, resolvePlaces, resolvePreview, UsageError } from '../../runbooks/resolve.js';
 import { withMembership } from '../../workflows/activities/membership.js';
 import { surveyReadiness } from '../../workflows/activities/readiness.js';
 import { RunReader } from '../../workflows/client/run-reader.js';
 import type { RunView } from '../../workflows/contract/run.js';
 import { pinTimes } from '../../workflows/policy/moment.js';
+import { fullStatus } from '../../workflows/watch/status.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { registryFor } from '../config/runbooks.js';
 import { findTemporal, temporalClient } from '../temporal.js';
@@ -71,13 +73,20 @@ export async function look(name: string, args: string[], options: Options): Prom
   const listing = await registry.lookUp(procedure, await clusterToRead(config, procedure.cluster, ''));
   const { items, table, notes } = listing;
   const rows = table?.rows.map((row) => Object.fromEntries(table.columns.map((column, index) => [column, row[index]])));
-  print(options, { items: rows ?? items.map(({ data }) => data), notes }, renderListing(listing));
+  print(
+    options,
+    { items: rows ?? items.map(({ data }) => data), notes },
+    renderListing(listing, new NextSteps(procedure.cluster, config.slashCommand)),
+  );
 }
 
-export async function status(cluster: string, options: Options): Promise<void> {
+export async function status(name: string, options: Options & { check?: boolean }): Promise<void> {
   const config = loadConfig(options.config, ['databases']);
-  const report = await reportStatus(await clusterToRead(config, cluster, 'status <cluster>'));
-  print(options, report, renderReport(report));
+  const cluster = await clusterToRead(config, name, 'status <cluster>');
+  const audit = await openExistingAudit(config).catch(() => undefined);
+  const report = await fullStatus(cluster, config.policies, audit).finally(() => audit?.close());
+  print(options, report, renderStatus(report, new NextSteps(cluster.name, config.slashCommand)));
+  if (options.check && report.problems.length > 0) process.exitCode = 1;
 }
 
 export async function checkup(cluster: string, options: Options): Promise<void> {

@@ -1,20 +1,21 @@
 /** `dbabot rescue`: the one command that changes a cluster without Slack and Temporal. */
+
 import { randomUUID } from 'node:crypto';
 import type { AuditEntry, AuditStore } from '../../adapters/audit/store.js';
 import type { Statement } from '../../adapters/cluster.js';
 import { messageOf, sentenceOf } from '../../adapters/errors.js';
 import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
-import { sections, text, titled } from '../../bot/render/blocks.js';
-import { renderReport } from '../../bot/render/lists.js';
+import { header, sections, text, titled } from '../../bot/render/blocks.js';
+import { describeMembers } from '../../bot/render/members.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { describeCheck } from '../../bot/render/plan.js';
 import type { ActionContext } from '../../runbooks/kit/action.js';
 import { rescue as carryOut, type Diagnosis, diagnose, type RescueOptions } from '../../runbooks/mysql/rescue/index.js';
-import { reportStatus } from '../../runbooks/reports/status/index.js';
+import { reportMembers } from '../../runbooks/reports/status/index.js';
 import type { Report } from '../../runbooks/reports/types.js';
 import { pick, pickCluster } from '../../runbooks/resolve.js';
 import { withMembership } from '../../workflows/activities/membership.js';
-import { lastOpenStep } from '../../workflows/activities/readiness.js';
+import { lastOpenStep } from '../../workflows/client/open-step.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { keepForLater, openAudit, openLocalTrail, recordWaiting } from '../trail.js';
 import { confirm, personAtKeyboard, recordUse } from './operator.js';
@@ -46,7 +47,7 @@ export async function rescue(typed: string, flags: RescueFlags): Promise<void> {
   try {
     const cluster = (audit ? await withMembership(configured, audit) : configured) as MysqlCluster;
     const [report, diagnosis, openRun] = await Promise.all([
-      reportStatus(cluster),
+      reportMembers(cluster),
       diagnose(cluster, options),
       audit && describeOpenRun(audit, cluster.name).catch(() => undefined),
       audit && recordUse(audit, config, { words: ['rescue', cluster.name] }).catch(() => undefined),
@@ -81,7 +82,8 @@ function describe({ title, members }: Report, { problems, primary, why, steps }:
       ? `${primary} is to be the primary: ${why}.`
       : `${primary} is the one writable primary, so there is nothing to rescue.`;
   return toPlainText([
-    ...renderReport({ title, members, problems: [] }),
+    header(title),
+    ...sections(describeMembers(members)),
     ...sections([openRun && text(openRun)]),
     ...titled('dbabot cannot rescue it', problems.map(describeCheck)),
     ...sections([primary && text(verdict)]),

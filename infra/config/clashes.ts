@@ -9,7 +9,18 @@ export const findClashes = (file: ConfigFile): Problem[] => [
   ...findRepeatedAddresses(file),
   ...findManagedTrail(file),
   ...findBackupMistakes(file),
+  ...findWatchWithoutChannel(file),
 ];
+
+const findWatchWithoutChannel = ({ watch, clusters }: ConfigFile): Problem[] =>
+  Object.entries(clusters).flatMap(([name, { watch: own }]) =>
+    own && own.enabled !== false && !own.channel && !watch
+      ? {
+          path: ['clusters', name, 'watch'],
+          message: 'expected a channel, since there is no watch at the top of the file',
+        }
+      : [],
+  );
 
 /** One server under two names could be changed by two runs at once, each holding its own cluster's lock. */
 function findRepeatedAddresses({ clusters }: ConfigFile): Problem[] {

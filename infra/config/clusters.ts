@@ -80,15 +80,23 @@ export function toCluster(
     tls: cluster.tls,
     ...certificates,
     maxLagMs: cluster.maxLag,
+    maxLockWaitMs: cluster.maxLockWait,
     hooks: toHooks(cluster.hooks, source),
     silencedRules: cluster.checkup.silence,
     data: cluster.data ?? login,
     ...storage,
   };
   if (cluster.engine === 'mongodb') {
-    const { engine, authSource, minOplogWindow } = cluster;
+    const { engine, authSource, minOplogWindow, maxOperationTime } = cluster;
     const members = listMembers(cluster).map(({ path: _, ...member }) => member);
-    return { ...common, engine, authSource, minOplogWindowMs: minOplogWindow, members };
+    return {
+      ...common,
+      engine,
+      authSource,
+      minOplogWindowMs: minOplogWindow,
+      maxOperationMs: maxOperationTime,
+      members,
+    };
   }
   return {
     ...common,
@@ -100,6 +108,7 @@ export function toCluster(
     departed: [],
     joined: [],
     imports,
+    variables: cluster.variables,
     members: Object.entries(cluster.members).map(
       ([member, { address, replicationAddress, adminPort, promotable, memory }]) => ({
         name: member,

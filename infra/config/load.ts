@@ -14,6 +14,7 @@ import { ConfigSource, type KeyPath } from './source.js';
 import { toRoutines } from './storage.js';
 import { expandUris, isOnlyLoginUnresolved } from './uri.js';
 import { describeIssue } from './values.js';
+import { toWatch } from './watch.js';
 
 /** The secrets that a process needs. It resolves no others, so they need not exist where it runs. */
 export type Need = 'slack' | 'databases' | 'signing' | 'temporal';
@@ -93,6 +94,8 @@ export function loadConfig(file: string, needs: Need[]): Config {
       slashCommand,
       ...toPolicy(parsed, cluster),
       routines: toRoutines(parsed.backups, cluster.backups),
+      watch: toWatch(parsed.watch, cluster.watch),
+      variables: cluster.engine === 'mysql' ? cluster.variables : undefined,
     })),
     clusters: needs.includes('databases')
       ? entries.map(([name, cluster]) => toCluster({ name, slashCommand }, cluster, storageOf(cluster), source))

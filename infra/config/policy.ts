@@ -7,7 +7,7 @@ import { flag, listOf, matching, section, wholeNumber } from './values.js';
 const MOST_APPROVALS = 5;
 
 const user = matching('a Slack user ID (U…), not a name or a group', /^[UW][A-Z0-9_]+$/);
-const people = listOf(
+export const people = listOf(
   'Slack IDs',
   matching('a Slack user ID (U…) or user-group ID (S…), not a name', /^[UWS][A-Z0-9_]+$/),
 );

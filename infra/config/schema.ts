@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Secret } from '../../adapters/secret.js';
 import type { EngineName } from '../../runbooks/kit/cluster.js';
 import { durationSchema, parsed } from '../../runbooks/kit/parameters.js';
+import { OPEN_VARIABLE, parseOpenVariable } from '../../runbooks/mysql/lib/variables.js';
 import { RULE_NAMES } from '../../runbooks/reports/checkup/index.js';
 import { parseWeeklyTime } from '../../workflows/policy/weekly.js';
 import { auditSection } from './audit.js';
@@ -25,6 +26,7 @@ import {
   wholeNumber,
   withShorthand,
 } from './values.js';
+import { ownWatchSection, watchSection } from './watch.js';
 
 const listeningHost = text('an address to listen on').default('127.0.0.1');
 const port = wholeNumber('a port', 1, 65535);
@@ -59,6 +61,8 @@ const anyCluster = {
   data: account,
   backups: ownBackupsSection.optional(),
   programs: programFolders.optional(),
+  maxLockWait: durationSchema('1s', '1h').prefault('5s'),
+  watch: ownWatchSection.optional(),
 };
 
 const mysqlCluster = section({
@@ -69,8 +73,9 @@ const mysqlCluster = section({
   adminPort: port.optional(),
   imports: importsSection.optional(),
   memory: size.optional(),
-  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'inspect', ...BACKUP_HOOKS),
+  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'stop', 'start', 'inspect', ...BACKUP_HOOKS),
   checkup: checkup('mysql'),
+  variables: listOf('variables', parsed(OPEN_VARIABLE, parseOpenVariable)).default([]),
   endpoint: address(3306).optional(),
   mysqlsh: section({
     command: command.prefault('mysqlsh'),
@@ -98,6 +103,7 @@ const mongoCluster = section({
   checkup: checkup('mongodb'),
   authSource: text('the name of a database').default('admin'),
   maxLag: durationSchema('1s', '1h').prefault('10s'),
+  maxOperationTime: durationSchema('1s', '24h').prefault('1min'),
   minOplogWindow: durationSchema('1s', '30d').prefault('1h'),
 }).superRefine(({ members, shards, authMechanism, user, password, cert }, context) => {
   const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
@@ -178,6 +184,7 @@ export const configSchema = section({
     schedule: parsed('days, a time and a zone, such as "Mon-Fri 08:00 Europe/Berlin"', parseWeeklyTime),
     channel,
   }).optional(),
+  watch: watchSection.optional(),
   backups: backupsSection.optional(),
   imports: importsSection.optional(),
   scratch: scratchSection.optional(),

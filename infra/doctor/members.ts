@@ -14,7 +14,7 @@ import type { Check } from '../../runbooks/kit/plan.js';
 import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/lib/set.js';
 import { explainUnreadable, isSilence } from '../../runbooks/mysql/lib/set/unreadable.js';
 import { topologyOf } from '../../runbooks/mysql/lib/topology/index.js';
-import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole } from '../grants.js';
+import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole, OPTIONAL_MONGO_ACTIONS } from '../grants.js';
 import { checkData } from './data.js';
 
 const CONNECTS = 'Reachable, and the login works';
@@ -127,10 +127,13 @@ function checkMongo(cluster: MongoCluster): Promise<Check[]> {
       const missing = held
         ? wanted.map((privilege) => lacking(held, privilege)).filter(({ actions }) => actions.length > 0)
         : [];
-      if (kind !== 'member' && missing.length === 0) return [explainMongo(reading)];
+      const isOptional = missing.every(({ actions }) =>
+        actions.every((action) => OPTIONAL_MONGO_ACTIONS.includes(action)),
+      );
+      if (kind !== 'member' && isOptional) return [explainMongo(reading)];
       return [
         connects,
-        must(PRIVILEGES, name, missing.length === 0, {
+        (isOptional ? should : must)(PRIVILEGES, name, missing.length === 0, {
           expected: 'those of the role dbabot',
           seen: `no ${missing.flatMap(({ actions }) => actions).join(', ')}`,
           remedy: `On the primary: db.getSiblingDB('admin').grantPrivilegesToRole('dbabot', ${JSON.stringify(missing)})`,

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { packagePath } from '../paths.js';
 import { locate, TEMPORAL } from '../servers/install.js';
+import { incidentsOf } from './incidents.js';
 import { Lab } from './lab.js';
 import { MongoSet } from './mongo-set.js';
 import { bloat, MongoWriter } from './mongo-workload.js';
@@ -56,7 +57,12 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   const configFile = join(lab.folder, 'dbabot.yaml');
   const labels = { env: 'demo' };
   const config = {
-    ...(scripted ? {} : await dataSettings(lab)),
+    ...(scripted
+      ? {}
+      : {
+          ...(await dataSettings(lab)),
+          watch: { channel: CHANNELS.dba.id, every: '5s', mention: [USERS.operator.id] },
+        }),
     runbooks: [packagePath('infra', 'examples')],
     slack: { ...slack.config, channel: CHANNELS.dba.id },
     roles: { ...ROLES, breakGlass: [USERS.operator.id] },
@@ -69,6 +75,9 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
     return playMongo(slack, mongo, mongoWriter);
   }
 
+  slack.incidents = incidentsOf(set);
+  // The lab keeps no history, so that space is freed at once. verify-data needs some.
+  for (const member of mongo.members) await member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 30 });
   console.log(`
 The demo is running. Open ${slack.url}
 
@@ -79,7 +88,8 @@ The demo is running. Open ${slack.url}
   5. Type /dba backup orders, /dba import-table orders table=shop.orders file=orders.csv and
      /dba find-transactions orders min-rows=2, which shows how to undo that import.
   6. Type /dba top-writers orders and /dba purge-orders orders writer=imported. Both are YAML files.
-  7. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
+  7. Under "Cause…", pick an incident. Wait for its alert, and clear it with the buttons.
+  8. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
 
 An application is writing to both primaries all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

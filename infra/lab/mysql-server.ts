@@ -77,7 +77,7 @@ export class MysqlServer {
       'innodb-buffer-pool-size=128M',
       'innodb-use-native-aio=OFF',
       // These lessen the memory that a start has to touch.
-      'performance-schema-digests-size=0',
+      'performance-schema-digests-size=200',
       'performance-schema-error-size=0',
       'performance-schema-events-statements-history-long-size=0',
       'performance-schema-events-transactions-history-long-size=0',

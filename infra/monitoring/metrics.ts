@@ -1,9 +1,10 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import type { Outcome } from '../../runbooks/kit/plan.js';
-import { WRITE_PAUSE } from '../../runbooks/mysql/lib/cut-over/args.js';
+import { WRITE_PAUSE } from '../../runbooks/kit/switchover.js';
 import type { StepLabels } from '../../workflows/activities/services.js';
 import { OPEN_STATES, type RunMemo } from '../../workflows/contract/run.js';
+import type { Look } from '../../workflows/contract/watch.js';
 
 /** Alerts depend on these names and labels, so they are only ever added to. */
 export class Metrics {
@@ -48,6 +49,19 @@ export class Metrics {
     registers: this.registers,
   });
 
+  private readonly trouble = new Gauge({
+    name: 'dbabot_trouble',
+    help: 'What the last look of the watch found, apart from what a run was causing.',
+    labelNames: ['cluster', 'kind', 'member'],
+    registers: this.registers,
+  });
+  private readonly looked = new Gauge({
+    name: 'dbabot_watch_last_look_timestamp_seconds',
+    help: 'When the watch last looked at a cluster.',
+    labelNames: ['cluster'],
+    registers: this.registers,
+  });
+
   constructor(audit: AuditStore) {
     new Counter({
       name: 'dbabot_audit_write_failures_total',
@@ -83,7 +97,12 @@ export class Metrics {
     this.requests.inc({ result });
   }
 
-  render(dependencies: Record<string, boolean>, openRuns?: RunMemo[]): Promise<string> {
+  render(dependencies: Record<string, boolean>, openRuns?: RunMemo[], looks: Look[] = []): Promise<string> {
+    for (const gauge of [this.trouble, this.looked]) gauge.reset();
+    for (const { at, clusters, sightings } of looks) {
+      for (const cluster of clusters) this.looked.set({ cluster }, Date.parse(at) / 1000);
+      for (const { cluster, kind, member = '' } of sightings) this.trouble.inc({ cluster, kind, member });
+    }
     for (const [dependency, up] of Object.entries(dependencies)) this.dependencies.set({ dependency }, Number(up));
     this.open.reset();
     if (openRuns)

@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { type Address, formatAddress } from '../../adapters/address.js';
 import { messageOf } from '../../adapters/errors.js';
 import type { RunMemo } from '../../workflows/contract/run.js';
+import type { Look } from '../../workflows/contract/watch.js';
 import type { Metrics } from './metrics.js';
 
 export interface Watched {
@@ -11,6 +12,7 @@ export interface Watched {
   /** Each says whether something that this process depends on answers. */
   probes: Record<string, () => Promise<boolean>>;
   openRuns?(): Promise<RunMemo[]>;
+  lastLooks?(): Promise<Look[]>;
 }
 
 interface Reply {
@@ -37,8 +39,16 @@ const ROUTES: Record<string, (watched: Watched) => Promise<Reply>> = {
   },
 
   async '/metrics'(watched) {
-    const [dependencies, runs] = await Promise.all([probe(watched), watched.openRuns?.().catch(() => undefined)]);
-    return { status: 200, body: await watched.metrics.render(dependencies, runs), type: watched.metrics.contentType };
+    const [dependencies, runs, looks] = await Promise.all([
+      probe(watched),
+      watched.openRuns?.().catch(() => undefined),
+      watched.lastLooks?.(),
+    ]);
+    return {
+      status: 200,
+      body: await watched.metrics.render(dependencies, runs, looks),
+      type: watched.metrics.contentType,
+    };
   },
 };
 

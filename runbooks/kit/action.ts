@@ -14,6 +14,8 @@ export interface ActionContext {
   resumed: boolean;
   /** The step is not repeatable, so it should finish what it has sent. */
   once?: boolean;
+  /** The run does not hold the cluster's lock, so another may be at work on the same members. */
+  lockless?: boolean;
   /** Set once a person has pressed Retry: `asked` in the attempt that the press began, `resumed` in its successors. */
   retry?: 'asked' | 'resumed';
   /** Whether `signal` aborted because someone cancelled the run. */

@@ -3,7 +3,7 @@ import { anyFailed, must } from './checks.js';
 import type { Cluster, EngineName } from './cluster.js';
 import { type ClusterReaders, type Engine, probeOn } from './engine.js';
 import { type ParameterShape, type Refinement, schemaOf, type ValuesOf } from './parameters.js';
-import type { Attachment, Check, Facts, Gate, Plan, Recheck } from './plan.js';
+import type { Attachment, Check, Facts, Gate, Plan, Recheck, Step } from './plan.js';
 import type { Probe } from './probe.js';
 import { type Listing, type Lookup, type Offer, type Runbook, refusal, type Traits } from './runbook.js';
 import { behindGates, type Steps, stepsIn } from './steps.js';
@@ -50,10 +50,13 @@ interface Heading<Shape extends ParameterShape> {
 
 export interface Definition<Shape extends ParameterShape, Connections extends ClusterReaders, Found>
   extends Heading<Shape>,
-    Traits {
+    Traits,
+    Pick<Runbook, 'paramsOn'> {
   engine: Engine<Connections>;
   /** Once approved, it does not wait for the cluster's lock: the holder is stopped and abandoned. */
   preempts?: boolean;
+  /** Whether it may be approved to cancel a holder of the lock that `yields`. */
+  overtakes?(params: ValuesOf<Shape>): boolean;
   survey(params: ValuesOf<Shape>, readers: Connections): Promise<Survey<Found>>;
   title?(params: ValuesOf<Shape>, cluster: Connections['cluster'], found?: Found): string;
   describe(found: Found, params: ValuesOf<Shape>, cluster: Connections['cluster']): Description;
@@ -82,14 +85,14 @@ const headingOf = <Shape extends ParameterShape>({
 export function defineRunbook<Shape extends ParameterShape, Connections extends ClusterReaders, Found>(
   definition: Definition<Shape, Connections, Found>,
 ): Runbook {
-  const { name, engine, urgent, single, readsOnly, actions = [], probes = [] } = definition;
+  const { name, engine, actions = [], probes = [] } = definition;
+  const { urgent, single, readsOnly, lockless, yields, causes } = definition;
   const surveyAgain = probeOn(engine, name, definition.survey);
   return {
     ...headingOf(definition),
     engine: engine.name,
-    urgent,
-    single,
-    readsOnly,
+    ...{ urgent, single, readsOnly, lockless, yields, causes },
+    paramsOn: definition.paramsOn,
     actions,
     probes: namesOf(probes).includes(surveyAgain.name) ? probes : [surveyAgain, ...probes],
     plan: (params, cluster) =>
@@ -112,8 +115,10 @@ async function makePlan<Shape extends ParameterShape, Connections extends Cluste
 
   const { effects, confirm, firstGate = title, ...words } = definition.describe(found, params, cluster);
   const recheck = survey.recheck ?? surveyAgain.expects({ ...params, ...chosen }, facts);
-  const gate: Gate = { title: firstGate, confirm, ...recheck, onRefusal: 'undo', preempts: definition.preempts };
-  const steps = behindGates(gate, definition.steps(found, params, cluster), cluster);
+  const { preempts, lockless } = definition;
+  const gate: Gate = { title: firstGate, confirm, ...recheck, onRefusal: 'undo', preempts };
+  const marked = (all: Step[]): Step[] => (lockless ? all.map(withoutLock) : all);
+  const steps = marked(behindGates(gate, definition.steps(found, params, cluster), cluster));
   const matters = (member: string, id: string): boolean =>
     steps.some(({ members }) => members.includes(member)) ||
     Object.values(recheck.facts).some((fact) => fact.includes(id));
@@ -123,7 +128,8 @@ async function makePlan<Shape extends ParameterShape, Connections extends Cluste
     ...words,
     checks,
     steps,
-    always: stepsIn(definition.cleanUps?.(found, params, cluster), cluster),
+    overtakes: definition.overtakes?.(params),
+    always: marked(stepsIn(definition.cleanUps?.(found, params, cluster), cluster)),
     retryGate: {
       title: 'Try the failed step again',
       confirm: steps.some(({ once }) => once)
@@ -134,6 +140,12 @@ async function makePlan<Shape extends ParameterShape, Connections extends Cluste
     },
   };
 }
+
+const withoutLock = (step: Step): Step => ({
+  ...step,
+  lockless: true,
+  gate: step.gate && { ...step.gate, lockless: true },
+});
 
 export function defineLookup<Shape extends ParameterShape>(
   definition: Heading<Shape> & {

@@ -10,6 +10,24 @@ export interface Procedure {
   params: Record<string, string>;
 }
 
+/** A command on the same cluster, for a button. */
+export interface NextStep extends Omit<Procedure, 'cluster'> {
+  label: string;
+}
+
+export type TroubleKind =
+  | 'unreachable'
+  | 'no-primary'
+  | 'second-writer'
+  | 'replication'
+  | 'errant-gtids'
+  | 'lag'
+  | 'blocked'
+  | 'stuck-operation'
+  | 'connections'
+  | 'backup-overdue'
+  | 'setup';
+
 export interface Check {
   title: string;
   status: 'pass' | 'warn' | 'fail';
@@ -37,6 +55,10 @@ export interface Gate extends Recheck {
   onRefusal: 'undo' | 'partial';
   /** Once approved, the run does not wait for the cluster lock: its holder is stopped and abandoned. */
   preempts?: boolean;
+  /** Once approved, it cancels this run if that still holds the cluster lock. */
+  overtakes?: string;
+  /** The run neither waits for the cluster lock nor takes it. */
+  lockless?: boolean;
 }
 
 export interface Call {
@@ -46,6 +68,8 @@ export interface Call {
   members: string[];
   /** It is not safe to repeat, so only a person's Retry runs it again, and Cancel waits for its end. */
   once?: boolean;
+  /** Its run goes on beside others, so it must not take their members' locks. */
+  lockless?: boolean;
 }
 
 export interface Step extends Call {
@@ -98,6 +122,8 @@ export interface Plan {
   /** The checks for Retry and Resume. Without it, they are those of the first gate. */
   retryGate?: Gate;
   attachments?: Attachment[];
+  /** It may be approved to cancel routine work that holds the cluster lock. */
+  overtakes?: boolean;
 }
 
 export interface Figure {

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Action } from './action.js';
 import type { Cluster, EngineName } from './cluster.js';
-import type { Check, Plan, Table } from './plan.js';
+import type { Check, NextStep, Plan, Table, TroubleKind } from './plan.js';
 import type { Probe } from './probe.js';
 
 /** What runbooks and lookups have in common. */
@@ -33,13 +33,35 @@ export interface Traits {
   single?: boolean;
   /** It changes nothing on the cluster, so no freeze or maintenance window holds it up. */
   readsOnly?: boolean;
+  /** It changes neither data, settings nor roles, so it does not wait for the cluster's lock. */
+  lockless?: boolean;
+  /** It is routine work that can simply be done again, so a run that `overtakes` may cancel it. */
+  yields?: boolean;
+  /** The trouble that its steps bring on their members, and that the watch is quiet about meanwhile. */
+  causes?: TroubleKind[];
 }
+
+/** For a runbook that takes members out of service, or changes their roles. */
+export const OUTAGES: TroubleKind[] = ['unreachable', 'no-primary', 'replication', 'errant-gtids', 'lag', 'setup'];
 
 export interface Runbook extends Offer, Traits {
   plan(params: Record<string, unknown>, cluster: Cluster): Promise<Plan>;
   actions: Action[];
   probes: Probe[];
+  /** In a fleet that has clusters of this engine, those of another are passed over. */
+  fleetEngine?: EngineName;
+  /** For parameters that depend on the cluster's config. */
+  paramsOn?(cluster: Tailoring): z.ZodObject;
 }
+
+/** What the bot and the worker both know of a cluster. */
+interface Tailoring {
+  name: string;
+  variables?: string[];
+}
+
+export const paramsFor = (offer: Runbook | Lookup, cluster: Tailoring): z.ZodObject =>
+  ('paramsOn' in offer && offer.paramsOn?.(cluster)) || offer.params;
 
 /** A question about one cluster that is answered with a list. It changes nothing, and needs no approval. */
 export interface Lookup extends Offer {
@@ -53,11 +75,24 @@ export function refusal(title: string, checks: Check[]): Plan {
   return { title, effects: [], risk: '', reversal: '', checks, steps: [], always: [] };
 }
 
+export interface Item {
+  /** What people copy into their next command. */
+  key: string;
+  text: string;
+  /** The same for programs. */
+  data: object;
+  /** Shown above the first of the items that share it. */
+  heading?: string;
+  /** How far it is indented, in a tree. */
+  depth?: number;
+  statement?: string;
+  next?: NextStep;
+}
+
 /** What a lookup found. */
 export interface Listing {
   title: string;
-  /** `key` is what people copy into their next command. `data` is the same for programs. */
-  items: { key: string; text: string; data: object }[];
+  items: Item[];
   /** Rows in place of items. */
   table?: Table;
   notes: string[];

@@ -5,7 +5,7 @@ import { Readers } from '../../adapters/mysql/connection.js';
 import { readAllVariables } from '../../adapters/mysql/settings.js';
 import type { Cluster } from '../kit/cluster.js';
 import { compare, type Side } from './checkup/drift.js';
-import { reportStatus } from './status/index.js';
+import { reportMembers } from './status/index.js';
 import type { Diff, Place } from './types.js';
 
 const readSettings = (cluster: Cluster, member: string): Promise<Side['settings']> =>
@@ -15,7 +15,7 @@ const readSettings = (cluster: Cluster, member: string): Promise<Side['settings'
 
 async function membersAt(cluster: Cluster, { member }: Place, alone: boolean): Promise<string[]> {
   if (member !== undefined) return [member];
-  const { members } = await reportStatus(cluster);
+  const { members } = await reportMembers(cluster);
   if (alone) return members.filter(({ role }) => role !== 'arbiter').map(({ name }) => name);
   const primary = members.find(({ role }) => role === 'primary');
   if (!primary)

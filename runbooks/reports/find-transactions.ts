@@ -1,15 +1,26 @@
 import { z } from 'zod';
-import { type Change, describeChanges, listLogs, readLog, type Transaction } from '../../adapters/mysql/binlog.js';
+import { sentenceOf } from '../../adapters/errors.js';
+import {
+  type Change,
+  describeChanges,
+  describeTransaction,
+  listLogs,
+  readLog,
+  readTransactions,
+  type Transaction,
+} from '../../adapters/mysql/binlog.js';
 import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
+import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { foldsCase } from '../../adapters/mysql/settings.js';
 import { KINDS } from '../../adapters/mysql/statement.js';
 import { count, formatDuration, formatTime } from '../../adapters/units.js';
 import { ofEngine } from '../kit/cluster.js';
 import { defineLookup } from '../kit/define.js';
 import { param, type ValuesOf } from '../kit/parameters.js';
-import type { Listing } from '../kit/runbook.js';
-import { readSet } from '../mysql/lib/set/read.js';
+import type { Item, Listing } from '../kit/runbook.js';
+import { linesIn, namesOf } from '../kit/words.js';
+import { readMembers, readSet } from '../mysql/lib/set/read.js';
 
 const DEFAULT_LIMIT = 20;
 const DEFAULT_REACH_MS = 86_400_000;
@@ -17,6 +28,13 @@ const DEFAULT_REACH_MS = 86_400_000;
 const LONGEST_SEARCH_MS = 75_000;
 
 const params = {
+  gtid: param
+    .custom(
+      { kind: 'name', description: 'Only these, as a GTID set, of any age and on whichever member has them.' },
+      'a GTID set such as uuid:41-43',
+      parseGtids,
+    )
+    .optional(),
   db: param.string('Only changes to this database.').optional(),
   table: param.string('Only changes to this table, with or without its database.').optional(),
   kind: param
@@ -39,6 +57,15 @@ const params = {
   limit: param.integer(`How many to list. Default: ${DEFAULT_LIMIT}.`, { min: 1, max: 100 }).optional(),
 };
 
+function parseGtids(text: string): GtidSet | undefined {
+  try {
+    const set = GtidSet.parse(text);
+    return set.isEmpty ? undefined : set;
+  } catch {
+    return undefined;
+  }
+}
+
 type Search = ValuesOf<typeof params>;
 
 export const findTransactions = defineLookup({
@@ -49,7 +76,10 @@ export const findTransactions = defineLookup({
   params,
   refine: ({ since = 0, until = Number.POSITIVE_INFINITY }, refuse) =>
     since < until ? undefined : refuse('since', 'a time before until='),
-  look: (search, cluster) => look(search, ofEngine('mysql', cluster)),
+  look: (search, cluster) =>
+    search.gtid
+      ? lookUpGtids(search.gtid, search, ofEngine('mysql', cluster))
+      : look(search, ofEngine('mysql', cluster)),
 });
 
 const isNamed = (wanted: string | undefined, ...names: (string | undefined)[]): boolean =>
@@ -139,5 +169,51 @@ async function look(search: Search, cluster: MysqlCluster): Promise<Listing> {
       };
     }),
     notes: notes.filter((note) => typeof note === 'string'),
+  };
+}
+
+/** An errant transaction is on one replica alone, so each member is asked for what the earlier ones did not have. */
+async function lookUpGtids(wanted: GtidSet, search: Search, cluster: MysqlCluster): Promise<Listing> {
+  const { member: only, limit = DEFAULT_LIMIT, since = 0, until = Number.POSITIVE_INFINITY } = search;
+  const isFiltered = (search.db ?? search.table ?? search.kind ?? search['min-rows']) !== undefined;
+  const [items, signal] = [[] as Item[], AbortSignal.timeout(LONGEST_SEARCH_MS)];
+  let left = wanted;
+  const { members, unreadable } = await Readers.use(cluster, async (readers) => {
+    const all = await readMembers(readers, {
+      without: only ? namesOf(cluster.members).filter((name) => name !== only) : [],
+    });
+    for (const { name: member, executed, purged } of all.members.toSorted(
+      (a, b) => Number(b.writable) - Number(a.writable),
+    )) {
+      const lacking = left.minus(executed.minus(purged));
+      const among = { wanted: left.minus(lacking), executed, foldsCase: await foldsCase(await readers.of(member)) };
+      left = lacking;
+      if (items.length > limit) continue;
+      for await (const each of readTransactions({ cluster, member }, among, signal)) {
+        const { gtid, at, changes } = each;
+        if (at < since || at >= until || (isFiltered && !changes.some((change) => matches(search, change)))) continue;
+        const text = `${formatTime(at, { milliseconds: true })} · on ${member} · ${describeTransaction(each)}`;
+        const data = {
+          gtid,
+          at: new Date(at).toISOString(),
+          member,
+          changes: changes.slice(0, 50),
+          summary: describeTransaction(each),
+        };
+        if (items.push({ key: gtid, text, data }) > limit) break;
+      }
+    }
+    return all;
+  });
+  const unknown = members.reduce((rest, { executed }) => rest.minus(executed), left);
+  return {
+    title: `Transactions in ${cluster.name}`,
+    items: items.slice(0, limit),
+    notes: linesIn([
+      items.length > limit && 'There are more. Narrow gtid=, or raise limit=.',
+      !unknown.contains(left) && `The logs of ${left.minus(unknown)} are purged.`,
+      !unknown.isEmpty && `${only ? `${only} does not have` : 'No member that answers has'} ${unknown}.`,
+      unreadable.map(({ name, error }) => `${name} was not searched. ${sentenceOf(error)}`),
+    ]),
   };
 }

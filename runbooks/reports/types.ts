@@ -3,13 +3,25 @@
  * so fields may be added but never renamed, removed or given another meaning.
  */
 
-import type { Check, Procedure } from '../kit/plan.js';
+import type { Check, NextStep, Procedure, TroubleKind } from '../kit/plan.js';
 
 /** A read-only description of a cluster. */
 export interface Report {
   title: string;
   members: { name: string; role: string; healthy: boolean; summary: string; details: Record<string, unknown> }[];
-  problems: Check[];
+  /** The worst first. */
+  problems: Trouble[];
+  /** The run that is changing the cluster now. */
+  busyWith?: string;
+}
+
+/** A check that does not hold: `seen` is the cause. */
+export interface Trouble extends Check {
+  kind: TroubleKind;
+  headline: string;
+  next: NextStep[];
+  /** A row's key, which is shown only to whoever has asked for the status. */
+  rowKey?: string;
 }
 
 /** One line of a report on many clusters. */

@@ -4,6 +4,7 @@ import { Lab } from '../../infra/lab/lab.js';
 import { startBucket } from '../support/s3.js';
 import { benchActions } from './actions.js';
 import { benchAudit } from './audit.js';
+import { benchBusyServer } from './busy-server.js';
 import { benchCheckup } from './checkup.js';
 import { benchCompact } from './compact.js';
 import { benchDataMemory, benchImport } from './data.js';
@@ -15,6 +16,7 @@ import { benchRebuild } from './rebuild.js';
 import { benchRecovery } from './recovery.js';
 import { benchSwitchover } from './switchover.js';
 import { benchSwitchoverFaults } from './switchover-faults.js';
+import { benchVerifyData } from './verify-data.js';
 import { benchWarm } from './warm.js';
 import { benchWorkerDeath } from './worker-death.js';
 
@@ -33,6 +35,8 @@ const BENCHMARKS = {
   actions: benchActions,
   audit: benchAudit,
   checkup: benchCheckup,
+  'busy-server': benchBusyServer,
+  'verify-data': benchVerifyData,
   rebuild: benchRebuild,
   warm: benchWarm,
   compact: benchCompact,

@@ -179,3 +179,53 @@ test('a step that is retried can be cancelled', async () => {
   await run.press('cancel');
   await run.reaches('cancelled');
 });
+
+describe('an urgent run', () => {
+  async function behind(runbook) {
+    const working = toy.hold('prepare');
+    const holder = await world.approved(`${runbook} orders`);
+    return { holder, ...(await working) };
+  }
+
+  test('names the holder before it is approved, and cancels routine work, whose undo comes first', async () => {
+    const { holder } = await behind('chore');
+    toy.plan = { steps: [step('hurry')], overtakes: true };
+    const run = await world.planned('toy orders');
+    expect(run.text).toMatch(
+      new RegExp(
+        `run ${holder.id} holds its lock: chore orders, which Demo Operator asked for .* Approving cancels that chore`,
+      ),
+    );
+    expect(toy.calls).toEqual(['prepare']);
+    await (await run.approve()).reaches('succeeded');
+    expect((await holder.reaches('cancelled')).text).toContain(
+      `Demo Approver cancelled it, by approving the toy of run ${run.id}`,
+    );
+    expect(toy.calls).toEqual(['prepare', 'undo prepare', 'hurry']);
+  });
+
+  test.each([
+    ['toy', true],
+    ['chore', false],
+  ])('waits behind a %s if overtakes is %s', async (runbook, overtakes) => {
+    const { holder, release } = await behind(runbook);
+    toy.plan = { steps: [step('hurry')], overtakes };
+    const run = await world.planned('toy orders to=db2');
+    expect(run.text).toContain('Approving puts this run behind it');
+    await (await run.approve()).reaches('queued');
+    release();
+    await holder.reaches('succeeded');
+    await run.reaches('succeeded');
+  });
+
+  test('that takes no lock goes on beside the holder, which stays the holder', async () => {
+    const { holder, release } = await behind('toy');
+    toy.plan = { steps: [step('beside', { lockless: true, ...gate('undo', { lockless: true }) })] };
+    const run = await world.planned('toy orders to=db2');
+    expect(run.text).not.toContain('holds its lock');
+    await (await run.approve()).reaches('succeeded');
+    expect(await world.ask('status orders')).toContain(`Run ${holder.id} holds the lock`);
+    release();
+    await holder.reaches('succeeded');
+  });
+});

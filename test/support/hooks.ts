@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expect } from 'vitest';
 
 /** Hooks that note each call, and then do whatever the test has put in for them. */
 export class ScriptedHooks {
@@ -26,4 +27,15 @@ export class ScriptedHooks {
     rmSync(join(this.folder, 'calls'), { force: true });
     for (const name of this.names) this.script(name, 'true');
   }
+}
+
+/** Plays the hosts' service manager for this member's turn, so that its server stays the lab's to clean up. */
+export async function stopAndStart(hooks, server, meanwhile) {
+  await expect.poll(() => hooks.calls).toContain(`stop ${server.name}`);
+  server.process.signal('SIGTERM');
+  await server.process.exited;
+  await server.stop();
+  await meanwhile?.();
+  await expect.poll(() => hooks.calls).toContain(`start ${server.name}`);
+  await server.launch();
 }

@@ -128,7 +128,14 @@ export async function enableSemiSync(set, { acknowledgements = 1 } = {}) {
 
 /** What `resetSet` sets while the servers run would otherwise look like something that a restart forgets. */
 export async function persistSemiSyncDefaults(set) {
-  const names = ['source_enabled', 'replica_enabled', 'source_timeout', 'source_wait_for_replica_count'];
+  const names = [
+    'source_enabled',
+    'replica_enabled',
+    'source_timeout',
+    'source_wait_for_replica_count',
+    'source_wait_point',
+    'source_wait_no_replica',
+  ];
   for (const member of set.members)
     await member.sql(`SET PERSIST ${names.map((name) => `rpl_semi_sync_${name} = DEFAULT`)}`);
 }

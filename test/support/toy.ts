@@ -78,7 +78,7 @@ export const toy = {
   },
 };
 
-builtInRunbooks.push({
+const runbook = {
   name: 'toy',
   summary: 'Do what the test says.',
   example: 'to=db2',
@@ -95,4 +95,7 @@ builtInRunbooks.push({
   },
   actions: [act],
   probes: [{ name: 'toy.look', run: look }],
-});
+};
+
+// The second is routine work, which keeps the toy's steps.
+builtInRunbooks.push(runbook, { ...runbook, name: 'chore', yields: true, causes: ['unreachable'] });

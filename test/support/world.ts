@@ -79,7 +79,7 @@ export class World extends Site {
   }
 
   get cards() {
-    return this.slack.workspace.messages.filter(({ metadata }) => metadata);
+    return this.slack.workspace.messages.filter(({ metadata }) => metadata?.event_type === 'dbabot_run');
   }
 
   request(command, { user = USERS.operator, channel } = {}) {

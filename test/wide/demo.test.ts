@@ -45,6 +45,40 @@ test('in a real browser one person asks and another approves, and Ctrl-C cleans 
   expect(await demo.leftovers()).toEqual([]);
 }, 180_000);
 
+test('each incident of the demo is cleared by buttons alone, from its alert to green', {
+  timeout: 400_000,
+}, async () => {
+  const demo = startDemo();
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close());
+  await expect.poll(() => demo.output, { timeout: 120_000 }).toContain('Open http');
+  const page = await browser.newPage();
+  await page.goto(/http:\S+/.exec(demo.output)[0]);
+  await page.waitForSelector('#incident:not([hidden])');
+  const shown = () => page.$eval('main', (main) => main.textContent);
+
+  for (const [incident, headline, done] of [
+    ['a lock pile-up', '20 sessions blocked on db1', 'Killed: 1 session'],
+    ['a broken replica', 'Replication has stopped on db2', 'Skipped on db2'],
+    ['an errant transaction', 'db3 has errant transactions', 'Covered on db1'],
+  ]) {
+    await page.select('#user', USERS.operator.id);
+    await page.select('#incident', incident);
+    await expect.poll(shown).toContain(`orders: ${headline}`);
+    await page.locator('[data-state=open] [data-action=fix]').click();
+    await page.waitForSelector('[data-state=awaiting-approval]');
+    await page.select('#user', USERS.approver.id);
+    await page.locator('[data-action=approve]').click();
+    await page.locator('dialog[open] #confirm').click();
+    await expect.poll(shown).toContain(done);
+    await expect.poll(shown).toMatch(new RegExp(`Cleared after [^.]+. It was orders: ${headline}`));
+  }
+  await page.type('#command', '/dba status orders');
+  await page.keyboard.press('Enter');
+  await expect.poll(shown).toContain('All is well');
+  expect(await page.$$('[data-state=open]')).toEqual([]);
+});
+
 test('the lab cleans up even when its owner is killed outright', async () => {
   const demo = startDemo();
   await expect.poll(async () => (await demo.leftovers()).join()).toContain('--defaults-file');

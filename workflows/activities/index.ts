@@ -7,14 +7,16 @@ import type { Cluster } from '../../runbooks/kit/cluster.js';
 import { checkUp } from '../../runbooks/reports/checkup/index.js';
 import { abridge } from '../../runbooks/reports/checkup/rule.js';
 import { diff } from '../../runbooks/reports/diff.js';
-import { reportStatus } from '../../runbooks/reports/status/index.js';
-import type { ClusterSummary } from '../../runbooks/reports/types.js';
+import { reportMembers } from '../../runbooks/reports/status/index.js';
+import type { ClusterSummary, Report } from '../../runbooks/reports/types.js';
 import type { WorkerActivities } from '../contract/activities.js';
 import type { Answer, Inquiry } from '../contract/inquiry.js';
 import type { Signed } from '../contract/signing.js';
 import { lockWorkflowId } from '../contract/temporal.js';
 import { entryOf } from '../contract/trail.js';
+import { fullStatus } from '../watch/status.js';
 import { checkResume, passGate } from './gates.js';
+import { overtakeHolder } from './holder.js';
 import { preparePlan } from './planning.js';
 import { cleanUpPreempted, preemptHolder } from './preempt.js';
 import type { OnCluster } from './readiness.js';
@@ -30,6 +32,7 @@ import {
   heartbeating,
   type WorkerServices,
 } from './services.js';
+import { lookForTrouble } from './watch.js';
 
 const FINDINGS_PER_RULE = 5;
 
@@ -40,6 +43,8 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     passGate: (input) => heartbeating(() => passGate(services, input)),
     checkResume: (input) => heartbeating(() => checkResume(services, input)),
     preemptHolder: (input) => heartbeating(() => preemptHolder(services, input)),
+    overtakeHolder: (input) => heartbeating(() => overtakeHolder(services, input)),
+    lookForTrouble: (clusters, earlier) => heartbeating(() => lookForTrouble(services, clusters, earlier)),
     cleanUpPreempted: (request) => heartbeating(() => cleanUpPreempted(services, request)),
     runStep: async (input) => runStep(services, input),
     startRoutine: (routine) => heartbeating(() => startRoutine(services, routine)),
@@ -75,7 +80,7 @@ export function createActivities(services: WorkerServices): WorkerActivities {
     describeMembers: (request) =>
       heartbeating(async () => {
         const { cluster } = currentAuthority(services).checkRequest(request);
-        return (await reportStatus(await clusterToRead(services, cluster))).members;
+        return (await reportMembers(await clusterToRead(services, cluster))).members;
       }),
 
     answer: (inquiry) => counting((onCluster) => answer(services, inquiry, onCluster)),
@@ -94,7 +99,7 @@ async function answer(services: WorkerServices, signed: Signed<Inquiry>, onClust
     case 'plan':
       return withoutTables(await config.registry().plan(inquiry, await read(inquiry.cluster)));
     case 'status':
-      return reportStatus(await read(inquiry.cluster));
+      return fullStatus(await read(inquiry.cluster), config.policies, audit);
     case 'checkup':
       return abridge(await checkUp(await read(inquiry.cluster)), FINDINGS_PER_RULE);
     case 'diff':
@@ -106,8 +111,12 @@ async function answer(services: WorkerServices, signed: Signed<Inquiry>, onClust
         .catch(giveUp);
     default: {
       const clusters = inquiry.clusters?.map((name) => clusterNamed(services, name)) ?? config.clusters;
-      const survey = inquiry.kind === 'health' ? surveyHealth : surveyReadiness;
-      return fitForTemporal(await survey(clusters, audit, onCluster));
+      const look = (cluster: Cluster): Promise<Report> => fullStatus(cluster, config.policies);
+      return fitForTemporal(
+        await (inquiry.kind === 'health'
+          ? surveyHealth(clusters, audit, onCluster, look)
+          : surveyReadiness(clusters, audit, onCluster)),
+      );
     }
   }
 }

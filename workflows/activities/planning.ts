@@ -11,6 +11,7 @@ import { entryOf, type RunRecords } from '../contract/trail.js';
 import { type Planned, planFleet } from '../fleet/plan.js';
 import { timeToDecide } from '../policy/rules.js';
 import { requestFor } from './fleet.js';
+import { mentionHolder } from './holder.js';
 import type { OnCluster } from './readiness.js';
 import { mapClusters } from './readiness.js';
 import {
@@ -46,7 +47,10 @@ export async function preparePlan(
 async function planFor(services: WorkerServices, request: RunRequest, onCluster?: OnCluster): Promise<Plan> {
   if (request.fleet)
     return planFleet(request, request.fleet, await planEach(services, request, request.fleet, onCluster));
-  if (!request.partOf) return services.config.registry().plan(request, await clusterToRead(services, request.cluster));
+  if (!request.partOf) {
+    const plan = await services.config.registry().plan(request, await clusterToRead(services, request.cluster));
+    return mentionHolder(services, request, plan);
+  }
 
   const records = await services.audit.find({ run: request.id, kinds: ['planned'] });
   const plans = records.map(({ data }) => (data as RunRecords['planned']).plan);

@@ -1,14 +1,15 @@
 /** Reports on many clusters at once: their health, or whether each could switch over and who last moved its primary. */
 
 import pMap from 'p-map';
-import type { AuditRecord } from '../../adapters/audit/record.js';
 import type { AuditStore } from '../../adapters/audit/store.js';
 import { messageOf } from '../../adapters/errors.js';
 import type { Cluster } from '../../runbooks/kit/cluster.js';
 import type { Check } from '../../runbooks/kit/plan.js';
 import { findObstacles } from '../../runbooks/reports/readiness.js';
-import { reportStatus } from '../../runbooks/reports/status/index.js';
+import { reportMembers } from '../../runbooks/reports/status/index.js';
+import { withoutRowKey } from '../../runbooks/reports/status/trouble.js';
 import type { ClusterSummary, Report } from '../../runbooks/reports/types.js';
+import { lastOpenStep } from '../client/open-step.js';
 import type { RunRecords } from '../contract/trail.js';
 import { checkFreeze, readFreezes } from '../policy/freezes.js';
 import { withMembership } from './membership.js';
@@ -71,10 +72,11 @@ export const surveyHealth = (
   clusters: Cluster[],
   audit: AuditStore,
   onCluster?: OnCluster,
+  look: (cluster: Cluster) => Promise<Report> = reportMembers,
 ): Promise<ClusterSummary[]> =>
   eachOf(clusters, audit, onCluster, async (cluster) => {
-    const report = await reportStatus(cluster);
-    const failed = report.problems.filter(({ status }) => status === 'fail');
+    const report = await look(cluster);
+    const failed = report.problems.filter(({ status }) => status === 'fail').map(withoutRowKey);
     return summary(cluster.name, primariesIn(report), failed);
   });
 
@@ -87,7 +89,7 @@ export async function surveyReadiness(
   const freezes = audit && (await readFreezes(audit));
   return eachOf(clusters, audit, onCluster, async (cluster) => {
     const lookedAt = new Date().toISOString();
-    const [report, obstacles] = await Promise.all([reportStatus(cluster), findObstacles(cluster)]);
+    const [report, obstacles] = await Promise.all([reportMembers(cluster), findObstacles(cluster)]);
     const frozen = checkFreeze(freezes?.get(cluster.name), Date.now(), cluster.slashCommand);
     const found = summary(cluster.name, primariesIn(report), [...frozen, ...obstacles]);
     if (!audit) return found;
@@ -125,10 +127,4 @@ async function recentMoves(audit: AuditStore, cluster: string): Promise<ClusterS
       const { from = [], primaries } = data as RunRecords['primary'];
       return { from, to: primaries, noticedAt: at };
     });
-}
-
-/** The step that was last begun on the cluster, if its run has no ending yet. */
-export async function lastOpenStep(audit: AuditStore, cluster: string): Promise<AuditRecord | undefined> {
-  const [step] = await audit.find({ clusters: [cluster], kinds: ['intent'], limit: 1 });
-  return step && (await audit.find({ run: step.run, kinds: ['finished'] })).length === 0 ? step : undefined;
 }

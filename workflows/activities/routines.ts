@@ -1,4 +1,4 @@
-/** The runs that the config asks for by the clock. The worker starts them, so they need neither the bot nor Slack. */
+/** The runs and looks that the config asks for by the clock. The worker starts them, so they need neither the bot nor Slack. */
 
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,9 +6,10 @@ import { ApplicationFailure } from '@temporalio/activity';
 import type { Procedure } from '../../runbooks/kit/plan.js';
 import { ID_ALPHABET } from '../client/requests.js';
 import { RunControl } from '../client/run-control.js';
-import { putSchedule, removeSchedule } from '../client/schedules.js';
+import { atIntervals, putSchedule, removeSchedule, weekly } from '../client/schedules.js';
 import type { Signed } from '../contract/signing.js';
 import type { WeeklyTime } from '../policy/weekly.js';
+import { groupsOf, WATCH_PREFIX } from '../watch/schedules.js';
 import { currentExecution, type WorkerServices } from './services.js';
 
 const PREFIX = 'dbabot-routine/';
@@ -53,12 +54,18 @@ async function putRoutines({ temporal, signer, config }: WorkerServices): Promis
     for (const [index, { runbook, time }] of routines.entries()) {
       const id = `${PREFIX}${cluster}/${runbook}/${index + 1}`;
       const args = [signer.sign<Procedure>('routine', { runbook, cluster, params: {} })];
-      await putSchedule(temporal, id, time, { workflowType: 'routine', workflowId: id, args }, spreadOf(time));
+      await putSchedule(temporal, id, weekly(time, spreadOf(time)), { workflowType: 'routine', workflowId: id, args });
       wanted.add(id);
     }
   }
+  for (const { id, everyMs, clusters } of groupsOf(config.policies)) {
+    const args = [signer.sign('watch', clusters)];
+    await putSchedule(temporal, id, atIntervals(everyMs), { workflowType: 'watch', workflowId: id, args });
+    wanted.add(id);
+  }
   for await (const { scheduleId } of temporal.schedule.list())
-    if (scheduleId.startsWith(PREFIX) && !wanted.has(scheduleId)) await removeSchedule(temporal, scheduleId);
+    if ([PREFIX, WATCH_PREFIX].some((prefix) => scheduleId.startsWith(prefix)) && !wanted.has(scheduleId))
+      await removeSchedule(temporal, scheduleId);
 }
 
 export async function startRoutine(
@@ -81,7 +88,7 @@ export async function startRoutine(
     reason: routines.map(({ time }) => time.text).join('; '),
     requester: { id: 'schedule', name: 'The schedule' },
     requestedAt: new Date().toISOString(),
-    channel: routines[0]?.channel ?? policy?.channels[0] ?? '',
+    channel: routines[0]?.channel ?? policy?.channels[0] ?? policy?.watch?.channel ?? '',
     routine: true,
   });
   return request.id;

@@ -70,7 +70,8 @@ class StepAttempt {
     const step = input.ticket.content;
     const call = input.phase === 'undo' ? step.undo : step;
     if (typeof call === 'string') throw ApplicationFailure.nonRetryable('This step has no undo.');
-    this.call = { title: call.title, action: call.action, args: call.args, members: call.members, once: call.once };
+    const { title, action, args, members, once } = call;
+    this.call = { title, action, args, members, once, lockless: step.lockless };
     this.resumed = input.round > 0 || activity.info.attempt > 1;
     this.lengthy = input.phase === 'do' ? step.lengthy : undefined;
   }
@@ -195,6 +196,7 @@ class StepAttempt {
       members: this.call.members,
       resumed: this.resumed,
       once: this.call.once,
+      lockless: this.call.lockless,
       retry: round === 0 || patient ? undefined : this.activity.info.attempt === 1 ? 'asked' : 'resumed',
       patient,
       startBy: Math.min(due, approvedUntil),

@@ -7,6 +7,7 @@ import type { Answer, Inquiry } from './inquiry.js';
 import type { RunRequest } from './request.js';
 import type { Signed } from './signing.js';
 import type { TrailEntry } from './trail.js';
+import type { Look, News, Sighting } from './watch.js';
 
 export interface PreparedPlan {
   plan: Plan;
@@ -89,12 +90,15 @@ export interface WorkerActivities {
   lockHolder(cluster: string): Promise<string | undefined>;
   /** Ends the run that holds the lock, if the gate allows that and would be passed now. */
   preemptHolder(input: GateInput): Promise<GateResult>;
+  /** Cancels the run that the gate names. */
+  overtakeHolder(input: GateInput): Promise<void>;
   /** Runs the clean-ups of the runs that this one has stopped, where that is safe. Says what came of them. */
   cleanUpPreempted(request: Signed<RunRequest>): Promise<string>;
   awaitLockRelease(cluster: string): Promise<void>;
   describeMembers(request: Signed<RunRequest>): Promise<Report['members']>;
   answer(inquiry: Signed<Inquiry>): Promise<Answer>;
   signedReadiness(inquiry: Signed<Inquiry>): Promise<Signed<ClusterSummary[]>>;
+  lookForTrouble(clusters: Signed<string[]>, earlier: Sighting[]): Promise<{ look: Look; news?: Signed<News[]> }>;
   /** Returns the ID of the run. */
   startRoutine(routine: Signed<Procedure>): Promise<string>;
 }

@@ -4,6 +4,7 @@ import type { ClusterSummary } from '../../runbooks/reports/types.js';
 import type { RunRequest } from './request.js';
 import type { RunState } from './run.js';
 import type { Signed } from './signing.js';
+import type { News } from './watch.js';
 
 export interface CardTarget {
   request: RunRequest;
@@ -38,4 +39,5 @@ export interface SlackActivities {
   postCard(target: CardTarget): Promise<Placement>;
   drawCard(target: CardTarget, card: PostedCard): Promise<Drawn>;
   postReadiness(report: Signed<ClusterSummary[]>): Promise<void>;
+  postAlerts(news: Signed<News[]>): Promise<void>;
 }

@@ -23,6 +23,8 @@ export interface Decision {
   expiresAt: string;
   /** The fleet's run on which the person decided. */
   via?: string;
+  /** For a Cancel that follows from approving another run: that run, in words. */
+  inFavourOf?: string;
 }
 
 export type DecisionResult = { accepted: true } | { accepted: false; reason: string };

@@ -8,7 +8,16 @@ export interface Signed<Payload> {
 }
 
 export type Purpose =
-  'request' | 'scheduled-request' | 'inquiry' | 'decision' | 'seal' | 'clearance' | 'report' | 'routine';
+  | 'request'
+  | 'scheduled-request'
+  | 'inquiry'
+  | 'decision'
+  | 'seal'
+  | 'clearance'
+  | 'report'
+  | 'routine'
+  | 'watch'
+  | 'alerts';
 
 /** A worker that predates scheduling would start the run at once. This way it finds the signature wrong, and refuses. */
 export const purposeOf = ({ start }: RunRequest): Purpose => (start ? 'scheduled-request' : 'request');

@@ -16,8 +16,16 @@ const urgently = { heartbeatTimeout: '3s', priority: { priorityKey: 1 } } as con
 
 const reading = { heartbeatTimeout: HEARTBEAT_TIMEOUT, retry: { ...promptly, maximumAttempts: 5 } } as const;
 
-export const { passGate, checkResume, preemptHolder, cleanUpPreempted, describeMembers, startRoutine } =
-  proxyActivities<WorkerActivities>({ ...reading, startToCloseTimeout: '10m' });
+export const {
+  passGate,
+  checkResume,
+  preemptHolder,
+  overtakeHolder,
+  cleanUpPreempted,
+  describeMembers,
+  startRoutine,
+  lookForTrouble,
+} = proxyActivities<WorkerActivities>({ ...reading, startToCloseTimeout: '10m' });
 
 /** These may have thousands of clusters to look at. */
 export const { preparePlan, answer, signedReadiness } = proxyActivities<WorkerActivities>({

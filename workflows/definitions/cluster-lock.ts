@@ -26,6 +26,8 @@ interface Claim {
   onWait(holder?: string): void;
   /** Ends the holder. The lock notes that its own holder can do this, so that one such run never stops another. */
   preempt?(): Promise<void>;
+  /** Asks the holder to end. */
+  overtake?(): Promise<unknown>;
 }
 
 export class ClusterLock {
@@ -45,7 +47,7 @@ export class ClusterLock {
   }
 
   /** Returns without the lock at the deadline, or once `giveUp` is true. */
-  async acquire({ deadline, giveUp, onWait, preempt }: Claim): Promise<boolean> {
+  async acquire({ deadline, giveUp, onWait, preempt, overtake }: Claim): Promise<boolean> {
     this.preempts ||= preempt !== undefined;
     while (!this.held || this.isLost) {
       if (giveUp() || Date.now() >= deadline) return false;
@@ -53,6 +55,7 @@ export class ClusterLock {
       onWait(await lockHolder(this.request.cluster));
       // Awaiting nothing would still reorder this run's commands, and older histories would not replay.
       if (preempt) await preempt();
+      if (overtake) await overtake();
       let released = false;
       const watch = new CancellationScope();
       watch

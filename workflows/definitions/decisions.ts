@@ -25,6 +25,7 @@ const PAST_TENSE: Record<Verdict, string> = {
 /** Takes people's decisions on a run. A gate closes on its first refusal, or on its last needed approval. */
 export class Decisions {
   cancelledBy?: Person;
+  cancelledFor?: string;
   planHash = '';
   quorum = 1;
   private readonly approvals = new Map<string, Signed<Decision>[]>();
@@ -57,12 +58,12 @@ export class Decisions {
       this.objection(signed.payload) ?? (await vetDecision(this.request, signed)) ?? this.objection(signed.payload);
     if (reason) return { accepted: false, reason };
 
-    const { gate, verdict, by, at, via } = signed.payload;
+    const { gate, verdict, by, at, via, inFavourOf } = signed.payload;
     if (isApproval(verdict)) this.approvals.set(gate, [...this.approvalsOn(gate), signed]);
     const closes = !isApproval(verdict) || this.approvalsOn(gate).length >= this.quorum;
     if (closes) this.byGate.set(gate, signed);
     const number = this.status.view.decisions.push({ gate, verdict, by, at });
-    if (verdict === 'cancel') this.cancelledBy = by;
+    if (verdict === 'cancel') [this.cancelledBy, this.cancelledFor] = [by, inFavourOf];
     if (verdict === 'pause') this.status.view.pausedBy = by;
     if (verdict === 'retry' && closes) this.forgetCancel();
     await this.journal.write({

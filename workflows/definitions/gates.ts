@@ -1,10 +1,10 @@
 import { condition } from '@temporalio/workflow';
 import type { Check, Gate, Step } from '../../runbooks/kit/plan.js';
-import type { Clearance, GateResult, PreparedPlan } from '../contract/activities.js';
+import type { Clearance, GateInput, GateResult, PreparedPlan } from '../contract/activities.js';
 import { type Part, retryGateId } from '../contract/plan-parts.js';
 import type { RunView } from '../contract/run.js';
 import type { Signed } from '../contract/signing.js';
-import { checkResume, passGate, preemptHolder } from './activities.js';
+import { checkResume, overtakeHolder, passGate, preemptHolder } from './activities.js';
 import { cancelled, causeOf, type Ending, type RunParts, ticketFor } from './run-parts.js';
 
 type Reason = Partial<Pick<RunView, 'message' | 'problems'>>;
@@ -70,12 +70,16 @@ export class Gates {
       if (early.status === 'cleared') this.hasPreempted = true;
       else failed = early;
     };
-    const locked = await lock.acquire({
-      deadline,
-      giveUp: () => Boolean(decisions.cancelledBy ?? failed),
-      onWait: (lockHolder) => status.enter('queued', { lockHolder }),
-      preempt: gate.content.preempts ? preempt : undefined,
-    });
+    const overtake = (): Promise<unknown> => overtakeHolder(this.inputFor(gate, gate.ref)).catch(() => undefined);
+    const locked =
+      gate.content.lockless ||
+      (await lock.acquire({
+        deadline,
+        giveUp: () => Boolean(decisions.cancelledBy ?? failed),
+        onWait: (lockHolder) => status.enter('queued', { lockHolder }),
+        preempt: gate.content.preempts ? preempt : undefined,
+        overtake: gate.content.overtakes ? overtake : undefined,
+      }));
     if (!locked && !failed) return decisions.cancelledBy ? cancelled(this.run) : expired;
     if (status.view.state === 'queued') status.enter('running');
 
@@ -88,17 +92,16 @@ export class Gates {
 
   /** Has the worker verify the approvals given under `id`, and look at the cluster again. */
   async recheck(gate: Part<Gate>, id: string, check = passGate): Promise<GateResult> {
-    const { request, decisions } = this.run;
     try {
-      return await check({
-        request,
-        ticket: ticketFor(this.prepared, gate),
-        gate: id,
-        approvals: decisions.approvalsOn(id),
-      });
+      return await check(this.inputFor(gate, id));
     } catch (error) {
       return unanswered(error);
     }
+  }
+
+  private inputFor(gate: Part<Gate>, id: string): GateInput {
+    const { request, decisions } = this.run;
+    return { request, ticket: ticketFor(this.prepared, gate), gate: id, approvals: decisions.approvalsOn(id) };
   }
 
   /** Keeps the lock until the run may go on, or is cancelled. */

@@ -29,7 +29,7 @@ export const causeOf = (error: unknown): string => (error instanceof Error && ro
 
 export const cancelled = ({ decisions }: RunParts): Ending => ({
   state: 'cancelled',
-  message: `${decisions.cancelledBy?.name} cancelled it.`,
+  message: `${decisions.cancelledBy?.name} cancelled it${decisions.cancelledFor ? `, by approving ${decisions.cancelledFor}` : ''}.`,
 });
 
 export const ticketFor = <Content>({ planHash, seals }: PreparedPlan, part: Part<Content>): Ticket<Content> => ({

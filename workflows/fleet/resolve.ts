@@ -80,7 +80,8 @@ export function resolveFleet(
 
   const among = (name: string, names: string[]): string =>
     pick('cluster in this fleet named', name, names, FLEET_USAGE);
-  const suitable = selected.filter((cluster) => suits(runbook, cluster)).map(({ name }) => name);
+  const engine = selected.find((cluster) => cluster.engine === runbook.fleetEngine)?.engine ?? runbook.engine;
+  const suitable = selected.filter((cluster) => suits({ engine }, cluster)).map(({ name }) => name);
   const leftOut = (options.except ?? []).map((name) => among(name, suitable));
   const names = suitable.filter((name) => !leftOut.includes(name));
   if (names[0] === undefined)

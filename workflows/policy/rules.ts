@@ -18,6 +18,13 @@ export interface Routine {
   channel?: string;
 }
 
+export interface Watch {
+  channel: string;
+  everyMs: number;
+  /** Slack user and user-group IDs. */
+  mention: string[];
+}
+
 export interface Policy {
   /** Slack user IDs and, except for `breakGlass`, user-group IDs. */
   roles: Record<Role, string[]>;
@@ -32,6 +39,7 @@ export interface Policy {
 
 export interface ClusterPolicy extends ClusterInfo, Policy {
   routines: Routine[];
+  watch?: Watch;
   slashCommand: string;
   /** By runbook, the whole policy where the config has made an exception. */
   perRunbook?: Record<string, Policy>;
@@ -41,6 +49,11 @@ export const policyFor = (cluster: ClusterPolicy, runbook = ''): ClusterPolicy =
   cluster.perRunbook && Object.hasOwn(cluster.perRunbook, runbook)
     ? { ...cluster, ...cluster.perRunbook[runbook] }
     : cluster;
+
+/** Who hears of what must not go unnoticed: the first of these lists that names anyone. */
+export function onCallFor({ watch, roles }: ClusterPolicy): string[] {
+  return [watch?.mention ?? [], roles.approver, roles.operator].find((ids) => ids.length > 0) ?? [];
+}
 
 export interface Quorum {
   approvals: number;

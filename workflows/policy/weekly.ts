@@ -102,3 +102,12 @@ export function nextOpening(ofEachCluster: Window[][], time: number): number | u
     .sort((a, b) => a - b)
     .find((opens) => opens > time && distinct.every((windows) => isOpen(windows, opens)));
 }
+
+/** When it last came round, no later than `time`. */
+export function lastBefore({ days, minutes, zone }: WeeklyTime, time: number): number {
+  const today = DateTime.fromMillis(time, { zone })
+    .set({ hour: Math.floor(minutes / 60), minute: minutes % 60 })
+    .startOf('minute');
+  const week = Array.from({ length: 8 }, (_, back) => today.minus({ days: back }));
+  return (week.find((day) => days.includes(day.weekday) && day.toMillis() <= time) as DateTime).toMillis();
+}

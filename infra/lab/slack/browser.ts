@@ -4,6 +4,7 @@ import type { PageChoices, PageContent } from './page.js';
 const element = <Kind extends HTMLElement>(selector: string): Kind => document.querySelector(selector) as Kind;
 const user = element<HTMLSelectElement>('#user');
 const channel = element<HTMLSelectElement>('#channel');
+const incident = element<HTMLSelectElement>('#incident');
 const input = element<HTMLInputElement>('#command');
 const dialog = element<HTMLDialogElement>('dialog');
 const form = element<HTMLDialogElement>('#form');
@@ -113,6 +114,12 @@ window.onhashchange = () => {
 const choices: PageChoices = await (await fetch('/page/choices')).json();
 user.append(...choices.users.map(({ id, name }) => new Option(name, id)));
 channel.append(...choices.channels.map(({ id, name }) => new Option(name, id)));
+incident.append(...choices.incidents.map((name) => new Option(name)));
+incident.hidden = choices.incidents.length === 0;
+incident.onchange = async () => {
+  await send('/page/cause', { label: incident.value });
+  incident.value = '';
+};
 user.onchange = watch;
 channel.onchange = watch;
 watch();

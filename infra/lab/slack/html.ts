@@ -47,8 +47,10 @@ function blockToHtml(block: KnownBlock): string {
   switch (block.type) {
     case 'header':
       return `<h2>${literal(block.text.text)}</h2>`;
-    case 'section':
-      return `<p>${block.text ? textToHtml(block.text) : ''}</p>`;
+    case 'section': {
+      const words = `<p>${block.text ? textToHtml(block.text) : ''}</p>`;
+      return block.accessory ? `<div class="beside">${words}${buttonToHtml(block.accessory as Button)}</div>` : words;
+    }
     case 'context':
       return `<p class="context">${(block.elements as TextObject[]).map(textToHtml).join(' ')}</p>`;
     case 'actions':

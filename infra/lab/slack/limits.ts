@@ -24,7 +24,7 @@ const blockId = { block_id: characters(255).optional() };
 const display = [
   z.strictObject({ type: z.literal('header'), text: plain(150), ...blockId }),
   z.strictObject({ type: z.literal('divider'), ...blockId }),
-  z.strictObject({ type: z.literal('section'), text: anyText(3000), ...blockId }),
+  z.strictObject({ type: z.literal('section'), text: anyText(3000), accessory: button.optional(), ...blockId }),
   z.strictObject({ type: z.literal('context'), elements: z.array(anyText(3000)).min(1).max(10), ...blockId }),
   z.strictObject({
     type: z.literal('actions'),

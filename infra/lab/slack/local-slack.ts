@@ -42,9 +42,10 @@ const withMentions = (text: string): string =>
   });
 
 export const buttonsOf = (blocks: KnownBlock[]): Button[] =>
-  blocks.flatMap((block) =>
-    block.type === 'actions' ? block.elements.filter((element) => element.type === 'button') : [],
-  );
+  blocks.flatMap((block): Button[] => {
+    if (block.type === 'actions') return block.elements.filter((element) => element.type === 'button');
+    return block.type === 'section' && block.accessory?.type === 'button' ? [block.accessory] : [];
+  });
 
 /** A stand-in for Slack that speaks its wire protocol and enforces its limits. It grants the manifest's scopes only. */
 export class LocalSlack {
@@ -60,6 +61,8 @@ export class LocalSlack {
   /** Set to deliver by signed HTTP instead of Socket Mode. */
   requestUrl?: string;
   slashCommand = '/dba';
+  /** What the page offers to cause. */
+  incidents: Record<string, () => Promise<void>> = {};
   /** The file's bytes are taken once this resolves. */
   beforeUpload: () => Promise<unknown> = async () => undefined;
   fault: (method: string, args: Arguments) => Fault | undefined = () => undefined;

@@ -8,6 +8,7 @@ import { CHANNELS, directChannelOf, type Message, USERS, type User, userById, ty
 export interface PageChoices {
   users: { id: string; name: string }[];
   channels: { id: string; name: string }[];
+  incidents: string[];
 }
 
 export interface PageContent {
@@ -30,6 +31,7 @@ const HOME = 'home';
 interface Shown {
   workspace: Workspace;
   views: Views;
+  incidents: Record<string, () => Promise<void>>;
   command(user: User, typed: string, channel?: string): Promise<unknown>;
   press(user: User, message: Message, actionId: string): Promise<unknown>;
 }
@@ -37,7 +39,7 @@ interface Shown {
 /** The web page on which one types commands, fills in forms and presses buttons, as any of the workspace's users. */
 export function pageRoutes(slack: Shown): Router {
   const { workspace, views } = slack;
-  const choices: PageChoices = {
+  const choices: Omit<PageChoices, 'incidents'> = {
     users: Object.values(USERS).map(({ id, realName }) => ({ id, name: realName })),
     channels: [...Object.values(CHANNELS), { id: HOME, name: 'App Home' }],
   };
@@ -46,7 +48,11 @@ export function pageRoutes(slack: Shown): Router {
     .get('/page.js', (_, response) =>
       response.sendFile('browser.js', { root: packagePath('dist', 'infra', 'lab', 'slack') }),
     )
-    .get('/page/choices', (_, response) => response.json(choices))
+    .get('/page/choices', (_, response) => response.json({ ...choices, incidents: Object.keys(slack.incidents) }))
+    .post(
+      '/page/cause',
+      asUser(async (_, { label = '' }) => new Map(Object.entries(slack.incidents)).get(label)?.()),
+    )
     .get('/page/messages', ({ query }, response) => {
       const user = userById(String(query.user)) ?? USERS.guest;
       const send = (): void =>

@@ -50,6 +50,8 @@ export const defineBackup = <Connections extends ClusterReaders>(
     engine,
     summary: 'Take a backup from a replica, read it back, and remove those that have expired.',
     readsOnly: true,
+    yields: true,
+    causes: ['replication', 'lag'],
     example: 'member=db3',
     params: {
       member: param.member('The member to take it from. Default: the replica that is least behind.').optional(),

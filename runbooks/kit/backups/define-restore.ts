@@ -45,6 +45,7 @@ const heading = {
   name: 'restore',
   summary: 'Load a backup into the cluster, under a new name.',
   single: true,
+  causes: ['lag' as const],
   example: 'db=shop',
   params,
   title: ({ db, table }: Params, { name }: Cluster): string =>

@@ -32,6 +32,7 @@ export const defineVerify = <Connections extends ClusterReaders>(
     engine,
     summary: 'Prove that a backup can be restored: load it into a scratch server, and compare.',
     readsOnly: true,
+    yields: true,
     params: { backup: param.string('The backup, as the command backups names it. Default: the newest.').optional() },
 
     async survey({ backup }, readers) {

@@ -17,6 +17,7 @@ import { isPrimary, type Turn } from './turns.js';
 export const compact = defineRunbook({
   name: 'compact',
   engine: mongodb,
+  causes: ['lag', 'no-primary'],
   summary:
     'Give free space back to the disk: the secondaries one at a time, then the primary once it has stepped down.',
   example: 'db=shop min-reclaim=1G',

@@ -24,6 +24,8 @@ export interface ReplicaSet {
   roster: Roster;
 }
 
+export const isPrimary = ({ view }: DataMember): boolean => view.self.state === 'PRIMARY';
+
 export const setLabels = (cluster: MongoCluster): string[] => [
   ...new Set(cluster.members.map(({ shard }) => shard ?? cluster.name)),
 ];
@@ -42,7 +44,7 @@ export async function readSet(readers: MongoConnections, label: string, without:
     }),
   );
   const members = readings.filter((reading) => reading.kind === 'member');
-  const view = (members.find((member) => member.view.self.state === 'PRIMARY') ?? members[0])?.view;
+  const view = (members.find(isPrimary) ?? members[0])?.view;
   return { label, readings, members, view, roster: { label, names: matchSeats(readings, view?.seats ?? []), without } };
 }
 

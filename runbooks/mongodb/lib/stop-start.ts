@@ -7,6 +7,7 @@ import { formatDuration } from '../../../adapters/units.js';
 import { must } from '../../kit/checks.js';
 import { invokeHook } from '../../kit/hooks.js';
 import type { Check } from '../../kit/plan.js';
+import { hookVersion } from '../../kit/upgrade.js';
 import { pollUntil } from '../../kit/wait.js';
 import type { MongoContext } from './engine.js';
 import { mongoAction } from './engine.js';
@@ -17,6 +18,8 @@ export interface OutageArgs {
   member: string;
   roster: Roster;
   witnesses: string[];
+  /** The version that it has, and the one that the hooks are to install. */
+  versions?: { was: string; wanted?: string };
 }
 
 /** How long a member may take to stop once its hook has ended. */
@@ -57,15 +60,16 @@ export async function isStopped(args: OutageArgs, context: MongoContext): Promis
 export const stopMember = mongoAction('stop-member', async (args: OutageArgs, context) => {
   const { member } = args;
   await requireDispensable(args, context);
-  await invokeHook({ hook: 'stop', member }, context);
+  await invokeHook({ hook: 'stop', member, ...hookVersion(args.versions?.wanted) }, context);
   context.progress({ text: `${member} is still running`, waiting: true });
   if (!(await pollUntil(() => isStopped(args, context), STOP_LIMIT_MS, context.signal)))
     throw new Error(`The stop hook succeeded, but ${member} is still running.`);
   return { summary: `${member} has stopped.` };
 });
 
-export const startMember = mongoAction('start-member', async ({ member }: OutageArgs, context) => {
-  if (!(await answers(member, context))) await invokeHook({ hook: 'start', member }, context);
+export const startMember = mongoAction('start-member', async ({ member, versions }: OutageArgs, context) => {
+  if (!(await answers(member, context)))
+    await invokeHook({ hook: 'start', member, ...hookVersion(versions?.wanted) }, context);
   context.progress({ text: `${member} does not answer yet. It may still be opening its files`, waiting: true });
   if (!(await pollUntil(() => answers(member, context), START_LIMIT_MS, context.signal)))
     throw new Error(`The start hook succeeded, but after ${formatDuration(START_LIMIT_MS)} ${member} does not answer.`);

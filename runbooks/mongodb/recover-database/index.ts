@@ -35,6 +35,7 @@ interface Recovery {
 export const mongodbRecoverDatabase = defineRunbook({
   name: 'recover-database',
   engine: mongodb,
+  causes: ['lag'],
   summary: 'Rebuild one database as it was at a time, from a backup and the oplog, and load it under a new name.',
   single: true,
   params,

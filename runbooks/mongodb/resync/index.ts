@@ -2,6 +2,7 @@ import { formatSize } from '../../../adapters/units.js';
 import { defineRunbook } from '../../kit/define.js';
 import { hook, hookTitle } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { harmless, RESTORES_SERVICE } from '../../kit/steps.js';
 import { mongodb } from '../lib/engine.js';
 import { startMember, stopMember } from '../lib/stop-start.js';
@@ -11,6 +12,7 @@ import { releasedProbe, survey } from './survey.js';
 export const resync = defineRunbook({
   name: 'resync',
   engine: mongodb,
+  causes: OUTAGES,
   summary: 'Stop a secondary, erase its data, and let it copy everything afresh.',
   example: 'member=db3',
   params: {

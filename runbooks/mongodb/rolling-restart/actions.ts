@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readSetView } from '../../../adapters/mongodb/replica-set.js';
+import { readServer, readSetView } from '../../../adapters/mongodb/replica-set.js';
 import { formatDuration } from '../../../adapters/units.js';
+import { requireVersion } from '../../kit/upgrade.js';
 import { mongoAction } from '../lib/engine.js';
 import { awaitHealth, nameOfSeat } from '../lib/health.js';
 import { checkDispensable, type OutageArgs, viewOfOthers } from '../lib/stop-start.js';
@@ -35,6 +36,10 @@ export const awaitRejoined = mongoAction('await-rejoined', async (args: OutageAr
   // The next gate goes by the primary's view, which is up to a heartbeat behind the member's own.
   const witness = args.witnesses.find((name) => primary && name === nameOfSeat(primary, args.roster));
   if (witness) await awaitHealth({ ...args, member: witness }, context);
-  const text = `healthy ${formatDuration(Date.now() - began)} after its start`;
+  const server = await readServer(context.connections.of(args.member));
+  const version = server.kind === 'member' ? server.version : '';
+  requireVersion(args.member, version, args.versions ?? {});
+  const upgraded = args.versions && version !== args.versions.was ? `, as version ${version}` : '';
+  const text = `healthy ${formatDuration(Date.now() - began)} after its start${upgraded}`;
   return { summary: `${args.member} is ${text}.`, figures: [{ label: args.member, text }] };
 });

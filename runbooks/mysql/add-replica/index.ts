@@ -1,5 +1,6 @@
 import { defineRunbook } from '../../kit/define.js';
 import { param } from '../../kit/parameters.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { copyParams, settingsOf, warmLimitOf } from '../lib/clone/params.js';
 import { cloneCleanUp, pluginStep, takeOutStep, wipeSteps } from '../lib/clone/steps.js';
 import { listPagesStep } from '../lib/clone/warm.js';
@@ -11,6 +12,7 @@ import { type Newcomer, survey } from './survey.js';
 export const addReplica = defineRunbook({
   name: 'add-replica',
   engine: mysql,
+  causes: OUTAGES,
   summary: 'Bring a server into the set, by clone or from the binary logs.',
   example: 'member=db3',
   params: { member: param.member('The server to add.', { destructive: true }), ...copyParams },

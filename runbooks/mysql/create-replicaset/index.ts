@@ -1,6 +1,7 @@
 import { defineRunbook } from '../../kit/define.js';
 import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { harmless } from '../../kit/steps.js';
 import { list } from '../../kit/words.js';
 import { verifyRoles } from '../lib/actions/verify.js';
@@ -16,6 +17,7 @@ import { type NewSet, survey } from './survey.js';
 export const createReplicaset = defineRunbook({
   name: 'create-replicaset',
   engine: mysql,
+  causes: OUTAGES,
   summary: 'Make a replica set of separate servers: configure them, name the primary, and clone it onto the others.',
   example: 'to=db1',
   params: {

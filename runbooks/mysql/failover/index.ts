@@ -2,6 +2,7 @@ import { defineRunbook } from '../../kit/define.js';
 import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import type { Step } from '../../kit/plan.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { harmless, RESTORES_SERVICE } from '../../kit/steps.js';
 import { list, namesOf } from '../../kit/words.js';
 import { gather } from '../lib/actions/failover.js';
@@ -15,6 +16,7 @@ import { type Failover, survey } from './survey.js';
 export const failover = defineRunbook({
   name: 'failover',
   engine: mysql,
+  causes: OUTAGES,
   urgent: true,
   preempts: true,
   summary: 'Promote a replica in place of a dead primary. Writes that reached no replica are lost.',

@@ -14,6 +14,7 @@ export const fence = defineRunbook({
   name: 'fence',
   engine: mysql,
   urgent: true,
+  overtakes: () => true,
   summary: 'Make a member read-only, also after a restart, whatever else is wrong with it.',
   example: 'member=db1',
   params: { member: param.member('The member to make read-only.', { destructive: true }) },

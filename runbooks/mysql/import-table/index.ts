@@ -14,6 +14,7 @@ import { type Found, surveyTable, tableProbe } from './survey.js';
 export const importTable = defineRunbook({
   name: 'import-table',
   engine: mysql,
+  causes: ['lag'],
   summary: 'Load a CSV or TSV file into a table, in parallel chunks, at a pace that replicas can follow.',
   single: true,
   example: 'table=shop.prices file=prices.csv.gz',

@@ -30,12 +30,13 @@ export async function withMysql<Result>(
   { rescuing = false } = {},
 ): Promise<Result> {
   const cluster = ofEngine('mysql', context.cluster);
-  const locks = new MemberLocks(cluster, context.confirmCurrent, context.log, rescuing);
+  const ownRun = context.lockless ? context.run : undefined;
+  const locks = new MemberLocks(cluster, context.confirmCurrent, context.log, { rescuing, ownRun });
   const lanes: MemberLocks[] = [];
   const locking: Pick<MysqlContext, 'lock' | 'lockEndingClone' | 'lockData'> = {
     async lockData(member, lane = 0) {
       requireNamed(context, [member]);
-      lanes[lane] ??= new MemberLocks(cluster, context.confirmCurrent, context.log, false, lane);
+      lanes[lane] ??= new MemberLocks(cluster, context.confirmCurrent, context.log, { lane, ownRun });
       const [connection] = await lanes[lane].take(member);
       return connection;
     },

@@ -101,9 +101,36 @@ export const STATIC: Record<string, Variable> = {
   table_open_cache_instances: whole(1, 64),
 };
 
+/** Roles, replication, identity, the integrity of data, code that the server runs, and what has a runbook of its own. */
+const CLOSED =
+  /^((super_)?read_only|offline_mode|transaction_read_only|server_(id|uuid)|.*gtid.*|log_bin.*|sql_log_bin|binlog_format|rpl_semi_sync_.*|sql_(replica|slave)_skip_counter|(replica|slave)_exec_mode|relay_log_purge|group_replication_.*|clone_.*|innodb_buffer_pool_size|init_(connect|replica|slave)|.*_file|.*_pwd)$/;
+
+export const OPEN_VARIABLE =
+  'a variable that is not about roles, replication, identity, files or the size of the buffer pool';
+
+const spelt = (typed: string): string => typed.trim().toLowerCase().replaceAll('-', '_');
+
+/** For a cluster's own additions to the list. */
+export const parseOpenVariable = (typed: string): string | undefined =>
+  /^[a-z][\w.]{0,63}$/.test(spelt(typed)) && !CLOSED.test(spelt(typed)) ? spelt(typed) : undefined;
+
+/** Only the server knows what such a one takes. */
+export const UNTYPED: Variable = {
+  takes: 'a number, a size or up to 200 letters, digits and signs',
+  parse: (text) => (/^[\w.,=:+/ -]{1,200}$/.test(text) ? text : undefined),
+};
+
+/** The value as the server will show it, going by how it shows the present one. */
+export function spellLike(now: string, value: string): string {
+  if (/^(ON|OFF)$/.test(now)) return flag.parse(value) ?? value.toUpperCase();
+  if (/^\d+\.\d{6}$/.test(now) && /^[\d.]+$/.test(value)) return Number(value).toFixed(6);
+  if (/^\d+$/.test(now)) return String(parseSize(value) ?? value);
+  return now === now.toUpperCase() ? value.toUpperCase() : value;
+}
+
 /** As in an option file, dashes and letter case do not matter. */
 export function lookUp(allowed: Record<string, Variable>, typed: string): string | undefined {
-  const name = typed.trim().toLowerCase().replaceAll('-', '_');
+  const name = spelt(typed);
   return Object.hasOwn(allowed, name) ? name : undefined;
 }
 

@@ -5,6 +5,7 @@ import { defineRunbook } from '../../kit/define.js';
 import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import type { Call } from '../../kit/plan.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { RESTORES_SERVICE } from '../../kit/steps.js';
 import { configureSemiSync } from '../lib/actions/semi-sync.js';
 import { diagnose } from '../lib/clone/judge.js';
@@ -18,6 +19,7 @@ import { survey } from './survey.js';
 export const rebuildReplica = defineRunbook({
   name: 'rebuild-replica',
   engine: mysql,
+  causes: OUTAGES,
   summary: 'Wipe a broken replica, clone a healthy member onto it, and let it catch up.',
   example: 'member=db3',
   params: {

@@ -16,6 +16,7 @@ import { recoveryProbe, survey } from './survey.js';
 export const recoverDatabase = defineRunbook({
   name: 'recover-database',
   engine: mysql,
+  causes: ['lag'],
   summary: 'Rebuild one database from a backup and the logs since, without a mistake, and load it under a new name.',
   single: true,
   example: 'db=shop skip=3e11fa47-71ca-11e1-9e33-c80aa9429562:23',

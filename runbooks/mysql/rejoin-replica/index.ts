@@ -1,5 +1,6 @@
 import { defineRunbook } from '../../kit/define.js';
 import { param } from '../../kit/parameters.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { harmless } from '../../kit/steps.js';
 import { takeOut } from '../lib/clone/actions.js';
 import { mysql } from '../lib/engine.js';
@@ -9,6 +10,7 @@ import { survey } from './survey.js';
 export const rejoinReplica = defineRunbook({
   name: 'rejoin-replica',
   engine: mysql,
+  causes: OUTAGES,
   summary: 'Make a stopped, misdirected or returned member a read-only replica again, keeping its data.',
   example: 'member=db1',
   params: { member: param.member('The member to point at the primary.', { destructive: true }) },

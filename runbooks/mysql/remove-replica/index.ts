@@ -1,6 +1,7 @@
 import { defineRunbook } from '../../kit/define.js';
 import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
+import { OUTAGES } from '../../kit/runbook.js';
 import { mysql } from '../lib/engine.js';
 import { detach } from './action.js';
 import { survey } from './survey.js';
@@ -8,6 +9,7 @@ import { survey } from './survey.js';
 export const removeReplica = defineRunbook({
   name: 'remove-replica',
   engine: mysql,
+  causes: OUTAGES,
   summary: 'Take a replica out of the set, and leave it read-only with its data.',
   example: 'member=db3',
   params: { member: param.member('The member to take out. It may be dead.', { destructive: true }) },

@@ -10,6 +10,7 @@ export const reopen = defineRunbook({
   name: 'reopen',
   engine: mysql,
   urgent: true,
+  overtakes: () => true,
   summary: 'Make the primary writable again after it has restarted read-only, or was fenced.',
   example: 'reason="db1 has restarted"',
   params: { without: param.members('Replicas that do not answer, separated by commas.') },

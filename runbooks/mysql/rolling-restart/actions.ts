@@ -3,11 +3,13 @@ import { messageOf } from '../../../adapters/errors.js';
 import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
 import { readChannels, startReceiver, stopReceiver } from '../../../adapters/mysql/replication.js';
 import { isAcknowledging, readSemiSync } from '../../../adapters/mysql/semi-sync.js';
-import { readBoot } from '../../../adapters/mysql/settings.js';
+import { readBoot, readVariables } from '../../../adapters/mysql/settings.js';
 import { readPool, readTransfer, startTransfer } from '../../../adapters/mysql/warm-up.js';
 import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
+import { requireVersion } from '../../kit/upgrade.js';
 import { pollUntil } from '../../kit/wait.js';
+import { list } from '../../kit/words.js';
 import { chase } from '../lib/actions/catch-up.js';
 import { awaitTransfer, dumpPool } from '../lib/actions/pool-transfer.js';
 import { restartUnlessDone } from '../lib/actions/restart.js';
@@ -25,6 +27,8 @@ export interface RestartArgs {
   lookedAt: number;
   /** The longest to wait for its pool to be reloaded. */
   warmMs?: number;
+  /** The version that it has, and the one that the hooks are to install. */
+  versions?: { was: string; wanted?: string };
 }
 
 const POLL_MS = 500;
@@ -44,19 +48,22 @@ async function awaitSpare({ member, primary, without }: RestartArgs, context: My
   }
 }
 
+export async function prepareToStop(args: RestartArgs, context: MysqlContext): Promise<void> {
+  await awaitSpare(args, context);
+  const [member] = await context.lock(args.member);
+  if ((await readWriteMode(member)).writable) throw new Error(`${args.member} is writable, so it was not restarted.`);
+  // Otherwise it would come back as a second writable member.
+  await ensureFenced(member);
+  const { state, text } = await dumpPool(member, context);
+  if (state === 'failed') throw new Error(`${args.member} could not dump its buffer pool: ${text}`);
+}
+
 export const restartReplica = mysqlAction('restart-replica', async (args: RestartArgs, context) => {
-  const prepare = async (): Promise<void> => {
-    await awaitSpare(args, context);
-    const [member] = await context.lock(args.member);
-    if ((await readWriteMode(member)).writable) throw new Error(`${args.member} is writable, so it was not restarted.`);
-    // Otherwise it would come back as a second writable member.
-    await ensureFenced(member);
-    const { state, text } = await dumpPool(member, context);
-    if (state === 'failed') throw new Error(`${args.member} could not dump its buffer pool: ${text}`);
-  };
   // A repeat takes any restart since the plan for its own.
   const bootedSince = context.resumed ? args.lookedAt : Number.POSITIVE_INFINITY;
-  await restartUnlessDone(args.member, { wanted: args.settings, bootedSince }, context, prepare);
+  await restartUnlessDone(args.member, { wanted: args.settings, bootedSince }, context, () =>
+    prepareToStop(args, context),
+  );
   return { summary: `${args.member} has restarted.` };
 });
 
@@ -72,6 +79,10 @@ export const awaitReplica = mysqlAction('await-restarted', async (args: RestartA
   const { member: name, primary, warmMs } = args;
   const [member] = await context.lock(name);
   await ensureFenced(member);
+  const { version = '', ...settings } = await readVariables(member, ['version', ...Object.keys(args.settings)]);
+  requireVersion(name, version, args.versions ?? {});
+  const wrong = Object.keys(args.settings).filter((variable) => settings[variable] !== args.settings[variable]);
+  if (wrong.length > 0) throw new Error(`${name} has restarted, but without its new ${list(wrong)}.`);
   await ensureAcknowledging(member);
   if ((await readTransfer(member, 'load')).state === 'not-started') await startTransfer(member, 'load');
   await awaitTransfer(member, 'load', context, { limitMs: warmMs });
@@ -92,8 +103,9 @@ export const awaitReplica = mysqlAction('await-restarted', async (args: RestartA
     throw Object.assign(error as Error, { message: `${messageOf(error)} It stays drained.` });
   }
   const { now, bootedAt } = await readBoot(member);
+  const upgraded = args.versions && version !== args.versions.was ? `as version ${version}, ` : '';
   const pool = await describeReload(member);
-  const text = `healthy ${formatDuration((now - bootedAt) * 1000)} after its start, with ${pool}`;
+  const text = `healthy ${formatDuration((now - bootedAt) * 1000)} after its start, ${upgraded}with ${pool}`;
   return { summary: `${name} is ${text}.`, figures: [{ label: name, text }] };
 });
 

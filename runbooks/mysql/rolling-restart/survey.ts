@@ -1,3 +1,4 @@
+import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import {
   readBoot,
@@ -10,17 +11,27 @@ import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatSize } from '../../../adapters/units.js';
 import { anyFailed, must, probed, should } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
+import { surveyHooks } from '../../kit/hooks.js';
 import type { Check, Recheck } from '../../kit/plan.js';
-import { list } from '../../kit/words.js';
+import type { Turns } from '../../kit/upgrade.js';
+import { isDue } from '../../kit/upgrade.js';
+import { list, namesOf } from '../../kit/words.js';
 import type { Values } from '../lib/actions/variables.js';
-import { type Switchover, type SwitchoverArgs, surveySwitchover, switchoverProbe } from '../lib/switchover/survey.js';
+import { checkSet } from '../lib/set/checks.js';
+import { ROLE_PRIVILEGES, readSet } from '../lib/set/read.js';
+import type { ReplicaSet } from '../lib/set/set.js';
+import { roleFacts } from '../lib/set/targets.js';
+import { checkLeftOut } from '../lib/switchover/live-checks.js';
+import { type Switchover, type SwitchoverArgs, surveySwitchover } from '../lib/switchover/survey.js';
+import { checkVersionOrder, handOverProbe, withoutVersions } from './versions.js';
 
-export interface SurveyArgs extends SwitchoverArgs {
+export interface SurveyArgs extends SwitchoverArgs, Turns {
   settings?: Values;
 }
 
 export interface Turn {
   name: string;
+  version: string;
   now: Values;
   persisted: Settings;
   /** The member's own clock. */
@@ -28,9 +39,9 @@ export interface Turn {
 }
 
 export interface RollingRestart {
-  switchover: Switchover;
-  /** What the gate before the switchover checks. */
-  recheck: Recheck;
+  primary: string;
+  /** Set if the primary is restarted too. `recheck` is what the gate before it checks. */
+  handOver?: { switchover: Switchover; recheck: Recheck };
   /** The primary's is the last. */
   turns: Turn[];
 }
@@ -39,44 +50,73 @@ const POOL = ['innodb_buffer_pool_size', 'innodb_buffer_pool_chunk_size', 'innod
 /** The run sets the first two itself. The rest are commands rather than settings. */
 const KEPT_ANYWAY = /^(read_only|super_read_only|gtid_purged|innodb_buffer_pool_(dump|load)_now)$/;
 
-export async function survey(
-  { to, without, settings = {} }: SurveyArgs,
-  readers: Readers,
-): Promise<Survey<RollingRestart>> {
-  const { checks, facts: switchFacts, unchanged, found: switchover } = await surveySwitchover({ to, without }, readers);
-  const facts = { ...switchFacts };
-  if (unchanged && !anyFailed(checks)) {
+export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey<RollingRestart>> {
+  const [{ to, without, settings = {} }, { cluster }] = [args, readers];
+  const set = await readSet(readers, { without, privileges: ROLE_PRIVILEGES });
+  const [{ primary, replicas }, hooks] = [set, await surveyHooks(cluster, ['drain', 'restore', 'stop', 'start'])];
+  const switching = primary && isDue(primary, args) ? await surveySwitchover({ to, without }, readers) : undefined;
+  const leftOut = switching ? [] : await Promise.all(without.map((name) => checkLeftOut(readers, name)));
+  const checks = [...(switching?.checks ?? checkSet(set)), ...leftOut, ...checkRequest(args, set, cluster)];
+  checks.push(...hooks.checks.filter(({ title }) => !checks.some((other) => other.title === title)));
+  const facts = { ...(switching?.facts ?? roleFacts(set.members)), ...hooks.facts };
+  if (switching?.unchanged && !anyFailed(checks)) {
     const finding = { expected: 'a replica', seen: `${to} is the primary`, remedy: 'Name another member with to=.' };
     checks.push(must('A member to hand over to', to, false, finding));
   }
-  if (!switchover) return { checks, facts };
+  const switchover = switching?.found;
+  if (!primary || (switching && !switchover)) return { checks, facts };
 
-  const { primary, candidate, others } = switchover;
   const turns: Turn[] = [];
   // The candidate goes first, so that it has longest to warm up.
-  for (const member of [candidate, ...others, primary]) {
+  const due = [...(switchover ? [switchover.candidate, ...switchover.others] : replicas), primary].filter((member) =>
+    isDue(member, args),
+  );
+  for (const member of due) {
     const { name } = member;
     const found = await probed('Can be restarted', name, async () => {
       const reader = await readers.of(name);
       const now = await readVariables(reader, [...Object.keys(settings), ...POOL]);
       const persisted = await readPersisted(reader, Object.keys(settings));
-      turns.push({ name, now, persisted, lookedAt: (await readBoot(reader)).now });
+      turns.push({ name, version: member.version, now, persisted, lookedAt: (await readBoot(reader)).now });
       for (const variable of Object.keys(settings))
         facts[`${name}: ${variable}`] = `${now[variable]}, persisted: ${persisted[variable] ?? 'no'}`;
-      return [...checkMember(member, await readUnpersisted(reader)), ...checkSettings(name, settings, now)];
+      return [...checkMember(member, await readUnpersisted(reader), cluster), ...checkSettings(name, settings, now)];
     });
     checks.push(...found);
   }
+  const handOver = switchover && {
+    switchover,
+    recheck: handOverProbe.expects({ to: switchover.candidate.name, without }, withoutVersions(switching.facts)),
+  };
   return {
-    checks: [...checks, ...checkAcknowledgers(primary, [candidate, ...others])],
+    checks: [...checks, ...checkAcknowledgers(primary, replicas), ...checkVersionOrder(due, set, args.version)],
     facts,
-    chosen: { to: candidate.name },
-    found: { switchover, turns, recheck: switchoverProbe.expects({ to: candidate.name, without }, switchFacts) },
+    chosen: { to: switchover?.candidate.name },
+    found: { primary: primary.name, handOver, turns },
+    unchanged: due.length === 0 && `${args.member ?? 'Every member'} has version ${args.version} already.`,
   };
 }
 
-function checkMember({ name, account, privileges }: Snapshot, unpersisted: string[]): Check[] {
-  const missing = ['PERSIST_RO_VARIABLES_ADMIN', 'SHUTDOWN'].filter((privilege) => !privileges.has(privilege));
+function checkRequest({ member, version }: Turns, { members }: ReplicaSet, { hooks, name }: MysqlCluster): Check[] {
+  const checks = [
+    must('It is in the set, and takes part', member, member === undefined || namesOf(members).includes(member), {
+      expected: 'a member that can be read',
+      seen: 'one that is outside the set, left out or down',
+      remedy: 'Name another with member=.',
+    }),
+    must('Hooks for its hosts', undefined, !hooks.stop === !hooks.start && (!version || hooks.stop !== undefined), {
+      expected: version ? 'stop and start, which install the version' : 'both stop and start, or neither',
+      seen: 'not both',
+      remedy: `Add them under clusters.${name}.hooks.`,
+    }),
+  ];
+  return checks.filter(({ status }) => status !== 'pass');
+}
+
+function checkMember({ name, account, privileges }: Snapshot, unpersisted: string[], { hooks }: MysqlCluster): Check[] {
+  const missing = ['PERSIST_RO_VARIABLES_ADMIN', ...(hooks.stop ? [] : ['SHUTDOWN'])].filter(
+    (privilege) => !privileges.has(privilege),
+  );
   const forgotten = unpersisted.filter((variable) => !KEPT_ANYWAY.test(variable));
   const semiSync = forgotten.filter((variable) => variable.startsWith('rpl_semi_sync'));
   const others = forgotten.filter((variable) => !semiSync.includes(variable));

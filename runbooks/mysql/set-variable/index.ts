@@ -1,33 +1,45 @@
 import { defineRunbook } from '../../kit/define.js';
 import { nearest } from '../../kit/nearest.js';
-import { param } from '../../kit/parameters.js';
+import type { Refinement } from '../../kit/parameters.js';
+import { param, schemaOf } from '../../kit/parameters.js';
 import { list } from '../../kit/words.js';
 import { setVariables } from '../lib/actions/variables.js';
 import { mysql } from '../lib/engine.js';
-import { DYNAMIC, durabilityLoss, lookUp, STATIC } from '../lib/variables.js';
-import { survey } from './survey.js';
+import type { Variable } from '../lib/variables.js';
+import { DYNAMIC, durabilityLoss, lookUp, STATIC, UNTYPED } from '../lib/variables.js';
+import { type SurveyArgs, survey } from './survey.js';
+
+const paramsWith = (allowed: Record<string, Variable>) => ({
+  name: param.custom(
+    { kind: 'name', description: 'The variable, from the allow-list.', choices: Object.keys(allowed) },
+    'a variable',
+    (text) => text,
+  ),
+  value: param.string('Its new value. A size may have a unit, as in 64M.'),
+  member: param.member('The one member to change. Default: all.').optional(),
+  without: param.members('Members to leave out, separated by commas.'),
+});
+
+const refineWith =
+  (allowed: Record<string, Variable>): Refinement<SurveyArgs> =>
+  (given, refuse) => {
+    const name = lookUp(allowed, given.name);
+    const variable = name === undefined ? undefined : allowed[name];
+    if (!name || !variable) return refuse('name', explainUnknown(given.name, Object.keys(allowed)));
+    const value = variable.parse(given.value);
+    return value === undefined ? refuse('value', variable.takes) : { name, value };
+  };
 
 export const setVariable = defineRunbook({
   name: 'set-variable',
   engine: mysql,
   summary: 'Set and persist a dynamic variable from the allow-list, replicas first.',
   example: 'name=max_connections value=500',
-  params: {
-    name: param.custom(
-      { kind: 'name', description: 'The variable, from the allow-list.', choices: Object.keys(DYNAMIC) },
-      'a variable',
-      (text) => text,
-    ),
-    value: param.string('Its new value. A size may have a unit, as in 64M.'),
-    member: param.member('The one member to change. Default: all.').optional(),
-    without: param.members('Members to leave out, separated by commas.'),
-  },
-  refine(given, refuse) {
-    const name = lookUp(DYNAMIC, given.name);
-    const variable = name === undefined ? undefined : DYNAMIC[name];
-    if (!name || !variable) return refuse('name', explainUnknown(given.name));
-    const value = variable.parse(given.value);
-    return value === undefined ? refuse('value', variable.takes) : { name, value };
+  params: paramsWith(DYNAMIC),
+  refine: refineWith(DYNAMIC),
+  paramsOn({ variables = [] }) {
+    const allowed = { ...Object.fromEntries(variables.map((name) => [name, UNTYPED])), ...DYNAMIC };
+    return schemaOf(paramsWith(allowed), refineWith(allowed));
   },
   survey,
   title: ({ name, value, member }, cluster) =>
@@ -38,7 +50,7 @@ export const setVariable = defineRunbook({
     const loss = durabilityLoss(name, value);
     const risk = loss
       ? `This lowers durability: ${loss}.`
-      : `It takes effect at once${DYNAMIC[name]?.perSession ? ', for new connections only' : ''}, and overrides the option file from then on.`;
+      : `It takes effect at once${DYNAMIC[name]?.perSession ? ', for new connections only' : ''}, and overrides the option file from then on.${DYNAMIC[name] ? '' : ' dbabot knows no safe range for this variable.'}`;
     return {
       effects,
       confirm: `${name} becomes ${value} on ${members}. ${loss ? risk : ''}`.trim(),
@@ -47,8 +59,8 @@ export const setVariable = defineRunbook({
     };
   },
 
-  steps: ({ changing }, { name, value }) =>
-    changing.map(({ member: { name: member }, now, persisted, clamped }) => ({
+  steps: ({ changing }, { name }) =>
+    changing.map(({ member: { name: member }, now, value, persisted, clamped }) => ({
       ...setVariables.call(`Set it on ${member}, read it back, and persist it`, [member], {
         member,
         values: { [name]: value },
@@ -63,9 +75,8 @@ export const setVariable = defineRunbook({
     })),
 });
 
-function explainUnknown(typed: string): string {
+function explainUnknown(typed: string, names: string[]): string {
   if (lookUp(STATIC, typed)) return 'a dynamic variable. That one takes a restart: see rolling-restart';
   if (/buffer.pool.size/i.test(typed)) return 'another variable. That one has the runbook resize-buffer-pool';
-  const names = Object.keys(DYNAMIC);
-  return `a variable on the allow-list, such as ${nearest(typed, names) ?? names[0]}`;
+  return `a variable on the allow-list, such as ${nearest(typed, names) ?? names[0]}. A cluster's variables: in dbabot's config adds to that list`;
 }

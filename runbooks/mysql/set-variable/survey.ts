@@ -7,7 +7,7 @@ import type { Check } from '../../kit/plan.js';
 import type { Lines } from '../../kit/words.js';
 import { IO_CAPACITIES, warnOfClamping } from '../lib/io-capacity.js';
 import { readTargets, type Targets } from '../lib/set/targets.js';
-import { durabilityLoss } from '../lib/variables.js';
+import { DYNAMIC, durabilityLoss, spellLike } from '../lib/variables.js';
 
 export interface SurveyArgs extends Targets {
   name: string;
@@ -17,6 +17,8 @@ export interface SurveyArgs extends Targets {
 export interface Current {
   member: Snapshot;
   now: string;
+  /** The wanted one, as this member will show it. */
+  value: string;
   persisted: string | null;
   /** It has the wanted value persisted, and yet it booted with another. */
   clamped: boolean;
@@ -42,9 +44,9 @@ export async function survey(
         remedy: `Leave it out with without=${member.name}.`,
       });
       if (now === undefined) return [known];
-      const clamped =
-        persisted === args.value && now !== persisted && !(await readUnpersisted(reader)).includes(args.name);
-      current.push({ member, now, persisted, clamped });
+      const value = DYNAMIC[args.name] ? args.value : spellLike(now, args.value);
+      const clamped = persisted === value && now !== persisted && !(await readUnpersisted(reader)).includes(args.name);
+      current.push({ member, now, value, persisted, clamped });
       facts[`${member.name}: ${args.name}`] = `${now}, persisted: ${persisted ?? 'no'}`;
       const reorders = IO_CAPACITIES.every((name) => held[name] !== null) && persisted !== args.value;
       return [
@@ -61,11 +63,8 @@ export async function survey(
     seen: `with ${args.value}, ${loss}`,
     remedy: 'Approve only if that data can be lost, or made again.',
   });
-  const changing = current.filter(({ now, persisted }) => now !== args.value || persisted !== args.value);
-  const effects = [
-    current.map((each) => describeEffect(each, args.value)),
-    args.without.map((left) => `${left}: left out.`),
-  ];
+  const changing = current.filter(({ now, value, persisted }) => now !== value || persisted !== value);
+  const effects = [current.map(describeEffect), args.without.map((left) => `${left}: left out.`)];
   return {
     checks: [...checks, ...(loss ? [durable] : [])],
     facts,
@@ -74,7 +73,7 @@ export async function survey(
   };
 }
 
-function describeEffect({ member, now, persisted }: Current, value: string): string {
+function describeEffect({ member, now, value, persisted }: Current): string {
   const who = `${member.name} (${member.writable ? 'primary' : 'replica'})`;
   if (now !== value) return `${who}: ${now} → ${value}`;
   return `${who}: has ${value} already${persisted === value ? '.' : ', and now gets it persisted.'}`;

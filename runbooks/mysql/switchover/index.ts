@@ -1,31 +1,18 @@
 import { count, formatDuration } from '../../../adapters/units.js';
 import { defineRunbook } from '../../kit/define.js';
-import { param } from '../../kit/parameters.js';
+import { SWITCHOVER, switchoverTitle } from '../../kit/switchover.js';
 import { type Lines, linesIn } from '../../kit/words.js';
 import { mysql } from '../lib/engine.js';
 import { promotionOf, switchoverSteps } from '../lib/switchover/steps.js';
 import { type Switchover, surveySwitchover, switchoverProbe } from '../lib/switchover/survey.js';
 
 export const switchover = defineRunbook({
-  name: 'switchover',
+  ...SWITCHOVER,
   engine: mysql,
-  summary: 'Make a replica the primary, with a short write pause and no lost write.',
-  example: 'to=db2 reason="kernel patch"',
-  params: {
-    to: param.member('The member to promote. Default: the best candidate.').optional(),
-    'max-pause': param
-      .duration('The longest that writes may pause before the switch is given up.', { min: '500ms', max: '5min' })
-      .default('5s'),
-    without: param.members('Dead members to leave out, separated by commas.'),
-  },
   survey: surveySwitchover,
   probes: [switchoverProbe],
 
-  title({ to }, { name }, found) {
-    const successor = found?.candidate.name ?? to;
-    return successor ? `Make ${successor} the primary of ${name}` : `Switch the primary of ${name}`;
-  },
-
+  title: ({ to }, { name }, found) => switchoverTitle(name, found?.candidate.name ?? to),
   describe(found, { without, 'max-pause': maxPauseMs }, cluster) {
     const [from, to, pause] = [found.primary.name, found.candidate.name, formatDuration(maxPauseMs)];
     return {

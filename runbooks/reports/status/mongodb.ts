@@ -1,13 +1,25 @@
+import { PROMPTLY } from '../../../adapters/live-session.js';
 import type { MongoCluster } from '../../../adapters/mongodb/cluster.js';
 import { MongoConnections } from '../../../adapters/mongodb/connection.js';
 import { checkSet, describeSeat, type Reading, type ReplicaSet, readSet, setLabels } from '../../mongodb/lib/set.js';
 import type { Report } from '../types.js';
+import { examine, troubleOf } from './mongodb-trouble.js';
+import { worstFirst } from './trouble.js';
 
-export async function mongoStatus(cluster: MongoCluster): Promise<Report> {
-  const sets = await MongoConnections.read(cluster, (readers) =>
-    Promise.all(setLabels(cluster).map((label) => readSet(readers, label))),
+export const mongoStatus = (cluster: MongoCluster, live: boolean): Promise<Report> =>
+  MongoConnections.read(cluster, (readers) => report(readers, live), live ? PROMPTLY : {});
+
+async function report(readers: MongoConnections, live: boolean): Promise<Report> {
+  const { cluster } = readers;
+  const sets = await Promise.all(setLabels(cluster).map((label) => readSet(readers, label)));
+  const unmet = sets.flatMap((set) =>
+    checkSet(set, cluster.maxLagMs).flatMap((check) => (check.status === 'pass' ? [] : troubleOf(check, set))),
   );
-  const problems = sets.flatMap((set) => checkSet(set, cluster.maxLagMs)).filter(({ status }) => status !== 'pass');
+  const answering = live ? sets.flatMap((set) => set.members) : [];
+  const problems = worstFirst([
+    ...unmet,
+    ...(await Promise.all(answering.map(({ name }) => examine(name, readers)))).flat(),
+  ]);
   const members = sets.flatMap((set) =>
     set.readings.map((reading) => ({
       name: reading.name,

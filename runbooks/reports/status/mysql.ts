@@ -1,5 +1,6 @@
 import { formatAddress } from '../../../adapters/address.js';
 import { messageOf } from '../../../adapters/errors.js';
+import { PROMPTLY } from '../../../adapters/live-session.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
@@ -9,14 +10,19 @@ import { arrange, readMembers } from '../../mysql/lib/set/read.js';
 import type { Replica, ReplicaSet } from '../../mysql/lib/set/set.js';
 import { topologyOf } from '../../mysql/lib/topology/index.js';
 import type { Report } from '../types.js';
+import { examine, troubleOf } from './mysql-trouble.js';
+import { worstFirst } from './trouble.js';
 
-export async function mysqlStatus(cluster: MysqlCluster): Promise<Report> {
-  const { all, set } = await Readers.use(cluster, async (readers) => {
-    const readings = await readMembers(readers);
-    return { all: readings.members, set: await arrange(readers, readings) };
-  });
+export const mysqlStatus = (cluster: MysqlCluster, live: boolean): Promise<Report> =>
+  Readers.use(cluster, (readers) => report(readers, live), live ? PROMPTLY : {});
+
+async function report(readers: Readers, live: boolean): Promise<Report> {
+  const [{ cluster }, readings] = [readers, await readMembers(readers)];
+  const [all, set] = [readings.members, await arrange(readers, readings)];
   const topology = topologyOf(set.members);
-  const problems = [...checkSet(set), ...topology.checkRoles(set)].filter(({ status }) => status !== 'pass');
+  const unmet = [...checkSet(set), ...topology.checkRoles(set)].filter(({ status }) => status !== 'pass');
+  const examined = live ? await Promise.all(set.members.map((member) => examine(member, set, readers))) : [];
+  const problems = worstFirst([...unmet.map((check) => troubleOf(check, set)), ...examined.flat()]);
   const details = (name: string): Record<string, unknown> => {
     const snapshot = all.find((member) => member.name === name);
     return { inSet: false, ...(snapshot && describe(snapshot, set).details) };

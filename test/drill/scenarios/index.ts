@@ -2,10 +2,18 @@ import { DATA_SCENARIOS } from './data.js';
 import { MEMBER_SCENARIOS } from './members.js';
 import { MONGO_SCENARIOS } from './mongodb.js';
 import { OWN_SCENARIOS } from './own.js';
+import { REPAIR_SCENARIOS } from './repairs.js';
 import { ROLE_SCENARIOS } from './roles.js';
 import { SETTING_SCENARIOS } from './settings.js';
 
 export const SCENARIOS = {
-  mysql: [...ROLE_SCENARIOS, ...MEMBER_SCENARIOS, ...SETTING_SCENARIOS, ...DATA_SCENARIOS, ...OWN_SCENARIOS],
+  mysql: [
+    ...ROLE_SCENARIOS,
+    ...MEMBER_SCENARIOS,
+    ...SETTING_SCENARIOS,
+    ...REPAIR_SCENARIOS,
+    ...DATA_SCENARIOS,
+    ...OWN_SCENARIOS,
+  ],
   mongodb: MONGO_SCENARIOS,
 };

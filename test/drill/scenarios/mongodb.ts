@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { bloat, MongoWriter } from '../../../infra/lab/mongo-workload.js';
 import { backUp, emptyFolders, expectNoScratch } from '../../support/data.js';
 import { compactsOn, fileSizes, primaryName, resetMongoSet, termOf } from '../../support/mongo.js';
@@ -9,7 +9,7 @@ import { expectDrained, WRITE_EVERY_MS } from './on-mysql.js';
 const MB = 1024 ** 2;
 
 /** `prepare` returns the scenario's own check. A member that hangs may cost an election, which no other fault does. */
-const onMongo = ({ prepare, ...scenario }) => ({
+const onMongo = ({ prepare, elects, ...scenario }) => ({
   ...scenario,
   async begin(world) {
     const { mongo: set, hosts } = world;
@@ -30,7 +30,7 @@ const onMongo = ({ prepare, ...scenario }) => ({
       ).toEqual([]);
       for (const member of set.members) await expect.poll(() => writer.missingOn(member.client)).toEqual([]);
       const steppedDown = (await primaryName(set)) !== 'm1';
-      if (card.fault !== 'member hangs') {
+      if (card.fault !== 'member hangs' && !elects) {
         expect(Number(await termOf(set)) - term, 'elections').toBe(Number(steppedDown));
         if (isDone(card, 'Step m1 down')) expect(steppedDown).toBe(true);
         else if (steppedDown) expect(card.text).toMatch(/Step m1 down.*it can be elected again/);
@@ -87,6 +87,54 @@ const resizeCache = onMongo({
         const { wiredTiger } = await member.admin({ serverStatus: 1 });
         expect(wiredTiger.cache['maximum bytes configured'] / MB, member.name).toBe(state === 'succeeded' ? 400 : 300);
       }
+    };
+  },
+});
+
+const switchover = onMongo({
+  name: 'switchover, MongoDB',
+  command: 'switchover events to=m3',
+  pick: withChanges(({ place, nth }) => place.endsWith('hand-over') && nth === 1),
+  elects: true,
+  prepare: (set) => async (state, card) => {
+    if (card.fault !== 'member hangs') expect(await primaryName(set)).toBe(state === 'succeeded' ? 'm3' : 'm1');
+  },
+});
+
+let stuck;
+
+const kill = onMongo({
+  name: 'kill, MongoDB',
+  commandFor: () => `kill events id=${stuck.opid}`,
+  async prepare(set) {
+    const [primary, events] = [set.member('m1'), set.client.db('app').collection('events')];
+    await events.insertOne({});
+    events.findOne({ $where: 'sleep(600000)' }, { comment: 'stuck' }).catch(() => {});
+    const find = async () => (await primary.admin({ currentOp: 1, 'command.comment': 'stuck' })).inprog[0];
+    stuck = await vi.waitUntil(find, { timeout: 60_000 });
+    return async (state) => {
+      if (state === 'succeeded') expect(await find()).toBeUndefined();
+      await primary.admin({ killOp: 1, op: stuck.opid });
+    };
+  },
+});
+
+const verifyData = onMongo({
+  name: 'verify-data, MongoDB',
+  command: 'verify-data events db=app',
+  async prepare({ members, client }) {
+    const keep = (seconds) =>
+      Promise.all(
+        members.map((member) => member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds })),
+      );
+    await keep(300);
+    await client
+      .db('app')
+      .collection('events')
+      .insertOne({}, { writeConcern: { w: members.length } });
+    return async (_, card) => {
+      await keep(0);
+      expect(card.text).not.toContain('differs');
     };
   },
 });
@@ -176,6 +224,9 @@ export const MONGO_SCENARIOS = [
   resync,
   rollingRestart,
   resizeCache,
+  switchover,
+  kill,
+  verifyData,
   mongoBackup,
   mongoRestore,
   mongoVerify,

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { MongoWriter } from '../../../infra/lab/mongo-workload.js';
 import { useDirect } from '../../support/direct.js';
-import { ScriptedHooks } from '../../support/hooks.js';
+import { ScriptedHooks, stopAndStart } from '../../support/hooks.js';
 import { failCommand, primaryName } from '../../support/mongo.js';
 
 const MB = 1024 ** 2;
@@ -51,15 +51,8 @@ test('resize-cache refuses more than half of memory unless that is overridden', 
 
 test('rolling-restart takes one member at a time, the primary after a step-down, and loses no majority write', async () => {
   expect(await world.refused('rolling-restart events to=m2')).toContain('to=, which is for MySQL');
-  const folders = mongo.members.map(({ name, dataFolder }) => `${name}) kill "$(cat '${dataFolder}/mongod.lock')";;`);
-  hooks.script('stop', `case $DBABOT_MEMBER in ${folders.join(' ')} esac`);
   const writer = world.lab.own(new MongoWriter(mongo.client));
-  // The test plays the hosts' service manager, so that the servers stay the lab's to clean up.
-  const startWhenAsked = async (name) => {
-    await expect.poll(() => hooks.calls).toContain(`start ${name}`);
-    await mongo.member(name).stop();
-    await mongo.member(name).launch();
-  };
+  const startWhenAsked = (name) => stopAndStart(hooks, mongo.member(name));
   const run = await world.approved('rolling-restart events');
   await startWhenAsked('m2');
   await startWhenAsked('m3');
@@ -73,4 +66,16 @@ test('rolling-restart takes one member at a time, the primary after a step-down,
     ['m2', 'm3', 'm1'].flatMap((name) => ['drain', 'stop', 'start', 'restore'].map((hook) => `${hook} ${name}`)),
   );
   expect(await writer.missingOn(mongo.client)).toEqual([]);
+});
+
+test('rolling-restart with member= restarts that one alone', async () => {
+  hooks.reset();
+  const run = await world.approved('rolling-restart events member=m3');
+  await stopAndStart(hooks, mongo.member('m3'));
+  await run.reaches('succeeded');
+  expect(hooks.calls).toEqual(['drain m3', 'stop m3', 'start m3', 'restore m3']);
+  expect(await world.refused('rolling-restart events version=7.0.1')).toContain('It is no downgrade');
+  expect(await world.refused('rolling-restart events version=8.2.1 member=m1')).toMatch(
+    /The primary is upgraded last\nFound: m2 stays on 8.0/,
+  );
 });

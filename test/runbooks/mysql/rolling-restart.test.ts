@@ -1,6 +1,6 @@
-import { beforeEach, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { useDirect } from '../../support/direct.js';
-import { ScriptedHooks } from '../../support/hooks.js';
+import { ScriptedHooks, stopAndStart } from '../../support/hooks.js';
 import {
   enableSemiSync,
   expectNoLoss,
@@ -10,6 +10,7 @@ import {
   statusOf,
   stopAcknowledging,
 } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const world = useDirect({
   proxied: true,
@@ -112,4 +113,45 @@ test('is refused where writes would wait for a restarting replica, or the server
   expect(await world.refused('rolling-restart orders')).toMatch(
     /Semi-sync survives a restart[\s\S]*Semi-sync can spare a replica/,
   );
+});
+
+describe('with the hooks stop and start', () => {
+  async function withHooks() {
+    const hooks = new ScriptedHooks(world.lab, 'stop', 'start');
+    await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, hooks: hooks.config } } });
+    return hooks;
+  }
+
+  test('member= restarts one replica through them, and the primary after a switchover', async () => {
+    const [hooks, earlier, writer] = [await withHooks(), starts(), await world.writer()];
+    const replica = await world.approved('rolling-restart orders member=db3');
+    await stopAndStart(hooks, world.db('db3'));
+    await replica.reaches('succeeded');
+    const primary = await world.approved('rolling-restart orders member=db1 to=db2');
+    await stopAndStart(hooks, world.db('db1'));
+    await primary.reaches('succeeded');
+    expect(hooks.calls).toEqual(['stop db3', 'start db3', 'stop db1', 'start db1']);
+    expect(since(earlier)).toEqual([1, 0, 1]);
+    await expectNoLoss(writer, world.db('db2'));
+    await expectPrimary(world.set, 'db2');
+  });
+
+  test('a member that comes back with another version than was asked for stops the run', SLOW, async () => {
+    expect(await world.refused('rolling-restart orders version=8.4.3')).toContain(
+      'stop and start, which install the version',
+    );
+    const hooks = await withHooks();
+    const run = await world.approved('rolling-restart orders version=8.4.3 to=db2');
+    await stopAndStart(hooks, world.db('db2'));
+    expect((await run.reaches('partial')).text).toContain('db2 came back as version 8.4.2, not 8.4.3');
+    expect(hooks.calls).toEqual(['stop db2', 'start db2']);
+  });
+
+  test('a stop hook that fails leaves the member running', async () => {
+    const hooks = await withHooks();
+    hooks.script('stop', 'exit 3');
+    await (await world.approved('rolling-restart orders member=db2')).reaches('rolled-back');
+    await (await world.request('rolling-restart orders version=8.4.2')).reaches('unchanged');
+    await expectPrimary(world.set, 'db1');
+  });
 });

@@ -89,3 +89,27 @@ test('can set and persist every variable of its allow-list', async () => {
     expect(await settingOf(world.db('db3'), name)).toEqual([parse(value), parse(value)]);
   }
 });
+
+test("a cluster's variables widen the allow-list, and their values are spelt as the server spells them", async () => {
+  const wanted = {
+    general_log: ['on', 'ON'],
+    max_allowed_packet: ['128M', '134217728'],
+    log_timestamps: ['system', 'SYSTEM'],
+    innodb_max_dirty_pages_pct_lwm: ['12.5', '12.500000'],
+  };
+  expect(await world.ask('set-variable orders name=general_log value=on')).toContain(
+    "A cluster's variables: in dbabot's config",
+  );
+  const variables = [...Object.keys(wanted), 'innodb_page_size'];
+  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, variables } } });
+  for (const [name, [typed, shown]] of Object.entries(wanted)) {
+    await (await world.approved(`set-variable orders name=${name} value=${typed} member=db2`)).reaches('succeeded');
+    expect(await settingOf(world.db('db2'), name)).toEqual([shown, shown]);
+  }
+  expect(
+    (await (await world.approved('set-variable orders name=innodb_page_size value=4096')).reaches('rolled-back')).text,
+  ).toContain('read only variable');
+  await expect(
+    world.reconfigure({ clusters: { orders: { ...world.clusters.orders, variables: ['super-read-only'] } } }),
+  ).rejects.toThrow('not about roles');
+});

@@ -13,9 +13,6 @@ export interface CutOverArgs extends Promoting {
   };
 }
 
-/** The label of the receipt's figure. */
-export const WRITE_PAUSE = 'Write pause';
-
 /** The servers are in a state that only a person should judge. */
 export class NeedsPerson extends Error {}
 

@@ -1,4 +1,5 @@
 /** Brings a cut-over to one of its two ends, judging by what the servers show and not by what was sent to them. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Superseded, sentenceOf } from '../../../../adapters/errors.js';
 import type { Reader } from '../../../../adapters/mysql/connection.js';
@@ -20,10 +21,11 @@ import { within } from '../../../../adapters/timeout.js';
 import { count, formatDuration } from '../../../../adapters/units.js';
 import { Reverted, Unsettled } from '../../../kit/action.js';
 import type { Outcome } from '../../../kit/plan.js';
+import { WRITE_PAUSE } from '../../../kit/switchover.js';
 import { aimReceiver } from '../actions/replication.js';
 import { finishPromotion } from '../actions/roles.js';
 import type { MysqlContext } from '../engine.js';
-import { type CutOverArgs, NeedsPerson, WRITE_PAUSE } from './args.js';
+import { type CutOverArgs, NeedsPerson } from './args.js';
 import { attachAcknowledgers, type PauseResult } from './pause.js';
 
 const ASK_FOR_HELP_AFTER_MS = 8000;

@@ -98,7 +98,7 @@ function checkReplica(replica: Replica, primary: Snapshot, members: Snapshot[]):
   const noErrant = must('No errant transactions', name, errant?.isEmpty ?? false, {
     expected: `only transactions that ${primary.name} has`,
     seen: `errant ${errant}`,
-    remedy: `Find out what they changed. Rebuild ${name} or, if they are harmless, commit empty transactions with those GTIDs on ${primary.name}.`,
+    remedy: `Run repair-replica with member=${name}. It shows what they did, and covers them if that was harmless.`,
   });
   if (!channel || channels.length > 1) {
     const oneChannel = must('Replicates from the primary', name, false, {
@@ -125,7 +125,7 @@ function checkReplica(replica: Replica, primary: Snapshot, members: Snapshot[]):
     must('Replication is running', name, isRunning(channel), {
       expected: 'receiver and applier running',
       seen: describeThreads(channel),
-      remedy: `Repair and start replication on ${name}, or leave it out with without=${name}.`,
+      remedy: `Run repair-replica with member=${name}, or leave it out with without=${name}.`,
     }),
     noErrant,
     ...(primary.semiSync.source && replica.semiSync.replica && isRunning(channel) ? [checkAcknowledges(replica)] : []),
