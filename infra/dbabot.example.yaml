@@ -16,6 +16,10 @@ roles: # Slack user IDs (U…) or user-group IDs (S…)
 # logins: # who is who on the command line
 #   dba-on-call: U0000000001
 
+# watch: # posts what /dba status finds, without being asked
+#   channel: C0000000001
+#   mention: [U0000000001]
+
 # readiness: # a regular report on which clusters could not switch over
 #   schedule: Mon-Fri 08:00 Europe/Berlin
 #   channel: C0000000001
