@@ -1,5 +1,6 @@
 /** The one source of dbabot's database privileges: `init` writes them out, the lab applies them, `doctor` checks them. */
 import { readFileSync } from 'node:fs';
+import { PAST_MONGOS } from '../adapters/mongodb/privileges.js';
 import { packagePath } from './paths.js';
 
 export interface MysqlGrant {
@@ -64,23 +65,20 @@ export const mongoDataCommands = (password: string): object[] => [
   { createUser: 'dbabot_data', pwd: password, roles: ['dbabot_data'] },
 ];
 
-const script = (commands: object[]): string[] => [
+const script = (role: string, commands: object[]): string[] => [
+  '// Run this with mongosh on the primary, or on the primary of each shard.',
   "const admin = db.getSiblingDB('admin');",
   ...commands.map((command) => `admin.runCommand(${JSON.stringify(command, null, 2)});`),
+  '// On a shard of version 8.0 or later, this too:',
+  `// admin.grantPrivilegesToRole('${role}', [{ resource: { cluster: true }, actions: ['${PAST_MONGOS}'] }]);`,
+  '',
 ];
 
 export const mongoDataGrants = (password: string): string =>
   [
-    '// Only for backup, restore and verify-data: the account that reads and writes documents. Run this with mongosh on the primary.',
-    ...script(mongoDataCommands(password)),
-    '',
+    '// Only for backup, restore and verify-data: the account that reads and writes documents.',
+    ...script('dbabot_data', mongoDataCommands(password)),
   ].join('\n');
 
 export const mongoGrants = (password: string): string =>
-  [
-    "// dbabot's role and user. Run this with mongosh on the primary, or on the primary of each shard.",
-    ...script(mongoCommands(password)),
-    '// On a shard of version 8.0 or later, this too:',
-    "// admin.grantPrivilegesToRole('dbabot', [{ resource: { cluster: true }, actions: ['issueDirectShardOperations'] }]);",
-    '',
-  ].join('\n');
+  ["// dbabot's role and user.", ...script('dbabot', mongoCommands(password))].join('\n');

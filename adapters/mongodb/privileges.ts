@@ -9,6 +9,12 @@ interface Resource {
   system_buckets?: string;
 }
 
+export const PAST_MONGOS = 'issueDirectShardOperations';
+
+/** From 8.0 on, a shard answers only mongos without it. */
+export const toReachShard = ({ shard, version }: { shard?: string; version: string }): string[] =>
+  shard && Number.parseInt(version, 10) >= 8 ? [PAST_MONGOS] : [];
+
 /** What the logged-in account may do. */
 export class Privileges {
   constructor(private readonly granted: { resource: Resource; actions: string[] }[]) {}

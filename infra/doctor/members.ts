@@ -2,7 +2,7 @@ import type { HookName } from '../../adapters/cluster.js';
 import { TlsFailure } from '../../adapters/errors.js';
 import type { MongoCluster } from '../../adapters/mongodb/cluster.js';
 import { CODE, hasCode, MongoConnections } from '../../adapters/mongodb/connection.js';
-import { Privileges as MongoPrivileges } from '../../adapters/mongodb/privileges.js';
+import { Privileges as MongoPrivileges, toReachShard } from '../../adapters/mongodb/privileges.js';
 import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
 import { Privileges } from '../../adapters/mysql/privileges.js';
@@ -119,10 +119,9 @@ function checkMongo(cluster: MongoCluster): Promise<Check[]> {
       if (kind === 'arbiter') return [connects];
       // A member that cannot be read may only lack a privilege.
       const held = await MongoPrivileges.read(readers.of(name)).catch(() => undefined);
-      const direct = kind === 'member' && reading.shard && Number.parseInt(reading.version, 10) >= 8;
       const wanted = [
         ...mongoRole().privileges,
-        ...(direct ? [{ resource: { cluster: true }, actions: ['issueDirectShardOperations'] }] : []),
+        { resource: { cluster: true }, actions: kind === 'member' ? toReachShard(reading) : [] },
       ];
       const missing = held
         ? wanted.map((privilege) => lacking(held, privilege)).filter(({ actions }) => actions.length > 0)

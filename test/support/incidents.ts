@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { buttonsOf } from '../../infra/lab/slack/local-slack.js';
-import { holding } from './mysql.js';
+import { holding, locally } from './mysql.js';
 
 /** The command of the button with this label, in the answer to a command. */
 export async function buttonIn(world, command, label) {
@@ -34,3 +34,28 @@ export async function pileUp(member, login, waiters) {
 
 /** More rarely than InnoDB renews its list of transactions. */
 export const SLOWLY = { interval: 250 };
+
+/** A pile-up, a duplicate key and an errant transaction, each cleared by the button that `status` offers. */
+export async function clearIncidents(world, set) {
+  const [primary, second, third] = set.members;
+  const statusShows = (pattern) => expect.poll(() => world.ask('status orders'), SLOWLY).toMatch(pattern);
+  const press = async (label) =>
+    (await world.approved(await buttonIn(world, 'status orders', label))).reaches('succeeded');
+
+  const { root, blocked } = await pileUp(primary, set.accounts.app, 3);
+  await statusShows(/sessions blocked on db1/);
+  expect(await world.ask('sessions orders')).toMatch(new RegExp(`${root.threadId} .*[\\s\\S]*${blocked[0].id} `));
+  expect(await world.ask('queries orders member=db1 for=1s')).toMatch(/UPDATE .?shop/);
+  await press(`Kill ${root.threadId}`);
+  expect(await Promise.all(blocked.map(({ ended }) => ended))).toEqual(['ok', 'ok', 'ok']);
+
+  const insert = "INSERT INTO shop.orders VALUES ('twice', 1)";
+  await locally(second, insert);
+  await primary.sql(insert);
+  await statusShows(/stopped on db2\n.*shop.orders.*\nThe key is twice-1/);
+  await press('Repair db2');
+
+  await third.sql('FLUSH SLOW LOGS');
+  await press('Repair db3');
+  await statusShows(/All is well/);
+}

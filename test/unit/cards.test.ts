@@ -29,7 +29,7 @@ const hostile = fc
 
 const at = '2030-01-01T00:00:00.000Z';
 
-const audience = { approvers: ['U2', 'S1'], now: Date.parse(at) };
+const audience = { approvers: ['U2', 'S1'], onCall: ['U2'], now: Date.parse(at) };
 
 function viewOf(state, words, stepCount) {
   const check = { title: words, member: words, status: 'warn', expected: words, seen: words, remedy: words };

@@ -24,6 +24,7 @@ test.each([
   ['switchover Tier:One env:prod', ['a']],
   ['switchover env:prod canary=B', ['b', 'a']],
   ['switchover env:prod except=a', ['b']],
+  ['switchover tier:two', ['d']],
   ['compact env:prod', ['d']],
 ])('fleet %s is %j', (typed, names) => {
   expect(resolve(typed).fleet.clusters).toEqual(names);
@@ -34,7 +35,7 @@ test.each([
   ['switchover env=prod', 'Name labels, such as env:prod'],
   ['switchover env:prd', 'Did you mean env:prod?'],
   ['switchover env:test,tier:one', 'No cluster has all of'],
-  ['switchover tier:two', 'no mysql cluster'],
+  ['resize-buffer-pool tier:two size=1G', 'no mysql cluster'],
   ['switchover env:prod except=c', 'no cluster in this fleet named "c"'],
   ['switchover env:prod canary=a except=a', 'no cluster in this fleet named "a"'],
   ['switchover env:prod wave=0', 'expected a number from 1 to 50'],

@@ -15,7 +15,7 @@ describe('masking', () => {
     ],
     [
       "INSERT INTO t VALUES (0xff, X'ab', _utf8mb4'it''s', \"q\"), (b'1', 'x', 'y', .5)",
-      'INSERT INTO t VALUES (?, …, _utf8mb4?, ?), (?, …)',
+      'INSERT INTO t VALUES (?, …, _utf8mb4?, …), (?, …)',
     ],
     ["CREATE USER a IDENTIFIED BY 'pass", 'CREATE USER a IDENTIFIED BY ?'],
     ["SELECT /* it's jo */ a -- 'b\nFROM t # c", 'SELECT a FROM t'],

@@ -47,6 +47,15 @@ test('rolling-restart, with a member that needs ten minutes to start', async () 
   await expectNothingLost();
 });
 
+test('switchover and verify-data', async () => {
+  await (await world.approved('switchover events to=m3 max-pause=60s')).reaches('succeeded');
+  expect(await world.ask('status events')).toMatch(/All is well[\s\S]*m3 \(primary\)/);
+  for (const member of world.mongo.members)
+    await member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 300 });
+  await (await world.approved('verify-data events')).reaches('succeeded');
+  await expectNothingLost();
+});
+
 test('resync', async () => {
   const run = await world.approved('resync events member=m3');
   await startWhenAsked('m3');

@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { backUp, contentOf } from '../support/data.js';
+import { clearIncidents } from '../support/incidents.js';
 import {
   expectNoLoss,
   expectPrimary,
@@ -71,6 +72,16 @@ test('set-variable, import-table, and the reports', async () => {
     'insert shop.report (2 rows)',
   );
   expect(await world.ask('plan rolling-restart orders')).not.toContain('local_infile');
+});
+
+test('incidents are cleared by their buttons, the data is verified, and the logs are purged', async () => {
+  await clearIncidents(world, world.set);
+  await succeeds('verify-data orders');
+  for (const member of world.set.members) await member.sql('FLUSH BINARY LOGS');
+  await world.set.awaitInStep(world.db('db1'));
+  await succeeds('purge-binlogs orders member=db1 keep=0s');
+  expect(await world.db('db1').sql('SHOW BINARY LOGS')).toHaveLength(1);
+  await expectNoLoss(world.application, world.db('db1'));
 });
 
 test('a backup by clone is verified and restored', async () => {

@@ -1,7 +1,7 @@
 /** The account that reads and writes documents. dbabot's own account can do neither. */
 import type { MongoCluster } from '../../../adapters/mongodb/cluster.js';
 import { MongoConnections } from '../../../adapters/mongodb/connection.js';
-import { Privileges } from '../../../adapters/mongodb/privileges.js';
+import { PAST_MONGOS, Privileges } from '../../../adapters/mongodb/privileges.js';
 import { must, probed } from '../../kit/checks.js';
 import type { Check } from '../../kit/plan.js';
 
@@ -18,14 +18,16 @@ export function checkDataAccount(cluster: MongoCluster, member: string, needed: 
   const title = 'The data account has its privileges';
   return probed(title, member, async () => {
     const held = await MongoConnections.read(asDataAccount(cluster), (readers) => Privileges.read(readers.of(member)));
-    const missing = needed.filter(
-      (action) => !held.onCollection(action, { db: '', collection: '', timeSeries: false }),
+    const missing = needed.filter((action) =>
+      action === PAST_MONGOS
+        ? !held.onCluster(action)
+        : !held.onCollection(action, { db: '', collection: '', timeSeries: false }),
     );
     return [
       must(title, member, missing.length === 0, {
         expected: 'those of mongodb-grants-data.js',
         seen: `${cluster.data.user} lacks ${missing.join(', ')}`,
-        remedy: "Run that file on the primary, and name its account under data in dbabot's config.",
+        remedy: `Run that file on the primary${needed.includes(PAST_MONGOS) ? ' of each shard, with its last line' : ''}, and name its account under data in dbabot's config.`,
       }),
     ];
   });

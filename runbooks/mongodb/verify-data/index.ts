@@ -1,4 +1,5 @@
 import type { MongoConnections } from '../../../adapters/mongodb/connection.js';
+import { toReachShard } from '../../../adapters/mongodb/privileges.js';
 import { readSnapshotSeconds } from '../../../adapters/mongodb/snapshot-read.js';
 import { listCollections, listDatabases } from '../../../adapters/mongodb/storage.js';
 import { isOlder } from '../../../adapters/version.js';
@@ -42,7 +43,7 @@ async function survey(without: string[], readers: MongoConnections): Promise<Com
     );
     if (!primary || anyFailed(found.checks)) continue;
     for (const member of members) found.checks.push(...(await checkSnapshots(member, readers)));
-    found.checks.push(...(await checkDataAccount(cluster, primary.name, ['find'])));
+    found.checks.push(...(await checkDataAccount(cluster, primary.name, ['find', ...toReachShard(primary)])));
     const databases = [
       ...new Set((await Promise.all(members.map(({ name }) => listDatabases(readers.of(name))))).flat()),
     ].sort();
