@@ -1,6 +1,7 @@
 /** The one source of dbabot's database privileges: `init` writes them out, the lab applies them, `doctor` checks them. */
 import { readFileSync } from 'node:fs';
 import { PAST_MONGOS } from '../adapters/mongodb/privileges.js';
+import { isMariadb } from '../adapters/mysql/version.js';
 import { packagePath } from './paths.js';
 
 export interface MysqlGrant {
@@ -19,6 +20,7 @@ export interface MongoPrivilege {
 const shipped = (name: string): string => readFileSync(packagePath('infra', name), 'utf8');
 
 function templateFor(version: string): string {
+  if (isMariadb(version)) return shipped('mysql-grants-mariadb.sql');
   const template = shipped('mysql-grants.sql');
   return version.startsWith('8.0') ? template.replace('GRANT SET_ANY_DEFINER', 'GRANT SET_USER_ID') : template;
 }

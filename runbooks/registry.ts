@@ -3,11 +3,11 @@ import { must, together } from './kit/checks.js';
 import { type Cluster, ofEngine } from './kit/cluster.js';
 import { onEitherEngine } from './kit/define.js';
 import { runHook } from './kit/hooks.js';
-import type { Plan, Procedure } from './kit/plan.js';
+import type { Check, Plan, Procedure } from './kit/plan.js';
 import { defineProbe, type Probe } from './kit/probe.js';
-import { type Listing, type Lookup, paramsFor, type Runbook, refusal } from './kit/runbook.js';
+import { type Listing, type Lookup, type Offer, paramsFor, type Runbook, refusal } from './kit/runbook.js';
 import { validatePlan, withinLimit } from './kit/validate.js';
-import { namesOf } from './kit/words.js';
+import { list, namesOf } from './kit/words.js';
 import { mongodbBackup } from './mongodb/backup/index.js';
 import { compact } from './mongodb/compact/index.js';
 import { mongodbKill } from './mongodb/kill/index.js';
@@ -30,6 +30,7 @@ import { importTable } from './mysql/import-table/index.js';
 import { mysqlKill } from './mysql/kill/index.js';
 import { MYSQL_ACTIONS } from './mysql/lib/actions/index.js';
 import { sameServers } from './mysql/lib/engine.js';
+import { pinWriter } from './mysql/pin-writer/index.js';
 import { purgeBinlogs } from './mysql/purge-binlogs/index.js';
 import { rebuildReplica } from './mysql/rebuild-replica/index.js';
 import { recoverDatabase } from './mysql/recover-database/index.js';
@@ -58,6 +59,7 @@ export const builtInRunbooks: Runbook[] = [
   failover,
   fence,
   reopen,
+  pinWriter,
   onEitherEngine(mysqlKill, mongodbKill),
   repairReplica,
   onEitherEngine(mysqlVerifyData, mongodbVerifyData),
@@ -175,6 +177,8 @@ export class Registry {
     const runbook = named('runbook', this.runbooks, procedure.runbook);
     const loaded = runbook.file && checkLoaded(runbook.file);
     if (loaded?.status === 'fail') return refusal(`${runbook.name} on ${cluster.name}`, [loaded]);
+    const unfit = this.checkFit(runbook, cluster);
+    if (unfit.status === 'fail') return refusal(`${runbook.name} on ${cluster.name}`, [unfit]);
     const made = await runbook.plan(
       paramsFor(runbook, cluster).parse(procedure.params),
       ofEngine(runbook.engine ?? cluster.engine, cluster),
@@ -189,7 +193,18 @@ export class Registry {
 
   async lookUp({ runbook: name, params }: Procedure, cluster: Cluster): Promise<Listing> {
     const lookup = named('lookup', this.lookups, name);
+    const { status, seen, remedy } = this.checkFit(lookup, cluster);
+    if (status === 'fail') throw new Error(`${name} is not for ${seen}. ${remedy}`);
     return lookup.look(lookup.params.parse(params), ofEngine(lookup.engine ?? cluster.engine, cluster));
+  }
+
+  private checkFit({ name, onGalera }: Offer, cluster: Cluster): Check {
+    const fit = namesOf([...this.runbooks, ...this.lookups].filter((offer) => offer.onGalera));
+    return must(`${name} suits the topology`, undefined, onGalera || !('topology' in cluster && cluster.topology), {
+      expected: 'a primary with replicas',
+      seen: 'a Galera cluster',
+      remedy: `On Galera there are status, ${list(fit)}.`,
+    });
   }
 
   private offers(built: (Runbook | Lookup)[]): (Runbook | Lookup)[] {

@@ -12,6 +12,7 @@ export interface ClusterInfo {
   name: string;
   engine: EngineName;
   members: string[];
+  proxies?: string[];
   labels?: Record<string, string>;
   variables?: string[];
 }
@@ -127,9 +128,16 @@ export function parseParameters<Schema extends z.ZodObject>(
   throw new UsageError(problems.join(' '), usage, String(parsed.error.issues[0]?.path[0]));
 }
 
-function normalise({ kind, destructive }: ParameterInfo, value: string, cluster: ClusterInfo, usage: string): string {
-  const member = (name: string): string =>
-    pick(`member of ${cluster.name} named`, name, cluster.members, usage, !destructive);
+/** The names that a parameter of the kind `member` or `members` takes. */
+export const namesFor = ({ proxies }: Pick<ParameterInfo, 'proxies'>, cluster: ClusterInfo): string[] => [
+  ...(proxies === 'only' ? [] : cluster.members),
+  ...((proxies && cluster.proxies) || []),
+];
+
+function normalise(info: ParameterInfo, value: string, cluster: ClusterInfo, usage: string): string {
+  const { kind, destructive, proxies } = info;
+  const what = `${proxies === 'only' ? 'proxy' : 'member'} of ${cluster.name} named`;
+  const member = (name: string): string => pick(what, name, namesFor(info, cluster), usage, !destructive);
   if (kind === 'member') return member(value);
   if (kind !== 'members') return value;
   const names = value.split(/[\s,]+/).filter(Boolean);

@@ -1,7 +1,12 @@
-import { type Changer, queryOne, type Reader } from './connection.js';
+import { isOlder } from '../version.js';
+import { type Changer, NO_TIMEOUT, queryOne, type Reader } from './connection.js';
+import { isMariadb } from './version.js';
 
-/** The first version that reports a resize's end in a way that can be relied on. */
-export const OLDEST_WITH_RESIZE_STATUS = '8.0.31';
+/** If this server does not report a resize's end in a way that can be relied on, the first that does. */
+export function neededForResize(version: string, { largest }: BufferPool): string | undefined {
+  if (isMariadb(version)) return largest === undefined ? 'MariaDB 10.11.12, 11.4.6, 11.8.2' : undefined;
+  return isOlder(version, '8.0.31') ? 'MySQL 8.0.31' : undefined;
+}
 
 export interface ResizeStatus {
   state: 'idle' | 'resizing' | 'withdrawing' | 'failed';
@@ -14,6 +19,8 @@ export interface BufferPool {
   /** During a resize this is already the target. */
   size: number;
   persistedSize?: number;
+  /** Where it cannot grow beyond this without a restart. */
+  largest?: number;
   chunkSize: number;
   instances: number;
   keyBuffer: number;
@@ -36,23 +43,35 @@ async function readStatus(reader: Reader): Promise<Record<string, string>> {
   return Object.fromEntries(rows.map((row) => [row.Variable_name.replace('Innodb_buffer_pool_', ''), row.Value]));
 }
 
+const SETTINGS = `@@innodb_buffer_pool_size AS size, @@key_buffer_size AS keyBuffer, @@max_connections AS maxConnections,
+  0e0 + @@global.read_buffer_size + @@global.read_rnd_buffer_size + @@global.sort_buffer_size
+      + @@global.join_buffer_size AS perConnection,
+  LEAST(@@global.tmp_table_size, @@global.max_heap_table_size) AS ownTemporary`;
+
+const OF_MYSQL = `@@innodb_buffer_pool_chunk_size AS chunkSize, @@innodb_buffer_pool_instances AS instances,
+  @@global.internal_tmp_mem_storage_engine AS temporaryEngine, @@temptable_max_ram AS sharedTemporary, NULL AS largest,
+  (SELECT variable_value FROM performance_schema.persisted_variables
+   WHERE variable_name = 'innodb_buffer_pool_size') AS persistedSize`;
+
+/** It has no chunks, but goes by megabytes, up to a limit that is set at start-up. */
+const OF_MARIADB = `1048576 AS chunkSize, 1 AS instances,
+  'MEMORY' AS temporaryEngine, NULL AS persistedSize,
+  (SELECT variable_value FROM information_schema.global_variables
+   WHERE variable_name = 'innodb_buffer_pool_size_max') AS largest`;
+
 export async function readBufferPool(reader: Reader): Promise<BufferPool> {
   const settings = await queryOne<Record<string, number | string | null>>(
     reader,
-    `SELECT @@innodb_buffer_pool_size AS size, @@innodb_buffer_pool_chunk_size AS chunkSize,
-            @@innodb_buffer_pool_instances AS instances, @@key_buffer_size AS keyBuffer,
-            @@max_connections AS maxConnections,
-            0e0 + @@global.read_buffer_size + @@global.read_rnd_buffer_size + @@global.sort_buffer_size
-                + @@global.join_buffer_size AS perConnection,
-            @@global.internal_tmp_mem_storage_engine AS temporaryEngine, @@temptable_max_ram AS sharedTemporary,
-            LEAST(@@global.tmp_table_size, @@global.max_heap_table_size) AS ownTemporary,
-            (SELECT variable_value FROM performance_schema.persisted_variables
-             WHERE variable_name = 'innodb_buffer_pool_size') AS persistedSize`,
+    `SELECT ${SETTINGS}, ${reader.isMariadb ? OF_MARIADB : OF_MYSQL}`,
   );
   const [status, shares] = [await readStatus(reader), settings.temporaryEngine !== 'MEMORY'];
+  const text = status.resize_status ?? '';
+  // MariaDB has no code for it, but its SET GLOBAL returns only once the resize has ended.
+  const code = reader.isMariadb ? '0' : (status.resize_status_code ?? '');
   return {
     size: Number(settings.size),
     persistedSize: settings.persistedSize === null ? undefined : Number(settings.persistedSize),
+    largest: settings.largest === null ? undefined : Number(settings.largest),
     chunkSize: Number(settings.chunkSize),
     instances: Number(settings.instances),
     keyBuffer: Number(settings.keyBuffer),
@@ -61,11 +80,7 @@ export async function readBufferPool(reader: Reader): Promise<BufferPool> {
     maxConnections: Number(settings.maxConnections),
     usedConnections: Number(status.Max_used_connections),
     dataBytes: Number(status.bytes_data),
-    resize: {
-      state: STATES[status.resize_status_code ?? ''] ?? 'resizing',
-      fraction: Number(status.resize_status_progress ?? 0) / 100,
-      text: status.resize_status ?? '',
-    },
+    resize: { state: STATES[code] ?? 'resizing', fraction: Number(status.resize_status_progress ?? 0) / 100, text },
   };
 }
 
@@ -94,6 +109,7 @@ export async function readAllocated(reader: Reader): Promise<number> {
 
 /** Recent servers of the 9 series log it at start-up, and the log's table forgets old lines. */
 export async function readHostMemory(reader: Reader): Promise<number | undefined> {
+  if (reader.isMariadb) return undefined;
   const [row] = await reader.query<{ data: string }>(
     `SELECT data FROM performance_schema.error_log
      WHERE data LIKE 'MySQL Server has access to % bytes of physical memory%' ORDER BY logged DESC LIMIT 1`,
@@ -103,7 +119,7 @@ export async function readHostMemory(reader: Reader): Promise<number | undefined
 
 /** The server answers OK even when it ignores the statement, and says so only in a warning. */
 export async function startResize(member: Changer, bytes: number): Promise<void> {
-  await member.change('SET GLOBAL innodb_buffer_pool_size = ?', [bytes]);
+  await member.change('SET GLOBAL innodb_buffer_pool_size = ?', [bytes], member.isMariadb ? NO_TIMEOUT : undefined);
   const [warning] = await member.query<{ Message: string }>('SHOW WARNINGS');
   if (warning) throw new Error(`${member.member} did not take the size as given: ${warning.Message}`);
 }

@@ -1,6 +1,7 @@
 import type { Address } from '../address.js';
 import { formatAddress } from '../address.js';
 import type { Account, ClientCertificate, ClusterBase, Member } from '../cluster.js';
+import type { Proxysql } from '../proxysql/admin.js';
 import type { Place } from '../storage/store.js';
 
 /** On the host of the server that presents it. */
@@ -9,6 +10,8 @@ export type CertificateFiles = Pick<ClientCertificate, 'certFile' | 'keyFile'>;
 export interface MysqlMember extends Member {
   /** Where the other members reach this one. */
   replicationAddress: Address;
+  /** Where ProxySQL reaches it, if that is neither of its other addresses. */
+  proxyAddress?: Address;
   /** Its administrative port, for when it has no connection to spare. */
   adminPort?: number;
   promotable: boolean;
@@ -17,6 +20,9 @@ export interface MysqlMember extends Member {
 
 export interface MysqlCluster extends ClusterBase<MysqlMember> {
   engine: 'mysql';
+  /** Every other topology is told from the servers. */
+  topology?: 'galera';
+  proxysql?: Proxysql;
   replication?: Account & { certificate?: CertificateFiles };
   /** The file that `ca` was read from, for programs that need its name. */
   caFile?: string;

@@ -9,9 +9,16 @@ import { ConnectionLost, messageOf, TlsFailure } from '../errors.js';
 import { MASK, Secret } from '../secret.js';
 import { within } from '../timeout.js';
 import type { MysqlCluster } from './cluster.js';
-import { NO_READ_LIMITS } from './limits.js';
+import { NO_MARIADB_READ_LIMITS, NO_READ_LIMITS } from './limits.js';
 import { streamRows } from './row-stream.js';
-import { type DriverError, isDisconnection, isTlsFailure, openSocket, transportOptions } from './transport.js';
+import {
+  type DriverError,
+  isDisconnection,
+  isTlsFailure,
+  openSocket,
+  type Transport,
+  transportOptions,
+} from './transport.js';
 
 export type Value = string | number | Secret | string[] | { toSqlString(): string };
 
@@ -29,6 +36,7 @@ export type RawRow = (Buffer | null)[];
 /** What planners and reports get: a connection that cannot be asked to change anything. */
 export interface Reader {
   readonly member: string;
+  readonly isMariadb?: boolean;
   query<Row>(sql: string, values?: Value[], timeoutMs?: number): Promise<Row[]>;
 }
 
@@ -66,6 +74,7 @@ export const ERRNO = {
   mayNotKill: 1095,
   tableAccessDenied: 1142,
   noSuchTable: 1146,
+  unknownVariable: 1193,
   lockWaitTimeout: 1205,
   deadlock: 1213,
   privilegeNeeded: 1227,
@@ -107,6 +116,7 @@ interface Opening {
 }
 
 export class Connection implements Changer {
+  isMariadb = false;
   private closed = false;
   private readsOnly = false;
   private patienceMs = STATEMENT_TIMEOUT_MS;
@@ -139,24 +149,47 @@ export class Connection implements Changer {
     name: string,
     options: Opening,
   ): Promise<Connection> {
-    const { user, password } = options.account ?? cluster;
+    const connection = await Connection.logIn(address, { ...cluster, ...options.account }, name, options);
+    // Values are escaped with backslashes, and reads must not hold a transaction open, whatever the server's defaults.
+    const setUp = (limits: string, readOnly: string): Promise<unknown> =>
+      connection.query(
+        `SET SESSION sql_mode = '', autocommit = 1, ${limits}${options.readsOnly ? `, ${readOnly} = 1` : ''}`,
+      );
+    try {
+      await setUp(NO_READ_LIMITS, 'transaction_read_only').catch((error: unknown) => {
+        if (!hasErrno(error, ERRNO.unknownVariable)) throw error;
+        connection.isMariadb = true;
+        return setUp(NO_MARIADB_READ_LIMITS, 'tx_read_only');
+      });
+    } catch (error) {
+      connection.destroy();
+      if (error instanceof ServerError) throw error;
+      throw new ConnectionLost(`Cannot reach ${name} at ${formatAddress(address)}: ${messageOf(error)}`);
+    }
+    connection.readsOnly = options.readsOnly ?? false;
+    return connection;
+  }
+
+  /** To anything that speaks MySQL's protocol. It sets nothing on the session. */
+  static async logIn(
+    address: Address,
+    login: Account & Transport,
+    name: string,
+    options: Opening = {},
+  ): Promise<Connection> {
     const socket = openSocket(address);
     try {
       const driver = await mysql.createConnection({
         ...address,
         stream: socket,
-        user,
-        password: password.reveal(),
+        user: login.user,
+        password: login.password.reveal(),
         ...DRIVER_OPTIONS,
         flags: options.loadsData ? [] : ['-LOCAL_FILES'],
-        ...transportOptions(cluster),
+        ...transportOptions(login),
       });
       const connection = new Connection(name, driver, socket, options.log ?? (() => undefined));
       connection.patienceMs = options.patienceMs ?? STATEMENT_TIMEOUT_MS;
-      // Values are escaped with backslashes, and reads must not hold a transaction open, whatever the server's defaults.
-      const access = options.readsOnly ? ', transaction_read_only = 1' : '';
-      await connection.query(`SET SESSION sql_mode = '', autocommit = 1, ${NO_READ_LIMITS}${access}`);
-      connection.readsOnly = options.readsOnly ?? false;
       return connection;
     } catch (error) {
       socket.destroy();
@@ -310,8 +343,11 @@ export async function queryOne<Row>(reader: Reader, sql: string, values?: Value[
   return row;
 }
 
-export const readUuid = async (reader: Reader): Promise<string> =>
-  (await queryOne<{ uuid: string }>(reader, 'SELECT @@server_uuid AS uuid')).uuid;
+/** MariaDB has none, so there it is the server's host and port. */
+export async function readUuid(reader: Reader): Promise<string> {
+  const identity = reader.isMariadb ? "CONCAT(@@hostname, ':', @@port)" : '@@server_uuid';
+  return (await queryOne<{ uuid: string }>(reader, `SELECT ${identity} AS uuid`)).uuid;
+}
 
 /** Read-only connections to a cluster's members, opened on first use and closed together. */
 export class Readers {

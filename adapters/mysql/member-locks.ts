@@ -76,6 +76,9 @@ export class MemberLocks {
     const opening = names.map((name) => Connection.open(cluster, name, options));
     try {
       const connections = await Promise.all(opening);
+      // Galera may refuse a named lock to a session whose writes it would replicate. These write nothing.
+      if (cluster.topology === 'galera')
+        await Promise.all(connections.map((it) => it.query('SET SESSION wsrep_on = 0')));
       if (rescuing) await Promise.all(connections.map(claimForRescue));
       // Holders are read before confirming, so an attempt that is replaced right after can kill only its predecessors.
       const holders = await Promise.all(connections.map((connection) => holderOf(connection, lock)));

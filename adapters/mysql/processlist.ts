@@ -52,6 +52,17 @@ const THREADS = `
     LEFT JOIN performance_schema.events_transactions_current x ON x.thread_id = t.thread_id AND x.state = 'ACTIVE'
   WHERE processlist_id <> CONNECTION_ID()`;
 
+/** MariaDB's performance_schema is off by default, and nothing else numbers a transaction as it is at this moment. */
+const MARIADB_THREADS = `
+  SELECT * FROM (
+    SELECT COALESCE(thread_id, -tid) AS thread, id, id AS processlist_id, '' AS name, user, SUBSTRING_INDEX(host, ':', 1) AS host,
+      db, command, time AS seconds, state, LEFT(info, ${STATEMENT_LENGTH}) AS text, query_id AS statementId,
+      NULL AS transactionId, NULL AS transactionSeconds, 'YES' AS autocommit
+    FROM information_schema.processlist LEFT JOIN performance_schema.threads ON processlist_id = id
+  ) threads WHERE id <> CONNECTION_ID()`;
+
+const threadsOf = ({ isMariadb }: Reader): string => (isMariadb ? MARIADB_THREADS : THREADS);
+
 /** InnoDB gives its times in the host's zone, whatever the session's is. */
 const since = (time: string): string =>
   `TIMESTAMPDIFF(SECOND, ${time}, CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM'))`;
@@ -68,14 +79,19 @@ const readInnodbTransactions = (reader: Reader): Promise<InnodbTransaction[]> =>
 async function readRowBlockers(reader: Reader, transactions: InnodbTransaction[]): Promise<Map<number, number[]>> {
   const wanted = transactions.flatMap(({ wantedLock }) => wantedLock ?? []);
   if (wanted.length === 0) return new Map();
+  const [table, transaction, lock] = reader.isMariadb
+    ? ['information_schema.innodb_lock_waits', 'trx_id', 'lock_id']
+    : ['performance_schema.data_lock_waits', 'engine_transaction_id', 'engine_lock_id'];
   const rows = await reader.query<{ waiter: string; blocker: string; holder: string }>(
-    `SELECT CAST(requesting_engine_transaction_id AS CHAR) AS waiter, CAST(MIN(blocking_engine_transaction_id) AS CHAR) AS blocker,
-       IF(CAST(blocking_engine_lock_id AS BINARY) IN (?), 0, blocking_engine_transaction_id) AS holder
-     FROM performance_schema.data_lock_waits GROUP BY requesting_engine_transaction_id, holder`,
+    `SELECT CAST(requesting_${transaction} AS CHAR) AS waiter, CAST(MIN(blocking_${transaction}) AS CHAR) AS blocker,
+       IF(CAST(blocking_${lock} AS BINARY) IN (?), 0, blocking_${transaction}) AS holder
+     FROM ${table} GROUP BY requesting_${transaction}, holder`,
     [wanted],
   );
   // The thread IDs in that table can name the one that asked for the lock in place of its holder.
   const sessions = new Map(transactions.map(({ id, session }) => [id, session]));
+  // MariaDB gives every transaction that has only read this one.
+  sessions.delete('0');
   const blockers = new Map<number, number[]>();
   const isHeld = ({ holder }: (typeof rows)[number]): boolean => Number(holder) !== 0;
   for (const row of [...rows.filter(isHeld), ...rows.filter((each) => !isHeld(each))]) {
@@ -125,12 +141,12 @@ function sessionOf(thread: Thread, cluster: MysqlCluster, innodb?: InnodbTransac
 
 /** Without its locks, which take much longer to read. */
 export async function readSession(reader: Reader, cluster: MysqlCluster, id: string): Promise<LiveSession | undefined> {
-  const [thread] = await reader.query<Thread>(`${THREADS} AND processlist_id = ?`, [Number(id)]);
+  const [thread] = await reader.query<Thread>(`${threadsOf(reader)} AND processlist_id = ?`, [Number(id)]);
   return thread && sessionOf(thread, cluster);
 }
 
 export async function readProcesslist(reader: Reader, cluster: MysqlCluster): Promise<LiveSession[]> {
-  const threads = await reader.query<Thread>(THREADS);
+  const threads = await reader.query<Thread>(threadsOf(reader));
   const [locks, transactions] = [await readMetadataLocks(reader), await readInnodbTransactions(reader)];
   const waits = new Waits(threads, locks, await readRowBlockers(reader, transactions));
   const innodb = new Map(transactions.map((each) => [each.session, each]));
@@ -148,6 +164,8 @@ export async function readProcesslist(reader: Reader, cluster: MysqlCluster): Pr
 }
 
 const FLUSH = 'Waiting for table flush';
+/** All that a server shows which does not instrument its metadata locks. */
+const UNNAMED_WAIT = /^Waiting for .*metadata lock$/;
 
 class Waits {
   private readonly ids: Map<number, number>;
@@ -173,7 +191,8 @@ class Waits {
     const [rows, metadata] = [this.forRows.get(thread.id), this.forMetadata.get(thread.thread)];
     if (rows) return { for: 'a row lock', seconds, blockers: rows.map(String) };
     if (thread.state === FLUSH) return { for: 'a table flush', seconds, blockers: this.keepingOpen(thread) };
-    if (!metadata) return undefined;
+    if (!metadata)
+      return UNNAMED_WAIT.test(thread.state ?? '') ? { for: 'a metadata lock', seconds, blockers: [] } : undefined;
     const { scope, name } = metadata.lock;
     const blockers = metadata.blockers.flatMap((each) => this.ids.get(each)?.toString() ?? []);
     // A lock's name is a literal of the application's.

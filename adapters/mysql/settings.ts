@@ -20,9 +20,8 @@ export const foldsCase = async (reader: Reader): Promise<boolean> =>
   (await readVariables(reader, ['lower_case_table_names'])).lower_case_table_names !== '0';
 
 export async function readPersisted(reader: Reader, names: string[]): Promise<Settings> {
-  const rows = await reader.query<{ name: string; value: string }>(
-    'SELECT variable_name AS name, variable_value AS value FROM performance_schema.persisted_variables',
-  );
+  const sql = 'SELECT variable_name AS name, variable_value AS value FROM performance_schema.persisted_variables';
+  const rows = reader.isMariadb ? [] : await reader.query<{ name: string; value: string }>(sql);
   return Object.fromEntries(names.map((name) => [name, rows.find((row) => row.name === name)?.value ?? null]));
 }
 
@@ -67,8 +66,11 @@ const SET_BY_RUNS = /^(clone_.*|local_infile|innodb_buffer_pool_(dump_pct|dump_n
 /** The variables that were set while the server ran, and that a restart would forget. */
 export async function readUnpersisted(reader: Reader): Promise<string[]> {
   const rows = await reader.query<{ name: string; ours: number | null }>(
-    `SELECT variable_name AS name, CAST(set_user AS BINARY) = CAST(SUBSTRING_INDEX(USER(), '@', 1) AS BINARY) AS ours
-     FROM performance_schema.variables_info WHERE variable_source = 'DYNAMIC'`,
+    reader.isMariadb
+      ? `SELECT LOWER(variable_name) AS name, 1 AS ours FROM information_schema.system_variables
+         WHERE global_value_origin = 'SQL'`
+      : `SELECT variable_name AS name, CAST(set_user AS BINARY) = CAST(SUBSTRING_INDEX(USER(), '@', 1) AS BINARY) AS ours
+         FROM performance_schema.variables_info WHERE variable_source = 'DYNAMIC'`,
   );
   const names = rows.filter(({ name, ours }) => !(ours && SET_BY_RUNS.test(name))).map(({ name }) => name);
   if (names.length === 0) return [];
@@ -93,7 +95,7 @@ export async function readConnections(reader: Reader): Promise<{ open: number; l
   const { open, most } = await queryOne<{ open: string; most: number }>(
     reader,
     `SELECT variable_value AS open, @@max_connections AS most
-     FROM performance_schema.global_status WHERE variable_name = 'Threads_connected'`,
+     FROM ${reader.isMariadb ? 'information' : 'performance'}_schema.global_status WHERE variable_name = 'Threads_connected'`,
   );
   return { open: Number(open), limit: most };
 }

@@ -1,5 +1,6 @@
 import { isOlder } from '../version.js';
 import { queryOne, type Reader } from './connection.js';
+import type { GaleraState } from './galera-state.js';
 import { GtidSet } from './gtid-set.js';
 import { Privileges } from './privileges.js';
 import { type Channel, readChannels } from './replication.js';
@@ -28,6 +29,7 @@ export interface Snapshot extends WriteMode {
   databases: string[];
   persistedMode: PersistedMode;
   shell?: ShellMetadata;
+  galera?: GaleraState;
 }
 
 /** The server is one that dbabot does not handle. The message names it. */

@@ -91,3 +91,13 @@ export function readLockingTransactions(reader: Reader, olderThanSeconds: number
   const sql = `${OPEN_TRANSACTIONS} WHERE trx_lock_structs > 0 HAVING seconds >= ? ORDER BY seconds DESC LIMIT 3`;
   return reader.query(sql, [olderThanSeconds]);
 }
+
+/** How old each client's open transaction is, in seconds, by the port that the client connects from. */
+export async function readTransactionAgesByPort(reader: Reader): Promise<Map<number, number>> {
+  const rows = await reader.query<{ port: string; seconds: number }>(
+    `SELECT SUBSTRING_INDEX(host, ':', -1) AS port,
+       TIMESTAMPDIFF(SECOND, trx_started, CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM')) AS seconds
+     FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id`,
+  );
+  return new Map(rows.map(({ port, seconds }) => [Number(port), Number(seconds)]));
+}

@@ -3,6 +3,7 @@ import { describeParameters, type ParameterInfo } from '../../runbooks/kit/param
 import type { Runbook } from '../../runbooks/kit/runbook.js';
 import { paramsFor } from '../../runbooks/kit/runbook.js';
 import { namesOf } from '../../runbooks/kit/words.js';
+import { namesFor } from '../../runbooks/resolve.js';
 import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { context, escapeEntities, sections, shorten } from './blocks.js';
 import { describePolicy } from './lists.js';
@@ -55,9 +56,10 @@ function optionsFor(values: string[]): Pick<StaticSelect, 'options' | 'option_gr
 }
 
 function elementFor(
-  { kind, choices }: Omit<ParameterInfo, 'description'>,
-  { members }: ClusterPolicy,
+  { kind, choices, proxies }: Omit<ParameterInfo, 'description'>,
+  cluster: ClusterPolicy,
 ): InputBlock['element'] {
+  const members = namesFor({ proxies }, cluster);
   if (choices) return { type: 'static_select', action_id: VALUE, ...optionsFor(choices) };
   if (kind === 'member') return { type: 'static_select', action_id: VALUE, ...optionsFor(members) };
   if (kind === 'members') return { type: 'multi_static_select', action_id: VALUE, ...optionsFor(members) };
@@ -103,9 +105,12 @@ export function renderForm({ channel, runbooks, runbook, clusters = [], cluster 
     const later = 'In your own time zone. Leave it empty to start as soon as it is approved.';
     blocks.push(
       ...(policy.length > 0 ? [context(`Policy: ${policy.join(' · ')}`)] : []),
-      ...describeParameters(paramsFor(runbook, cluster)).map(({ name, description, required, ...info }) =>
-        field(name, description, required, elementFor(info, cluster)),
-      ),
+      ...describeParameters(paramsFor(runbook, cluster))
+        // Slack takes no menu without an option.
+        .filter((info) => namesFor(info, cluster).length > 0)
+        .map(({ name, description, required, ...info }) =>
+          field(name, description, required, elementFor(info, cluster)),
+        ),
       field(
         'reason',
         'Why, for the approver and the audit trail.',

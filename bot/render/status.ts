@@ -14,7 +14,7 @@ export const iconOf = ({ status }: Trouble): string => (status === 'fail' ? '�
 
 /** Trouble first. */
 export function renderStatus(
-  { title, members, problems, busyWith }: Report,
+  { title, members, proxies = [], problems, busyWith }: Report,
   next: NextSteps,
   freeze?: Freeze,
 ): KnownBlock[] {
@@ -29,6 +29,6 @@ export function renderStatus(
       busyWith && `▶️ Run ${code(busyWith)} holds the lock.`,
       freeze && `🧊 ${text(describeFreeze(freeze))}`,
     ]),
-    ...sections(describeMembers(members)),
+    ...sections(describeMembers([...members, ...proxies])),
   ];
 }

@@ -44,6 +44,7 @@ function starterFiles(configName: string, mysqlSeries: string): Record<string, F
     'secrets/mysql-repl-password': secret(`${passwords.repl}\n`),
     'secrets/mongodb-password': secret(`${passwords.mongo}\n`),
     'secrets/mysql-grants.sql': secret(mysqlGrants(mysqlSeries, passwords)),
+    'secrets/mysql-grants-mariadb.sql': secret(mysqlGrants('MariaDB', passwords)),
     'secrets/mongodb-grants.js': secret(mongoGrants(passwords.mongo)),
     'secrets/mysql-data-password': secret(`${passwords.data}\n`),
     'secrets/mongodb-data-password': secret(`${passwords.mongoData}\n`),

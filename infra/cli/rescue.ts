@@ -10,6 +10,7 @@ import { describeMembers } from '../../bot/render/members.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { describeCheck } from '../../bot/render/plan.js';
 import type { ActionContext } from '../../runbooks/kit/action.js';
+import { proxiesOf } from '../../runbooks/mysql/lib/proxysql/views.js';
 import { rescue as carryOut, type Diagnosis, diagnose, type RescueOptions } from '../../runbooks/mysql/rescue/index.js';
 import { reportMembers } from '../../runbooks/reports/status/index.js';
 import type { Report } from '../../runbooks/reports/types.js';
@@ -39,7 +40,9 @@ export async function rescue(typed: string, flags: RescueFlags): Promise<void> {
   const member = (name: string): string => pick('member', name, names, USAGE);
   const options: RescueOptions = {
     primary: flags.primary === undefined ? undefined : member(flags.primary),
-    without: (flags.without?.split(/[\s,]+/).filter(Boolean) ?? []).map(member),
+    without: (flags.without?.split(/[\s,]+/).filter(Boolean) ?? []).map((name) =>
+      pick('member', name, [...names, ...proxiesOf(configured)], USAGE),
+    ),
   };
 
   // Writes must be able to come back whatever state the trail is in.
@@ -76,14 +79,18 @@ async function describeOpenRun(audit: AuditStore, cluster: string): Promise<stri
   return `Run ${step.run} (${step.runbook}) is open. At ${step.at} it began: ${step.summary}. Once a worker and Temporal are back, it goes by what the servers show.`;
 }
 
-function describe({ title, members }: Report, { problems, primary, why, steps }: Diagnosis, openRun?: string): string {
+function describe(
+  { title, members, proxies = [] }: Report,
+  { problems, primary, why, steps }: Diagnosis,
+  openRun?: string,
+): string {
   const verdict =
     steps.length > 0
       ? `${primary} is to be the primary: ${why}.`
       : `${primary} is the one writable primary, so there is nothing to rescue.`;
   return toPlainText([
     header(title),
-    ...sections(describeMembers(members)),
+    ...sections(describeMembers([...members, ...proxies])),
     ...sections([openRun && text(openRun)]),
     ...titled('dbabot cannot rescue it', problems.map(describeCheck)),
     ...sections([primary && text(verdict)]),

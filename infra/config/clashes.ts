@@ -2,6 +2,7 @@
 
 import { type Address, formatAddress } from '../../adapters/address.js';
 import { listMembers } from './clusters.js';
+import { nameProxies } from './proxysql.js';
 import type { ConfigFile } from './schema.js';
 import type { KeyPath, Problem } from './source.js';
 
@@ -10,7 +11,35 @@ export const findClashes = (file: ConfigFile): Problem[] => [
   ...findManagedTrail(file),
   ...findBackupMistakes(file),
   ...findWatchWithoutChannel(file),
+  ...findProxyMistakes(file),
 ];
+
+function findProxyMistakes({ clusters }: ConfigFile): Problem[] {
+  const owners = new Map<string, string>();
+  return Object.entries(clusters).flatMap(([name, cluster]): Problem[] => {
+    if (cluster.engine !== 'mysql') return [];
+    const { topology, proxysql, backups } = cluster;
+    const problems: Problem[] = [];
+    const refuse = (message: string, ...path: KeyPath): number =>
+      problems.push({ path: ['clusters', name, ...path], message });
+    if (topology && !proxysql)
+      refuse('expected a proxysql section too, which says which node is the writer', 'topology');
+    if (topology && backups) refuse('expected none, since dbabot does not back up Galera', 'backups');
+    if (!proxysql) return problems;
+    const members = Object.keys(cluster.members).map((member) => member.toLowerCase());
+    const twin = nameProxies(proxysql.admins, members).find((proxy) => members.includes(proxy));
+    if (twin) refuse(`expected no member named ${twin}, which is the name of a proxy`, 'members');
+    const addresses = proxysql.admins.map((address) => formatAddress(address).toLowerCase());
+    if (new Set(addresses).size < addresses.length) refuse('expected each proxy once', 'proxysql', 'admins');
+    for (const key of ['writers', 'readers'] as const) {
+      const places = [...new Set(addresses)].map((address) => `${address} ${proxysql[key]}`);
+      const owner = places.map((place) => owners.get(place)).find((other) => other && other !== name);
+      if (owner) refuse(`expected a hostgroup of its own, but ${owner} has the same on that proxy`, 'proxysql', key);
+      for (const place of places) owners.set(place, name);
+    }
+    return problems;
+  });
+}
 
 const findWatchWithoutChannel = ({ watch, clusters }: ConfigFile): Problem[] =>
   Object.entries(clusters).flatMap(([name, { watch: own }]) =>

@@ -9,6 +9,7 @@ import type { Cluster } from '../../runbooks/kit/cluster.js';
 import type { Certificates } from './certificates.js';
 import { readCertificates, subjectOf } from './certificates.js';
 import { resolveCommand, toHooks } from './hooks.js';
+import { toProxysql } from './proxysql.js';
 import type { ConfigFile } from './schema.js';
 import type { ConfigSource, KeyPath } from './source.js';
 import { toBackups, toPlace } from './storage.js';
@@ -28,6 +29,9 @@ export function listMembers(cluster: ClusterSection): (MongoMember & { path: Key
   return [...listed(cluster.members), ...shards.flatMap(([shard, members]) => listed(members, shard))];
 }
 
+/** The general schedule passes a Galera cluster by. */
+export const isBackedUp = (cluster: ClusterSection): boolean => !('topology' in cluster && cluster.topology);
+
 type Storage = Pick<MysqlCluster, 'backups' | 'imports' | 'programs' | 'scratch'>;
 
 /** Clusters share the places, and so one client for each bucket. */
@@ -43,7 +47,8 @@ export function storageReader(
   const [backups, imports] = [file.backups, file.imports].map((keys) => keys && placeOf(keys));
   const folder = source.resolve(file.scratch?.folder ?? join(file.dataDir, 'scratch'));
   return (cluster) => ({
-    backups: file.backups && backups && toBackups(file.backups, cluster.backups, backups),
+    backups:
+      file.backups && backups && isBackedUp(cluster) ? toBackups(file.backups, cluster.backups, backups) : undefined,
     imports: 'imports' in cluster && cluster.imports ? placeOf(cluster.imports) : imports,
     programs: (cluster.programs ?? file.programs ?? []).map((each) => source.resolve(each)),
     scratch: { folder, limitBytes: file.scratch?.limit, address: file.scratch?.address },
@@ -104,16 +109,21 @@ export function toCluster(
     replication: cluster.replication && toReplication(cluster.replication),
     caFile: cluster.ca && source.resolve(cluster.ca),
     endpoint: cluster.endpoint,
+    topology: cluster.topology,
+    proxysql:
+      cluster.proxysql &&
+      toProxysql(cluster.proxysql, Object.keys(cluster.members), ['clusters', name, 'proxysql'], source),
     shell: { ...login, ...cluster.mysqlsh, command: resolveCommand(cluster.mysqlsh.command, source) },
     departed: [],
     joined: [],
     imports,
     variables: cluster.variables,
     members: Object.entries(cluster.members).map(
-      ([member, { address, replicationAddress, adminPort, promotable, memory }]) => ({
+      ([member, { address, replicationAddress, proxyAddress, adminPort, promotable, memory }]) => ({
         name: member,
         address,
         replicationAddress: replicationAddress ?? address,
+        proxyAddress,
         adminPort: adminPort ?? cluster.adminPort,
         promotable,
         memoryBytes: memory ?? cluster.memory,

@@ -6,8 +6,9 @@ import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import type { Certificates } from './certificates.js';
 import { readCertificates } from './certificates.js';
 import { findClashes } from './clashes.js';
-import { listMembers, storageReader, toCluster } from './clusters.js';
+import { isBackedUp, listMembers, storageReader, toCluster } from './clusters.js';
 import { toPolicy } from './policy.js';
+import { nameProxies } from './proxysql.js';
 import { loadRegistry } from './runbooks.js';
 import { type ConfigFile, configSchema, slackForAll } from './schema.js';
 import { ConfigSource, type KeyPath } from './source.js';
@@ -90,10 +91,14 @@ export function loadConfig(file: string, needs: Need[]): Config {
       name,
       engine: cluster.engine,
       members: listMembers(cluster).map((member) => member.name),
+      proxies:
+        'proxysql' in cluster && cluster.proxysql
+          ? nameProxies(cluster.proxysql.admins, Object.keys(cluster.members))
+          : undefined,
       labels: cluster.labels,
       slashCommand,
       ...toPolicy(parsed, cluster),
-      routines: toRoutines(parsed.backups, cluster.backups),
+      routines: isBackedUp(cluster) ? toRoutines(parsed.backups, cluster.backups) : [],
       watch: toWatch(parsed.watch, cluster.watch),
       variables: cluster.engine === 'mysql' ? cluster.variables : undefined,
     })),

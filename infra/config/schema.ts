@@ -8,6 +8,7 @@ import { parseWeeklyTime } from '../../workflows/policy/weekly.js';
 import { auditSection } from './audit.js';
 import { command, hooksSection } from './hooks.js';
 import { channel, labels, logins, perRunbook, policy } from './policy.js';
+import { proxysqlSection } from './proxysql.js';
 import { backupsSection, importsSection, ownBackupsSection, programFolders, scratchSection } from './storage.js';
 import {
   address,
@@ -39,6 +40,7 @@ const member = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z
 const mysqlMember = member({
   address: address(3306),
   replicationAddress: address(3306).optional(),
+  proxyAddress: address(3306).optional(),
   adminPort: port.optional(),
   promotable: flag.default(true),
   memory: size.optional(),
@@ -67,6 +69,7 @@ const anyCluster = {
 
 const mysqlCluster = section({
   engine: z.literal('mysql'),
+  topology: oneOf('galera').optional(),
   members: named('members', mysqlMember),
   ...anyCluster,
   replication: section({ user: text('a user name'), password, cert: fileOnMembers, key: fileOnMembers }).optional(),
@@ -77,6 +80,7 @@ const mysqlCluster = section({
   checkup: checkup('mysql'),
   variables: listOf('variables', parsed(OPEN_VARIABLE, parseOpenVariable)).default([]),
   endpoint: address(3306).optional(),
+  proxysql: proxysqlSection.optional(),
   mysqlsh: section({
     command: command.prefault('mysqlsh'),
     user: text('a user name').optional(),

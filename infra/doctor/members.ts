@@ -12,8 +12,11 @@ import type { Cluster } from '../../runbooks/kit/cluster.js';
 import { surveyHooks } from '../../runbooks/kit/hooks.js';
 import type { Check } from '../../runbooks/kit/plan.js';
 import { type Reading, readSet, setLabels } from '../../runbooks/mongodb/lib/set.js';
+import { checkProxy, explainUnreadProxy } from '../../runbooks/mysql/lib/proxysql/checks.js';
+import { describeView, readViews } from '../../runbooks/mysql/lib/proxysql/views.js';
+import { readSet as readMysqlSet } from '../../runbooks/mysql/lib/set/read.js';
 import { explainUnreadable, isSilence } from '../../runbooks/mysql/lib/set/unreadable.js';
-import { topologyOf } from '../../runbooks/mysql/lib/topology/index.js';
+import { topologyIn } from '../../runbooks/mysql/lib/topology/index.js';
 import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole, OPTIONAL_MONGO_ACTIONS } from '../grants.js';
 import { checkData } from './data.js';
 
@@ -64,7 +67,7 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
         checks.push(...describeMissing(name, account, missing));
         // Without the basic privileges, these would only say the same again.
         if (missing.some(({ optional }) => !optional)) return checks;
-        const snapshot = await readSnapshot(reader);
+        const snapshot = await (topologyIn(cluster).peers?.read ?? readSnapshot)(reader);
         if (snapshot.writable) primaries.push(name);
         checks.push(
           should('Restarts as its option file says', name, snapshot.persistedMode !== 'writable', {
@@ -73,15 +76,30 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
             remedy: `On ${name}: RESET PERSIST super_read_only; RESET PERSIST read_only;`,
           }),
         );
-        return [...checks, ...(await topologyOf([snapshot]).checkAccount(snapshot, readers))];
+        return [...checks, ...(await topologyIn(cluster, [snapshot]).checkAccount(snapshot, readers))];
       } catch (error) {
         const check = explainUnreadable({ name, error }, false);
         return [...checks, isSilence(error) ? { ...check, remedy: unreachable(name) } : check];
       }
     };
     const checks = (await Promise.all(cluster.members.map(({ name }) => checkOne(name)))).flat();
-    return adviseWaiting(checks, primaries);
+    return [...adviseWaiting(checks, primaries), ...(await checkProxies(readers))];
   });
+}
+
+async function checkProxies(readers: Readers): Promise<Check[]> {
+  if (!readers.cluster.proxysql) return [];
+  const [{ views, unreadable }, { primary }] = await Promise.all([readViews(readers), readMysqlSet(readers)]);
+  return [
+    ...unreadable.map((proxy) => ({
+      ...explainUnreadProxy(proxy),
+      ...(isSilence(proxy.error) && { remedy: unreachable(proxy.name) }),
+    })),
+    ...views.flatMap((view): Check[] => [
+      { title: `ProxySQL ${view.settings.version} ${describeView(view)}`, member: view.name, status: 'pass' },
+      ...checkProxy(view, primary?.name),
+    ]),
+  ];
 }
 
 /** What the primary has is on its way. Mending a replica by hand would give it an errant transaction. */

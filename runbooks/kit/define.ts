@@ -40,6 +40,7 @@ export interface Description {
 
 interface Heading<Shape extends ParameterShape> {
   name: string;
+  onGalera?: boolean;
   summary: string;
   /** Parameters as one would type them. */
   example?: string;
@@ -71,12 +72,14 @@ export interface Definition<Shape extends ParameterShape, Connections extends Cl
 
 const headingOf = <Shape extends ParameterShape>({
   name,
+  onGalera,
   summary,
   example = '',
   params,
   refine,
 }: Heading<Shape>): Offer => ({
   name,
+  onGalera,
   summary,
   example,
   params: schemaOf(params, refine),

@@ -7,6 +7,8 @@ export interface ParameterInfo {
   description: string;
   /** For a form's menu. */
   choices?: string[];
+  /** For `members`: whether it takes the names of the cluster's proxies `too`, or `only` those. */
+  proxies?: 'too' | 'only';
   /** A wrong value costs data or service, so none is ever suggested. */
   destructive?: boolean;
 }
@@ -134,12 +136,12 @@ export const param = {
     new Parameter(z.string(), { kind: 'member', description, ...more }),
 
   /** Any number of them, none included. */
-  members: (description: string): Parameter<string[]> =>
+  members: (description: string, more?: Pick<ParameterInfo, 'proxies'>): Parameter<string[]> =>
     new Parameter(
       z
         .string()
         .optional()
         .transform((text) => text?.split(',') ?? []),
-      { kind: 'members', description, destructive: true },
+      { kind: 'members', description, destructive: true, ...more },
     ),
 };

@@ -25,6 +25,8 @@ export type TroubleKind =
   | 'blocked'
   | 'stuck-operation'
   | 'connections'
+  | 'proxy'
+  | 'failback'
   | 'backup-overdue'
   | 'setup';
 

@@ -9,6 +9,8 @@ export interface Offer {
   name: string;
   /** Absent if it serves every engine. */
   engine?: EngineName;
+  /** It works on a Galera cluster too. */
+  onGalera?: boolean;
   summary: string;
   /** Parameters as one would type them. */
   example: string;
@@ -42,7 +44,15 @@ export interface Traits {
 }
 
 /** For a runbook that takes members out of service, or changes their roles. */
-export const OUTAGES: TroubleKind[] = ['unreachable', 'no-primary', 'replication', 'errant-gtids', 'lag', 'setup'];
+export const OUTAGES: TroubleKind[] = [
+  'unreachable',
+  'no-primary',
+  'replication',
+  'errant-gtids',
+  'lag',
+  'proxy',
+  'setup',
+];
 
 export interface Runbook extends Offer, Traits {
   plan(params: Record<string, unknown>, cluster: Cluster): Promise<Plan>;

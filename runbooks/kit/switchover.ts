@@ -15,7 +15,7 @@ export const SWITCHOVER = {
     'max-pause': param
       .duration('The longest that writes may pause before the switch is given up.', { min: '500ms', max: '5min' })
       .default('5s'),
-    without: param.members('Dead members to leave out, separated by commas.'),
+    without: param.members('Dead members or proxies to leave out, separated by commas.', { proxies: 'too' }),
     overtake: param
       .boolean('Whether approving cancels a backup or a verification that is at work. Default: yes.')
       .optional(),

@@ -10,6 +10,7 @@ import { mysqlAction } from '../mysql/lib/engine.js';
 export { sqlStep as statement } from '../mysql/lib/actions/statement.js';
 export { mysql } from '../mysql/lib/engine.js';
 export { surveyMysqlRoles as surveyRoles } from '../mysql/lib/set/roles.js';
+export { drain, restore } from '../mysql/lib/traffic.js';
 
 type Row = Record<string, unknown>;
 

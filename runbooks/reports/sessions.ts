@@ -13,6 +13,7 @@ import { askMembers, memberParam } from './each-member.js';
 
 export const sessions = defineLookup({
   name: 'sessions',
+  onGalera: true,
   summary: 'What runs, and who blocks whom, with a Kill button on each.',
   example: 'user=app older=10s',
   params: {

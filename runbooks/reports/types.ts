@@ -9,6 +9,8 @@ import type { Check, NextStep, Procedure, TroubleKind } from '../kit/plan.js';
 export interface Report {
   title: string;
   members: { name: string; role: string; healthy: boolean; summary: string; details: Record<string, unknown> }[];
+  /** What each ProxySQL believes. */
+  proxies?: Report['members'];
   /** The worst first. */
   problems: Trouble[];
   /** The run that is changing the cluster now. */

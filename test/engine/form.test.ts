@@ -57,7 +57,7 @@ describe('the form', () => {
   });
 
   test('offers only the clusters that the person may operate, and drops nothing that was drawn for another runbook', async () => {
-    await openForm(world, 'switchover', undefined, guest);
+    await openForm(world, 'failover', undefined, guest);
     expect(world.formText(guest)).toContain('You are an operator of no mysql cluster');
     await views().submit(guest);
     expect(world.formText(guest)).toContain('Choose a runbook and a cluster');

@@ -9,6 +9,7 @@ import {
 } from '../../infra/lab/programs.js';
 import { locate, TEMPORAL } from '../../infra/servers/install.js';
 import { findBrowser } from './browser.js';
+import { findMariadb } from './galera/index.js';
 import { findHaproxy } from './haproxy.js';
 import { findMongosh } from './mongosh.js';
 import { findSysbench } from './sysbench.js';
@@ -18,7 +19,7 @@ const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MO
 /** Ahead of the tests, so that a download shows its progress and counts against no test's time. */
 export default async function install({ name }) {
   for (const program of EVERYWHERE) await locate(program);
-  if (name === 'mysql' || name === 'wide') await findHaproxy();
+  if (name === 'mysql' || name === 'wide') await Promise.all([findHaproxy(), findMariadb()]);
   if (name === 'bench') await findSysbench();
   if (name !== 'wide') return;
   const others = [

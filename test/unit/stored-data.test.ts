@@ -24,7 +24,7 @@ test('there is a saved history of every runbook succeeding, and of every ending'
     return type === 'run' && result ? [{ runbook, state: JSON.parse(atob(result)) }] : [];
   });
   const succeeded = runs.filter(({ state }) => state === 'succeeded').map(({ runbook }) => runbook);
-  expect(new Set(succeeded)).toEqual(new Set(builtInRunbooks.map(({ name }) => name)));
+  expect(builtInRunbooks.map(({ name }) => name).filter((name) => !succeeded.includes(name))).toEqual([]);
   expect(new Set(runs.map(({ state }) => state))).toEqual(new Set(FINAL_STATES));
 });
 

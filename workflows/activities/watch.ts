@@ -76,5 +76,5 @@ async function causedByRun(
   const touched = records.flatMap(({ data }) => (data as Partial<Call>).members ?? []);
   const writes = members.some(({ name, role }) => role === 'primary' && touched.includes(name));
   return ({ kind, member }) =>
-    causes.includes(kind) && (!member || touched.includes(member) || (kind === 'lag' && writes));
+    causes.includes(kind) && (!member || kind === 'proxy' || touched.includes(member) || (kind === 'lag' && writes));
 }

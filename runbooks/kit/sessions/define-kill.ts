@@ -68,6 +68,7 @@ export const defineKill = <Connections extends ClusterReaders>(
   defineRunbook({
     name: 'kill',
     engine,
+    onGalera: true,
     urgent: true,
     lockless: true,
     summary: 'End sessions or their statements, and watch them roll back.',

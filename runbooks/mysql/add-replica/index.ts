@@ -7,6 +7,7 @@ import { listPagesStep } from '../lib/clone/warm.js';
 import { configureSteps, describeFix } from '../lib/configure.js';
 import { mysql } from '../lib/engine.js';
 import { attachmentOf, joinSteps } from '../lib/joining.js';
+import { withoutProxies } from '../lib/traffic.js';
 import { type Newcomer, survey } from './survey.js';
 
 export const addReplica = defineRunbook({
@@ -15,7 +16,7 @@ export const addReplica = defineRunbook({
   causes: OUTAGES,
   summary: 'Bring a server into the set, by clone or from the binary logs.',
   example: 'member=db3',
-  params: { member: param.member('The server to add.', { destructive: true }), ...copyParams },
+  params: { member: param.member('The server to add.', { destructive: true }), ...copyParams, without: withoutProxies },
   survey,
   title: ({ member }, { name }) => `Add ${member} to ${name}`,
 
@@ -50,7 +51,7 @@ export const addReplica = defineRunbook({
             wipeSteps(copy, settingsOf(params)),
           ]
         : { ...takeOutStep(found.member), checkpoint: true },
-      joinSteps(found, cluster, { warmMs }),
+      joinSteps(found, cluster, { warmMs, without: params.without, isNew: true }),
     ];
   },
   cleanUps: ({ clone }) => clone && cloneCleanUp(clone.copy),

@@ -16,11 +16,15 @@ export interface Newcomer extends Joiner {
   clone?: { reason: string; copy: Copy };
 }
 
-export async function survey(args: { member: string; donor?: string }, readers: Readers): Promise<Survey<Newcomer>> {
+export async function survey(
+  args: { member: string; donor?: string; without?: string[] },
+  readers: Readers,
+): Promise<Survey<Newcomer>> {
   const around = await surveyAround(args.member, readers, {
     never: 'added',
     privileges: ROLE_PRIVILEGES,
     needed: args.donor,
+    without: args.without,
   });
   const { checks, facts, member, set } = around;
   if (!member || !set) return around;

@@ -1,5 +1,4 @@
 import { defineRunbook } from '../../kit/define.js';
-import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import { OUTAGES } from '../../kit/runbook.js';
 import { harmless } from '../../kit/steps.js';
@@ -10,7 +9,9 @@ import { configureSteps, describeFix } from '../lib/configure.js';
 import { verifyEndpoint } from '../lib/endpoint.js';
 import { mysql } from '../lib/engine.js';
 import { defaultChannel, joinSteps } from '../lib/joining.js';
+import { membersAmong } from '../lib/proxysql/views.js';
 import { TOPOLOGIES } from '../lib/topology/index.js';
+import { route } from '../lib/traffic.js';
 import { namePrimary } from './action.js';
 import { type NewSet, survey } from './survey.js';
 
@@ -24,7 +25,7 @@ export const createReplicaset = defineRunbook({
     to: param
       .member('The primary to be. Default: the server that has data, or else the first.', { destructive: true })
       .optional(),
-    without: param.members('Servers to leave out for now.'),
+    without: param.members('Servers or proxies to leave out for now.', { proxies: 'too' }),
     kind: param
       .choice('plain, or innodb for an InnoDB ReplicaSet under MySQL Shell. Default: plain.', ['plain', 'innodb'])
       .optional(),
@@ -42,7 +43,7 @@ export const createReplicaset = defineRunbook({
           (name) =>
             `${name}: overwritten with a clone of ${primary.name}, accounts included, and its read-only replica.`,
         ),
-        without.map((name) => `${name}: left out. add-replica brings it in later.`),
+        membersAmong(without, cluster).map((name) => `${name}: left out. add-replica brings it in later.`),
         topology.create(primary.name).notes,
       ],
       confirm: confirmOf(found),
@@ -51,7 +52,7 @@ export const createReplicaset = defineRunbook({
     };
   },
 
-  steps(found, _, cluster) {
+  steps(found, { without }, cluster) {
     const { primary, copies, createsAccount, topology } = found;
     const { name } = primary;
     const naming = `Name ${name} the primary${createsAccount ? ', and create the replication account' : ''}`;
@@ -66,10 +67,10 @@ export const createReplicaset = defineRunbook({
       copies.map((copy) => [
         pluginStep(copy.member),
         wipeSteps(copy, {}),
-        joinSteps({ ...copy, channel: defaultChannel(cluster), topology }, cluster),
+        joinSteps({ ...copy, channel: defaultChannel(cluster), topology }, cluster, { without, isNew: true }),
       ]),
       verifyRoles(name, replicasOf(found), {}),
-      hook('route', name),
+      route(name, without),
       verifyEndpoint(cluster, primary),
     ];
   },

@@ -3,14 +3,14 @@ import type { Readers } from '../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { anyFailed, must } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
-import { surveyHooks } from '../../kit/hooks.js';
 import type { Check } from '../../kit/plan.js';
 import { type Copy, surveyPair } from '../lib/clone/survey.js';
 import { type Fix, surveySettings } from '../lib/configure.js';
 import { ROLE_PRIVILEGES, readMembers } from '../lib/set/read.js';
 import { explainUnreadable } from '../lib/set/unreadable.js';
 import { TOPOLOGIES, topologyOf } from '../lib/topology/index.js';
-import type { Topology } from '../lib/topology/topology.js';
+import type { Replicating } from '../lib/topology/topology.js';
+import { surveyTraffic } from '../lib/traffic.js';
 
 export interface SurveyArgs {
   to?: string;
@@ -21,7 +21,7 @@ export interface SurveyArgs {
 }
 
 export interface NewSet {
-  topology: Topology;
+  topology: Replicating;
   primary: Snapshot;
   copies: Copy[];
   fixes: Fix[];
@@ -51,7 +51,7 @@ export async function survey(
   if (!primary || anyFailed(checks)) return { checks, facts: {} };
 
   const settings = await surveySettings([primary, ...others], [], { topology, readers });
-  const hooks = await surveyHooks(cluster, ['restore', 'route']);
+  const hooks = await surveyTraffic(readers, ['restore', 'route'], { without });
   const account = await topology.checkCreate(primary, readers);
   const pairs = await Promise.all(
     others.map((other) =>

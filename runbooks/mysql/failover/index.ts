@@ -10,6 +10,7 @@ import { makeSemiSync } from '../lib/actions/semi-sync.js';
 import { verifyRoles } from '../lib/actions/verify.js';
 import { verifyEndpoint } from '../lib/endpoint.js';
 import { mysql } from '../lib/engine.js';
+import { route } from '../lib/traffic.js';
 import { donorsFor, receivedBy } from './judge.js';
 import { type Failover, survey } from './survey.js';
 
@@ -23,7 +24,7 @@ export const failover = defineRunbook({
   example: 'reason="db1 lost its disks"',
   params: {
     to: param.member('The replica to promote. Default: the most advanced.', { destructive: true }).optional(),
-    without: param.members('Replicas that are dead or broken too, separated by commas.'),
+    without: param.members('Replicas or proxies that are dead or broken too, separated by commas.', { proxies: 'too' }),
   },
   survey,
   title: (_, { name }, found) => `Fail ${name} over${found ? ` from ${found.dead} to ${found.successor.name}` : ''}`,
@@ -37,6 +38,7 @@ export const failover = defineRunbook({
         others.map(({ name }) => `${name}: follows ${successor.name}.`),
         leftOut.map((name) => `${name}: left out, and not repointed.`),
         `${dead}: out of the set. Unless its option file has read_only=ON it comes back writable, and fence then has to be run on it.`,
+        cluster.proxysql && `The proxies send writes to ${successor.name}, and nothing to ${dead} even if it returns.`,
         describeLoss(found),
         promotion.notes,
         `Another run that holds ${cluster.name} is stopped and abandoned.`,
@@ -47,14 +49,14 @@ export const failover = defineRunbook({
     };
   },
 
-  steps(found, _, cluster) {
+  steps(found, { without }, cluster) {
     const { dead, successor, others, promotion } = found;
     return [
       hook('fence', dead),
       promotion.prepare,
       applyRelayLogs(found),
       promotion.promote,
-      hook('route', successor.name, { previous: dead }),
+      route(successor.name, without, dead),
       promotion.follow,
       looksSemiSync(found) && staysSemiSync(found) && makeSemiSync(successor.name),
       verifyRoles(successor.name, namesOf(others)),

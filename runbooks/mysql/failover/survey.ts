@@ -6,10 +6,10 @@ import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { readReceived } from '../../../adapters/mysql/transactions.js';
 import { anyFailed, must, probed, should } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
-import { surveyHooks } from '../../kit/hooks.js';
 import type { Check } from '../../kit/plan.js';
 import { list, namesOf } from '../../kit/words.js';
 import { checkOneSource, defaultChannel } from '../lib/joining.js';
+import { membersAmong } from '../lib/proxysql/views.js';
 import { warnOfBackupLock } from '../lib/sessions.js';
 import { checkMember, describeThreads, warnOfOutside } from '../lib/set/checks.js';
 import { sourceOf } from '../lib/set/membership.js';
@@ -19,6 +19,7 @@ import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
 import { checkLeftOut, eventName } from '../lib/switchover/live-checks.js';
 import { topologyOf } from '../lib/topology/index.js';
 import type { RoleChange, Survivor } from '../lib/topology/topology.js';
+import { surveyTraffic } from '../lib/traffic.js';
 import { checkSuccessor, checkSurvivor, chooseSuccessor, receivedBy } from './judge.js';
 
 export interface SurveyArgs {
@@ -46,10 +47,10 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
   if (!dead || anyFailed(checks)) return { checks, facts: {} };
 
   const taking = set.members.filter(({ name }) => !without.includes(name));
-  const [topology, leftOut] = [topologyOf(set.members), without.filter((name) => name !== dead)];
+  const [topology, leftOut] = [topologyOf(set.members), membersAmong(without, cluster).filter((name) => name !== dead)];
   const [managed, hooks] = [
     await topology.survey(set, readers),
-    await surveyHooks(cluster, ['fence', 'route', 'drain']),
+    await surveyTraffic(readers, ['fence', 'route', 'drain'], { without }),
   ];
   checks.push(
     ...set.unreadable

@@ -11,7 +11,7 @@ import { list } from '../../kit/words.js';
 import { restartUnlessDone } from './actions/restart.js';
 import { mysqlAction } from './engine.js';
 import { checkMember, REQUIRED_SETTINGS } from './set/checks.js';
-import type { Topology } from './topology/topology.js';
+import type { Replicating } from './topology/topology.js';
 
 /** These have to be right in the option file: persisting either cannot change them, or depends on them. */
 const NOT_PERSISTABLE = ['log_bin', 'performance_schema', 'persisted_globals_load'];
@@ -25,7 +25,7 @@ export interface Fix {
 /** Derived from the UUID, so that the same plan comes out each time. */
 const newServerId = ({ uuid }: Snapshot): string => String(1000 + Number.parseInt(digest(uuid).slice(0, 7), 16));
 
-export function settingsToFix(member: Snapshot, taken: Snapshot[], topology: Topology): Record<string, string> {
+export function settingsToFix(member: Snapshot, taken: Snapshot[], topology: Replicating): Record<string, string> {
   const { variables } = member;
   const wrong = Object.entries({ ...REQUIRED_SETTINGS, ...topology.settings }).filter(
     ([name, value]) => name in variables && variables[name] !== value && !NOT_PERSISTABLE.includes(name),
@@ -41,7 +41,7 @@ export function settingsToFix(member: Snapshot, taken: Snapshot[], topology: Top
 export async function surveySettings(
   newcomers: Snapshot[],
   settled: Snapshot[],
-  options: { topology: Topology; readers: Readers },
+  options: { topology: Replicating; readers: Readers },
 ): Promise<{ checks: Check[]; facts: Facts; fixes: Fix[] }> {
   const fixed: Snapshot[] = [];
   const fixes: Fix[] = [];

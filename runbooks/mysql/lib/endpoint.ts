@@ -1,7 +1,8 @@
 import { formatAddress } from '../../../adapters/address.js';
 import { messageOf } from '../../../adapters/errors.js';
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
-import { queryOne, Readers } from '../../../adapters/mysql/connection.js';
+import { Readers } from '../../../adapters/mysql/connection.js';
+import { readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { should } from '../../kit/checks.js';
@@ -19,13 +20,14 @@ async function faultOf(cluster: MysqlCluster, uuid: string): Promise<string | un
   if (!address) return "this worker's config names no endpoint";
   const members = [{ name: NAME, address, replicationAddress: address, promotable: false }];
   try {
-    const reached = await Readers.use({ ...cluster, members }, async (readers) =>
-      queryOne<{ uuid: string; host: string }>(
-        await readers.of(NAME),
-        "SELECT @@server_uuid AS uuid, CONCAT(@@hostname, ':', @@port) AS host",
-      ),
+    const found = await Readers.use({ ...cluster, members }, async (readers) =>
+      readVariables(await readers.of(NAME), ['server_uuid', 'hostname', 'port']),
     );
-    return reached.uuid === uuid ? undefined : `${formatAddress(address)} leads to another server, ${reached.host}`;
+    // Behind a proxy, nothing else tells MariaDB, which has no UUID, from MySQL.
+    const host = `${found.hostname}:${found.port}`;
+    return (found.server_uuid ?? host) === uuid
+      ? undefined
+      : `${formatAddress(address)} leads to another server, ${host}`;
   } catch (error) {
     return messageOf(error);
   }

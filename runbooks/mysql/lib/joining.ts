@@ -4,7 +4,6 @@ import { readChannelOptions } from '../../../adapters/mysql/replication.js';
 import type { SemiSync } from '../../../adapters/mysql/semi-sync.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { must } from '../../kit/checks.js';
-import { hook } from '../../kit/hooks.js';
 import type { Check } from '../../kit/plan.js';
 import type { Steps } from '../../kit/steps.js';
 import { harmless } from '../../kit/steps.js';
@@ -12,13 +11,14 @@ import { type Lines, linesIn } from '../../kit/words.js';
 import type { NewChannel } from './actions/replication.js';
 import { awaitCaughtUp } from './clone/actions.js';
 import { warmStep } from './clone/warm.js';
-import type { Topology } from './topology/topology.js';
+import type { Replicating } from './topology/topology.js';
+import { restore } from './traffic.js';
 
 export interface Joiner {
   member: Snapshot;
   primary: Snapshot;
   channel: NewChannel;
-  topology: Topology;
+  topology: Replicating;
 }
 
 export const defaultChannel = ({ tls }: MysqlCluster): NewChannel => ({
@@ -49,7 +49,7 @@ function semiSyncFor({ member, primary }: Joiner): SemiSync {
   return { ...(acknowledges && { replica: true }), ...(source && { source: false }) };
 }
 
-export const attachmentOf = (joiner: Joiner): ReturnType<Topology['attach']> =>
+export const attachmentOf = (joiner: Joiner): ReturnType<Replicating['attach']> =>
   joiner.topology.attach({
     member: joiner.member.name,
     primary: joiner.primary.name,
@@ -57,16 +57,25 @@ export const attachmentOf = (joiner: Joiner): ReturnType<Topology['attach']> =>
     semiSync: semiSyncFor(joiner),
   });
 
-/** `alsoLeft` is what else stays as it is if the catching up is cancelled. */
+interface Joining {
+  /** What else stays as it is if the catching up is cancelled. */
+  alsoLeft?: Lines;
+  warmMs?: number;
+  without?: string[];
+  /** The proxies may not know it yet. */
+  isNew?: boolean;
+}
+
 export function joinSteps(
   joiner: Joiner,
   cluster: MysqlCluster,
-  { alsoLeft, warmMs = 0 }: { alsoLeft?: Lines; warmMs?: number } = {},
+  { alsoLeft, warmMs = 0, without = [], isNew }: Joining = {},
 ): Steps {
   const [member, primary] = [joiner.member.name, joiner.primary.name];
   const left = [
     `${member} stays a read-only replica of ${primary}, and goes on catching up.`,
     cluster.hooks.restore && 'Its restore hook has not run, so it gets no traffic until you run that.',
+    cluster.proxysql && 'Once it has caught up, pin-writer ends a drain on the proxies.',
     alsoLeft,
   ];
   return [
@@ -75,6 +84,6 @@ export function joinSteps(
       cancelLeaves: linesIn(left).join(' '),
     }),
     warmMs > 0 && { ...warmStep(member, primary, warmMs, cluster), cancelLeaves: linesIn(left).join(' ') },
-    hook('restore', member),
+    restore(member, without, { isNew }),
   ];
 }

@@ -1,7 +1,7 @@
 /** How large a pool becomes, and whether it fits. Pure functions. */
-import { type BufferPool, OLDEST_WITH_RESIZE_STATUS } from '../../../adapters/mysql/buffer-pool.js';
+import { type BufferPool, neededForResize } from '../../../adapters/mysql/buffer-pool.js';
+import { nameOfVersion } from '../../../adapters/mysql/version.js';
 import { formatSize, parseSize } from '../../../adapters/units.js';
-import { isOlder } from '../../../adapters/version.js';
 import { must, should } from '../../kit/checks.js';
 import type { Check } from '../../kit/plan.js';
 
@@ -69,9 +69,12 @@ export function planGrowth(pool: BufferPool, target: number): { steps: number; s
 
 export function checkSize(host: Host, target: number | undefined, cluster: string): Check[] {
   const { name, version, pool, memory } = host;
-  if (isOlder(version, OLDEST_WITH_RESIZE_STATUS)) {
-    const expected = `MySQL ${OLDEST_WITH_RESIZE_STATUS} or later, which reports when a resize has ended`;
-    return [must('Supported server', name, false, { expected, seen: `MySQL ${version}`, remedy: `Upgrade ${name}.` })];
+  const needed = neededForResize(version, pool);
+  if (needed) {
+    const expected = `${needed} or later, which reports when a resize has ended`;
+    return [
+      must('Supported server', name, false, { expected, seen: nameOfVersion(version), remedy: `Upgrade ${name}.` }),
+    ];
   }
   const checks = [
     must('No resize under way', name, pool.resize.state === 'idle' || pool.resize.state === 'failed', {
@@ -94,6 +97,11 @@ export function checkSize(host: Host, target: number | undefined, cluster: strin
       expected: `at least 1 GB, or the server ignores the size, since it has ${pool.instances} instances`,
       seen: formatSize(target),
       remedy: 'Choose a larger size, or restart it with innodb_buffer_pool_instances=1.',
+    }),
+    must('Within the limit that it was started with', name, target <= (pool.largest ?? target), {
+      expected: `at most its innodb_buffer_pool_size_max, ${formatSize(pool.largest ?? 0)}`,
+      seen: formatSize(target),
+      remedy: 'Raise that in the option file, and run rolling-restart.',
     }),
     should('Cached data still fits', name, target >= pool.dataBytes, {
       expected: `room for the ${formatSize(pool.dataBytes)} that it holds now`,

@@ -103,7 +103,7 @@ export const STATIC: Record<string, Variable> = {
 
 /** Roles, replication, identity, the integrity of data, code that the server runs, and what has a runbook of its own. */
 const CLOSED =
-  /^((super_)?read_only|offline_mode|transaction_read_only|server_(id|uuid)|.*gtid.*|log_bin.*|sql_log_bin|binlog_format|rpl_semi_sync_.*|sql_(replica|slave)_skip_counter|(replica|slave)_exec_mode|relay_log_purge|group_replication_.*|clone_.*|innodb_buffer_pool_size|init_(connect|replica|slave)|.*_file|.*_pwd)$/;
+  /^((super_)?read_only|offline_mode|pxc_maint_mode|wsrep_(on|desync|reject_queries|(provider|cluster|node|sst|start|notify).*)|transaction_read_only|server_(id|uuid)|.*gtid.*|log_bin.*|sql_log_bin|binlog_format|rpl_semi_sync_.*|sql_(replica|slave)_skip_counter|(replica|slave)_exec_mode|relay_log_purge|group_replication_.*|clone_.*|innodb_buffer_pool_size|init_(connect|replica|slave)|.*_file|.*_pwd)$/;
 
 export const OPEN_VARIABLE =
   'a variable that is not about roles, replication, identity, files or the size of the buffer pool';

@@ -2,7 +2,6 @@ import { formatDuration } from '../../../adapters/units.js';
 import { describeBackup } from '../../kit/backups/choose.js';
 import { scratchCleanUp, verifyStep } from '../../kit/backups/restore-actions.js';
 import { defineRunbook } from '../../kit/define.js';
-import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import type { Call } from '../../kit/plan.js';
 import { OUTAGES } from '../../kit/runbook.js';
@@ -14,6 +13,7 @@ import { cloneCleanUp, pluginStep, wipeSteps } from '../lib/clone/steps.js';
 import { listPagesStep } from '../lib/clone/warm.js';
 import { mysql } from '../lib/engine.js';
 import { attachmentOf, joinSteps } from '../lib/joining.js';
+import { drain, withoutProxies } from '../lib/traffic.js';
 import { survey } from './survey.js';
 
 export const rebuildReplica = defineRunbook({
@@ -26,6 +26,7 @@ export const rebuildReplica = defineRunbook({
     member: param.member('The member to wipe and rebuild.', { destructive: true }),
     from: param.string('A backup of method=clone to copy from, in place of a member.').optional(),
     ...copyParams,
+    without: withoutProxies,
   },
   refine: ({ from, donor }, refuse) =>
     from && donor ? refuse('donor', 'no donor, since from= names a backup') : undefined,
@@ -59,7 +60,7 @@ export const rebuildReplica = defineRunbook({
     const semiSyncAgain = semiSync(`Make ${primary} semi-synchronous again`, true);
     return [
       seed && verifyStep(seed.name),
-      hook('drain', member.name),
+      drain(member.name, params.without),
       !seed && pluginStep(donor),
       pluginStep(member),
       !seed && warmMs > 0 && listPagesStep(donor),
@@ -67,6 +68,7 @@ export const rebuildReplica = defineRunbook({
       wipeSteps(found, settingsOf(params), seed?.name),
       joinSteps(found, cluster, {
         warmMs,
+        without: params.without,
         alsoLeft: dropsSemiSync && `${primary} stays asynchronous until you enable semi-sync on it again.`,
       }),
       dropsSemiSync && { ...semiSyncAgain, ...RESTORES_SERVICE },

@@ -14,6 +14,7 @@ export interface SurveyArgs {
   member: string;
   donor?: string;
   from?: string;
+  without?: string[];
 }
 
 export interface Rebuild extends Copy, Pick<Joiner, 'channel' | 'topology'> {
@@ -23,7 +24,12 @@ export interface Rebuild extends Copy, Pick<Joiner, 'channel' | 'topology'> {
 }
 
 export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey<Rebuild>> {
-  const options = { never: 'rebuilt', privileges: ['SYSTEM_VARIABLES_ADMIN'], needed: args.donor };
+  const options = {
+    never: 'rebuilt',
+    privileges: ['SYSTEM_VARIABLES_ADMIN'],
+    needed: args.donor,
+    without: args.without,
+  };
   const { checks, facts, member, set } = await surveyAround(args.member, readers, options);
   if (!member || !set) return { checks, facts };
 

@@ -5,6 +5,7 @@ import { harmless } from '../../kit/steps.js';
 import { takeOut } from '../lib/clone/actions.js';
 import { mysql } from '../lib/engine.js';
 import { attachmentOf, joinSteps } from '../lib/joining.js';
+import { withoutProxies } from '../lib/traffic.js';
 import { survey } from './survey.js';
 
 export const rejoinReplica = defineRunbook({
@@ -13,7 +14,10 @@ export const rejoinReplica = defineRunbook({
   causes: OUTAGES,
   summary: 'Make a stopped, misdirected or returned member a read-only replica again, keeping its data.',
   example: 'member=db1',
-  params: { member: param.member('The member to point at the primary.', { destructive: true }) },
+  params: {
+    member: param.member('The member to point at the primary.', { destructive: true }),
+    without: withoutProxies,
+  },
   survey,
   title: ({ member }, { name }) => `Rejoin ${member} to ${name}`,
 
@@ -29,10 +33,10 @@ export const rejoinReplica = defineRunbook({
     };
   },
 
-  steps: (found, { member }, cluster) => [
+  steps: (found, { member, without }, cluster) => [
     harmless(takeOut.call(`Make ${member} read-only and stop its replication`, [member], { member }), {
       checkpoint: true,
     }),
-    joinSteps(found, cluster),
+    joinSteps(found, cluster, { without }),
   ],
 });

@@ -10,10 +10,14 @@ import { ROLE_PRIVILEGES } from '../lib/set/read.js';
 import { faultsOnRecord } from '../lib/topology/topology.js';
 
 export async function survey(
-  args: { member: string },
+  args: { member: string; without?: string[] },
   readers: Readers,
 ): Promise<Survey<Joiner & { faults: string[] }>> {
-  const around = await surveyAround(args.member, readers, { never: 'rejoined', privileges: ROLE_PRIVILEGES });
+  const around = await surveyAround(args.member, readers, {
+    never: 'rejoined',
+    privileges: ROLE_PRIVILEGES,
+    without: args.without,
+  });
   const { checks, facts, member, set } = around;
   if (!member || !set) return around;
 

@@ -1,8 +1,8 @@
 import { defineRunbook } from '../../kit/define.js';
-import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import { OUTAGES } from '../../kit/runbook.js';
 import { mysql } from '../lib/engine.js';
+import { drain, withoutProxies } from '../lib/traffic.js';
 import { detach } from './action.js';
 import { survey } from './survey.js';
 
@@ -12,7 +12,10 @@ export const removeReplica = defineRunbook({
   causes: OUTAGES,
   summary: 'Take a replica out of the set, and leave it read-only with its data.',
   example: 'member=db3',
-  params: { member: param.member('The member to take out. It may be dead.', { destructive: true }) },
+  params: {
+    member: param.member('The member to take out. It may be dead.', { destructive: true }),
+    without: withoutProxies,
+  },
   survey,
   title: ({ member }, { name }) => `Remove ${member} from ${name}`,
 
@@ -28,10 +31,10 @@ export const removeReplica = defineRunbook({
     };
   },
 
-  steps({ alive, leaving }, { member }) {
+  steps({ alive, leaving }, { member, without }) {
     const title = alive ? `Make ${member} read-only and end its replication` : `Record that ${member} has left`;
     return [
-      hook('drain', member),
+      drain(member, without),
       leaving.step,
       { ...detach.call(title, [member], { member, alive }), undo: leaving.step ? 'not-needed' : 'point-of-no-return' },
     ];

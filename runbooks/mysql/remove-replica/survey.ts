@@ -17,9 +17,17 @@ export interface Removal {
   leaving: Change;
 }
 
-export async function survey({ member: name }: { member: string }, readers: Readers): Promise<Survey<Removal>> {
+export async function survey(
+  { member: name, without }: { member: string; without?: string[] },
+  readers: Readers,
+): Promise<Survey<Removal>> {
   const { cluster } = readers;
-  const around = await surveyAround(name, readers, { never: 'removed', privileges: ROLE_PRIVILEGES, mayBeDown: true });
+  const around = await surveyAround(name, readers, {
+    never: 'removed',
+    privileges: ROLE_PRIVILEGES,
+    mayBeDown: true,
+    without,
+  });
   const { checks, facts, member, set } = around;
   if (!set) return around;
   const { primary, replicas, topology, members: staying } = set;

@@ -1,6 +1,7 @@
 import { ensureOpen } from '../../../adapters/mysql/write-mode.js';
 import { Reverted } from '../../kit/action.js';
 import { mysqlAction } from '../lib/engine.js';
+import { proxiesOf } from '../lib/proxysql/views.js';
 import { survey } from './survey.js';
 
 export const openPrimary = mysqlAction('reopen', async (args: { primary: string }, context) => {
@@ -8,7 +9,8 @@ export const openPrimary = mysqlAction('reopen', async (args: { primary: string 
   const [member] = await context.lock(args.primary);
   // The plan has passed those that it does not name.
   const without = context.cluster.members.map(({ name }) => name).filter((name) => !context.members.includes(name));
-  const { checks, found } = await survey({ without }, context.readers);
+  // The proxies have a step of their own.
+  const { checks, found } = await survey({ without: [...without, ...proxiesOf(context.cluster)] }, context.readers);
   const failed = checks.find(({ status }) => status === 'fail');
   if (failed || found?.primary.name !== args.primary) {
     const cause = failed

@@ -1,8 +1,8 @@
 import { defineRunbook } from '../../kit/define.js';
-import { hook } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import { verifyEndpoint } from '../lib/endpoint.js';
 import { mysql } from '../lib/engine.js';
+import { route } from '../lib/traffic.js';
 import { openPrimary } from './action.js';
 import { survey } from './survey.js';
 
@@ -13,7 +13,9 @@ export const reopen = defineRunbook({
   overtakes: () => true,
   summary: 'Make the primary writable again after it has restarted read-only, or was fenced.',
   example: 'reason="db1 has restarted"',
-  params: { without: param.members('Replicas that do not answer, separated by commas.') },
+  params: {
+    without: param.members('Replicas or proxies that do not answer, separated by commas.', { proxies: 'too' }),
+  },
   survey,
   title: (_, { name }, found) => `Reopen ${found ? `${found.primary.name}, the primary of ${name},` : name} for writes`,
 
@@ -24,12 +26,12 @@ export const reopen = defineRunbook({
     reversal: `fence makes ${name} read-only again.`,
   }),
 
-  steps: ({ primary, members }, _, cluster) => [
+  steps: ({ primary, members }, { without }, cluster) => [
     {
       ...openPrimary.call(`Make ${primary.name} writable`, members, { primary: primary.name }),
       undo: 'point-of-no-return',
     },
-    hook('route', primary.name),
+    route(primary.name, without),
     verifyEndpoint(cluster, primary),
   ],
   actions: [openPrimary],

@@ -4,7 +4,6 @@ import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { readReceived } from '../../../adapters/mysql/transactions.js';
 import { anyFailed, must, probed, should } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
-import { surveyHooks } from '../../kit/hooks.js';
 import type { Check } from '../../kit/plan.js';
 import { list } from '../../kit/words.js';
 import { sourceOf } from '../lib/set/membership.js';
@@ -13,6 +12,7 @@ import type { Readings } from '../lib/set/set.js';
 import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
 import { topologyOf } from '../lib/topology/index.js';
 import { recordedRole } from '../lib/topology/topology.js';
+import { surveyTraffic } from '../lib/traffic.js';
 
 export interface SurveyArgs {
   without: string[];
@@ -58,7 +58,7 @@ export async function survey({ without }: SurveyArgs, readers: Readers): Promise
   ];
   if (!primary || anyFailed(checks)) return { checks };
 
-  const hooks = await surveyHooks(cluster, ['route']);
+  const hooks = await surveyTraffic(readers, ['route'], { without });
   const replicas = all.members.filter((member) => member.channels.length > 0);
   // The record may be out of date, if someone has brought the member back and promoted it by hand.
   const takenOut = cluster.departed.includes(primary.name) && replicas.length < cluster.members.length - 1;

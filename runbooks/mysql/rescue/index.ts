@@ -12,12 +12,16 @@ import { finishPromotion } from '../lib/actions/roles.js';
 import { describeFollower } from '../lib/actions/verify.js';
 import { type MysqlContext, withMysql } from '../lib/engine.js';
 import { defaultChannel } from '../lib/joining.js';
+import { membersAmong } from '../lib/proxysql/views.js';
 import { sourceOf } from '../lib/set/membership.js';
 import { arrange, readMembers } from '../lib/set/read.js';
 import type { Readings } from '../lib/set/set.js';
 import { explainUnreadable, isSilence } from '../lib/set/unreadable.js';
-import { topologyOf } from '../lib/topology/index.js';
+import { checkWriter } from '../lib/topology/galera/checks.js';
+import { topologyIn } from '../lib/topology/index.js';
 import { judge, type Verdict } from './judge.js';
+import type { Move } from './move.js';
+import { checkPeers, findAstray, proxyMoves } from './proxies.js';
 
 export interface RescueOptions {
   primary?: string;
@@ -32,13 +36,6 @@ export interface Diagnosis {
   members: string[];
   /** Empty when there is nothing to do. */
   steps: string[];
-}
-
-interface Move {
-  title: string;
-  /** Nothing after it may run if it fails. */
-  vital?: boolean;
-  make(context: MysqlContext): Promise<unknown>;
 }
 
 export const diagnose = (cluster: MysqlCluster, options: RescueOptions): Promise<Diagnosis> =>
@@ -68,12 +65,23 @@ export function rescue(confirmed: Diagnosis, options: RescueOptions, context: Ac
 async function survey(readers: Readers, options: RescueOptions): Promise<{ diagnosis: Diagnosis; moves: Move[] }> {
   const { cluster } = readers;
   const readings = await readMembers(readers);
-  const { members, unreadable } = await arrange(readers, readings);
-  const { record } = topologyOf(members);
+  const set = await arrange(readers, readings);
+  const [{ members, unreadable }, { record, peers }] = [set, topologyIn(cluster, set.members)];
   const names = members.map(({ name }) => name);
+  const astray = await findAstray(readers, options.without);
+  // Where channels do not decide the roles, only the proxies are dbabot's to mend.
+  if (set.primary && (peers || (record && astray(set.primary.name).length > 0))) {
+    const { name: primary } = set.primary;
+    const moves = proxyMoves(astray(primary), primary);
+    const why = peers ? 'the proxies have it as their writer' : 'it is the one writable member';
+    const problems = peers ? await checkPeers(readers, primary, options) : [];
+    if (problems.length > 0) return { diagnosis: { problems, members: [], steps: [] }, moves: [] };
+    return { diagnosis: { problems, primary, why, members: [], steps: moves.map(({ title }) => title) }, moves };
+  }
+  if (peers) return { diagnosis: { problems: [checkWriter(false)], members: [], steps: [] }, moves: [] };
   const problems = [
     ...unreadable.filter(({ name }) => !options.without.includes(name)).map(explainSilence),
-    ...options.without.map((name) => checkLeftOut(name, readings, cluster)),
+    ...membersAmong(options.without, cluster).map((name) => checkLeftOut(name, readings, cluster)),
     ...members.map(({ name, channels }) =>
       must('One channel at most', name, channels.length <= 1, {
         expected: 'one source',
@@ -91,7 +99,7 @@ async function survey(readers: Readers, options: RescueOptions): Promise<{ diagn
 
   const verdict = judge(members, cluster, options.primary);
   if (!('primary' in verdict)) return { diagnosis: { problems: [verdict], members: names, steps: [] }, moves: [] };
-  const moves = movesFor(verdict, cluster);
+  const moves = movesFor(verdict, astray(verdict.primary.name), cluster);
   const steps = moves.map(({ title }) => title);
   return { diagnosis: { problems, primary: verdict.primary.name, why: verdict.why, members: names, steps }, moves };
 }
@@ -116,9 +124,9 @@ function checkLeftOut(name: string, { members, unreadable }: Readings, cluster: 
   });
 }
 
-function movesFor({ primary, former, partner, strays }: Verdict, cluster: MysqlCluster): Move[] {
+function movesFor({ primary, former, partner, strays }: Verdict, proxies: string[], cluster: MysqlCluster): Move[] {
   const { name: to, writable, channels, semiSync } = primary;
-  if (writable && channels.length === 0 && strays.length === 0) return [];
+  if (writable && channels.length === 0 && strays.length === 0) return proxyMoves(proxies, to);
   type Locked = Awaited<ReturnType<MysqlContext['lock']>>[number];
   const on = (
     name: string,
@@ -143,6 +151,7 @@ function movesFor({ primary, former, partner, strays }: Verdict, cluster: MysqlC
       on(name, `Point the receiver of ${name} at ${to}`, (member, context) => aimReceiver(member, to, context)),
     ),
     !writable && { ...on(to, `Make ${to} writable`, ensureOpen), vital: true },
+    ...proxyMoves(proxies, to),
     hook('route', to, partner?.name),
     channels.length > 0 && on(to, `Remove the channel of ${to}`, finishPromotion),
     // Its applier would otherwise wait for acknowledgements itself.

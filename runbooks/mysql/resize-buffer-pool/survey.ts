@@ -13,6 +13,7 @@ import { checkSize, estimatePeak, type Host, planGrowth, targetSize, type Wanted
 import { readMembers, readSet } from '../lib/set/read.js';
 import type { Targets } from '../lib/set/targets.js';
 import { explainUnreadable } from '../lib/set/unreadable.js';
+import { topologyIn } from '../lib/topology/index.js';
 
 export interface Sized extends Host {
   snapshot: Snapshot;
@@ -61,6 +62,8 @@ async function surveyPools(wanted: Record<string, Wanted>, readers: Readers): Pr
     privileges: ['SYSTEM_VARIABLES_ADMIN', 'PERSIST_RO_VARIABLES_ADMIN'],
   });
   const checks = set.unreadable.map((member) => explainUnreadable(member, set.members.length > 0));
+  // A pool that does not fit can get its server killed.
+  checks.push(...(await topologyIn(cluster).checkTurns(set.members, { mayStop: true }, readers)));
   const members: Sized[] = [];
   const facts: Facts = {};
 

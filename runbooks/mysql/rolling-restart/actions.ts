@@ -1,23 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../adapters/errors.js';
 import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
-import { readChannels, startReceiver, stopReceiver } from '../../../adapters/mysql/replication.js';
-import { isAcknowledging, readSemiSync } from '../../../adapters/mysql/semi-sync.js';
 import { readBoot, readVariables } from '../../../adapters/mysql/settings.js';
 import { readPool, readTransfer, startTransfer } from '../../../adapters/mysql/warm-up.js';
-import { ensureFenced, readWriteMode } from '../../../adapters/mysql/write-mode.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
 import { requireVersion } from '../../kit/upgrade.js';
-import { pollUntil } from '../../kit/wait.js';
 import { list } from '../../kit/words.js';
-import { chase } from '../lib/actions/catch-up.js';
 import { awaitTransfer, dumpPool } from '../lib/actions/pool-transfer.js';
 import { restartUnlessDone } from '../lib/actions/restart.js';
 import type { Values } from '../lib/actions/variables.js';
 import { type MysqlContext, mysqlAction } from '../lib/engine.js';
-import { checkSet, describeThreads, isRunning } from '../lib/set/checks.js';
 import { readSet } from '../lib/set/read.js';
-import { checkAcknowledgers } from './survey.js';
+import { topologyIn } from '../lib/topology/index.js';
+import { canDrain } from '../lib/traffic.js';
 
 export interface RestartArgs {
   member: string;
@@ -32,7 +27,6 @@ export interface RestartArgs {
 }
 
 const POLL_MS = 500;
-const CONNECT_MS = 60_000;
 
 /** Waits, saying why, until the set is whole. Only a replica is ever restarted. */
 async function awaitSpare({ member, primary, without }: RestartArgs, context: MysqlContext): Promise<void> {
@@ -40,7 +34,8 @@ async function awaitSpare({ member, primary, without }: RestartArgs, context: My
     const set = await Readers.use(context.cluster, (readers) => readSet(readers, { without }));
     if (set.primary && set.primary.name !== primary)
       throw new Error(`${set.primary.name} is the primary now, so ${member} was not restarted.`);
-    const checks = [...checkSet(set), ...(set.primary ? checkAcknowledgers(set.primary, set.replicas) : [])];
+    const topology = topologyIn(context.cluster);
+    const checks = [...topology.checkHealth(set), ...topology.restart.checkSpare(set)];
     const failed = checks.find(({ status }) => status === 'fail');
     if (!failed) return;
     context.progress({ text: [failed.member, failed.title, failed.seen].filter(Boolean).join(': '), waiting: true });
@@ -51,9 +46,7 @@ async function awaitSpare({ member, primary, without }: RestartArgs, context: My
 export async function prepareToStop(args: RestartArgs, context: MysqlContext): Promise<void> {
   await awaitSpare(args, context);
   const [member] = await context.lock(args.member);
-  if ((await readWriteMode(member)).writable) throw new Error(`${args.member} is writable, so it was not restarted.`);
-  // Otherwise it would come back as a second writable member.
-  await ensureFenced(member);
+  await topologyIn(context.cluster).restart.beforeStop?.(member);
   const { state, text } = await dumpPool(member, context);
   if (state === 'failed') throw new Error(`${args.member} could not dump its buffer pool: ${text}`);
 }
@@ -67,39 +60,21 @@ export const restartReplica = mysqlAction('restart-replica', async (args: Restar
   return { summary: `${args.member} has restarted.` };
 });
 
-/** A receiver that the boot started too early would never acknowledge, and the next restart would stall every write. */
-async function ensureAcknowledging(member: Changer): Promise<void> {
-  const [channel] = await readChannels(member);
-  if (!channel || !(await readSemiSync(member)).replica || (await isAcknowledging(member))) return;
-  await stopReceiver(member, channel.name);
-  await startReceiver(member, channel.name);
-}
-
 export const awaitReplica = mysqlAction('await-restarted', async (args: RestartArgs, context) => {
   const { member: name, primary, warmMs } = args;
-  const [member] = await context.lock(name);
-  await ensureFenced(member);
+  const [[member], { restart }] = [await context.lock(name), topologyIn(context.cluster)];
+  await restart.afterStart?.(member);
   const { version = '', ...settings } = await readVariables(member, ['version', ...Object.keys(args.settings)]);
   requireVersion(name, version, args.versions ?? {});
   const wrong = Object.keys(args.settings).filter((variable) => settings[variable] !== args.settings[variable]);
   if (wrong.length > 0) throw new Error(`${name} has restarted, but without its new ${list(wrong)}.`);
-  await ensureAcknowledging(member);
   if ((await readTransfer(member, 'load')).state === 'not-started') await startTransfer(member, 'load');
   await awaitTransfer(member, 'load', context, { limitMs: warmMs });
 
-  const [channel] = await readChannels(member);
-  // With skip_replica_start it does not begin by itself.
-  if (channel && !isRunning(channel)) await member.change('START REPLICA');
-  const running = async (): Promise<boolean> => (await readChannels(member)).some(isRunning);
   try {
-    if (!(await pollUntil(running, CONNECT_MS, context.signal)))
-      throw new Error(
-        `Replication has not resumed on ${name}: ${(await readChannels(member)).map(describeThreads).join() || 'no channel'}.`,
-      );
-    const limits = { closeMs: context.cluster.maxLagMs, limitMs: Number.POSITIVE_INFINITY };
-    if (!channel?.delaySeconds) await chase(member, await context.readers.of(primary), limits, context);
+    await restart.rejoin(member, primary, context);
   } catch (error) {
-    if (context.signal.aborted || !context.cluster.hooks.drain) throw error;
+    if (context.signal.aborted || !canDrain(context.cluster)) throw error;
     throw Object.assign(error as Error, { message: `${messageOf(error)} It stays drained.` });
   }
   const { now, bootedAt } = await readBoot(member);

@@ -1,7 +1,7 @@
 import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { formatDuration } from '../../../adapters/units.js';
 import { defineRunbook } from '../../kit/define.js';
-import { hook, hookTitle } from '../../kit/hooks.js';
+import { hookTitle } from '../../kit/hooks.js';
 import { param } from '../../kit/parameters.js';
 import { OUTAGES } from '../../kit/runbook.js';
 import { approve, harmless, RESTORES_SERVICE, type Steps } from '../../kit/steps.js';
@@ -11,18 +11,19 @@ import { warmLimitOf } from '../lib/clone/params.js';
 import { persistSettings } from '../lib/configure.js';
 import { mysql } from '../lib/engine.js';
 import { switchoverSteps } from '../lib/switchover/steps.js';
-import { switchoverProbe } from '../lib/switchover/survey.js';
+import { DEFAULT_PAUSE_MS, stragglersParam, switchoverProbe } from '../lib/switchover/survey.js';
+import { canDrain, drain, restore } from '../lib/traffic.js';
+
 import { awaitReplica, restartReplica } from './actions.js';
 import { startByHook, stopByHook } from './by-hooks.js';
 import { settingsParam } from './settings.js';
 import { type SurveyArgs, survey, type Turn } from './survey.js';
 import { handOverProbe } from './versions.js';
 
-const DEFAULT_PAUSE_MS = 5000;
-
 export const mysqlRollingRestart = defineRunbook({
   name: 'rolling-restart',
   engine: mysql,
+  onGalera: true,
   causes: OUTAGES,
   summary: 'Restart one member at a time, and the primary last, once it has handed over.',
   example: 'settings=innodb_purge_threads:8',
@@ -42,7 +43,8 @@ export const mysqlRollingRestart = defineRunbook({
         max: '24h',
       })
       .optional(),
-    without: param.members('Dead members to leave out, separated by commas.'),
+    stragglers: stragglersParam,
+    without: param.members('Dead members or proxies to leave out, separated by commas.', { proxies: 'too' }),
   },
   survey,
   title: ({ member }, { name }) => (member ? `Restart ${member} in ${name}` : `Restart ${name}, one member at a time`),
@@ -56,6 +58,7 @@ export const mysqlRollingRestart = defineRunbook({
           describeEffect(turn, params, turn.name === primary ? successor : undefined, first !== undefined),
         ),
         without.map((name) => `${name}: left out, and not repointed.`),
+        handOver?.switchover.forecast,
         `Each lists the hottest part of its buffer pool first. It gets ${formatDuration(warmLimitOf({ warm }))} to reload that, and has caught up before the next begins.`,
       ],
       confirm: second
@@ -89,7 +92,7 @@ export const mysqlRollingRestart = defineRunbook({
         recheck,
         onRefusal: 'partial',
       }),
-      switchoverSteps(switchover, pauseMs ?? DEFAULT_PAUSE_MS, cluster),
+      switchoverSteps(switchover, cluster),
       restartSteps(turns.at(-1) as Turn, to, params, cluster),
     ];
   },
@@ -113,9 +116,9 @@ function restartSteps(
     versions: { was, wanted },
   };
   const start = startByHook.call(hookTitle(cluster, 'start', name), [name], args);
-  const cancelLeaves = `If ${name} has begun to restart, it finishes that by itself${cluster.hooks.drain ? ', and may stay drained' : ''}.`;
+  const cancelLeaves = `If ${name} has begun to restart, it finishes that by itself${canDrain(cluster) ? ', and may stay drained' : ''}.`;
   return [
-    hook('drain', name),
+    drain(name, without),
     Object.keys(settings).length > 0 && {
       ...persistSettings.call(`Persist the new settings on ${name}`, [name], { [name]: settings }),
       undo: persistSettings.call(`Restore the persisted settings of ${name}`, [name], { [name]: persisted }),
@@ -132,7 +135,7 @@ function restartSteps(
           cancelLeaves,
         }),
     harmless(awaitReplica.call(`Let ${name} reload its pool and catch up`, [name], args), { cancelLeaves }),
-    hook('restore', name),
+    restore(name, without),
   ];
 }
 

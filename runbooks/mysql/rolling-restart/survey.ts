@@ -8,21 +8,22 @@ import {
   type Settings,
 } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { canPersist, nameOfVersion } from '../../../adapters/mysql/version.js';
 import { formatSize } from '../../../adapters/units.js';
 import { anyFailed, must, probed, should } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
-import { surveyHooks } from '../../kit/hooks.js';
 import type { Check, Recheck } from '../../kit/plan.js';
 import type { Turns } from '../../kit/upgrade.js';
 import { isDue } from '../../kit/upgrade.js';
 import { list, namesOf } from '../../kit/words.js';
 import type { Values } from '../lib/actions/variables.js';
-import { checkSet } from '../lib/set/checks.js';
 import { ROLE_PRIVILEGES, readSet } from '../lib/set/read.js';
 import type { ReplicaSet } from '../lib/set/set.js';
 import { roleFacts } from '../lib/set/targets.js';
-import { checkLeftOut } from '../lib/switchover/live-checks.js';
+import { checkAllLeftOut } from '../lib/switchover/live-checks.js';
 import { type Switchover, type SwitchoverArgs, surveySwitchover } from '../lib/switchover/survey.js';
+import { topologyIn } from '../lib/topology/index.js';
+import { surveyTraffic } from '../lib/traffic.js';
 import { checkVersionOrder, handOverProbe, withoutVersions } from './versions.js';
 
 export interface SurveyArgs extends SwitchoverArgs, Turns {
@@ -51,13 +52,22 @@ const POOL = ['innodb_buffer_pool_size', 'innodb_buffer_pool_chunk_size', 'innod
 const KEPT_ANYWAY = /^(read_only|super_read_only|gtid_purged|innodb_buffer_pool_(dump|load)_now)$/;
 
 export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey<RollingRestart>> {
-  const [{ to, without, settings = {} }, { cluster }] = [args, readers];
+  const [{ to, without, settings = {}, stragglers }, { cluster }] = [args, readers];
   const set = await readSet(readers, { without, privileges: ROLE_PRIVILEGES });
-  const [{ primary, replicas }, hooks] = [set, await surveyHooks(cluster, ['drain', 'restore', 'stop', 'start'])];
-  const switching = primary && isDue(primary, args) ? await surveySwitchover({ to, without }, readers) : undefined;
-  const leftOut = switching ? [] : await Promise.all(without.map((name) => checkLeftOut(readers, name)));
-  const checks = [...(switching?.checks ?? checkSet(set)), ...leftOut, ...checkRequest(args, set, cluster)];
-  checks.push(...hooks.checks.filter(({ title }) => !checks.some((other) => other.title === title)));
+  const [{ primary, replicas }, topology] = [set, topologyIn(cluster)];
+  const hooks = await surveyTraffic(readers, ['drain', 'restore', 'stop', 'start'], {
+    without,
+    primary: primary?.name,
+  });
+  const handing = { to, without, stragglers, 'max-pause': args['max-pause'] };
+  const switching = primary && isDue(primary, args) ? await surveySwitchover(handing, readers) : undefined;
+  const leftOut = switching ? [] : await checkAllLeftOut(readers, without);
+  const checks = [...(switching?.checks ?? topology.checkHealth(set)), ...leftOut, ...checkRequest(args, set, cluster)];
+  checks.push(
+    ...hooks.checks.filter(
+      ({ title, member }) => !checks.some((other) => other.title === title && other.member === member),
+    ),
+  );
   const facts = { ...(switching?.facts ?? roleFacts(set.members)), ...hooks.facts };
   if (switching?.unchanged && !anyFailed(checks)) {
     const finding = { expected: 'a replica', seen: `${to} is the primary`, remedy: 'Name another member with to=.' };
@@ -80,16 +90,16 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
       turns.push({ name, version: member.version, now, persisted, lookedAt: (await readBoot(reader)).now });
       for (const variable of Object.keys(settings))
         facts[`${name}: ${variable}`] = `${now[variable]}, persisted: ${persisted[variable] ?? 'no'}`;
-      return [...checkMember(member, await readUnpersisted(reader), cluster), ...checkSettings(name, settings, now)];
+      return [...checkMember(member, await readUnpersisted(reader), cluster), ...checkSettings(member, settings, now)];
     });
     checks.push(...found);
   }
   const handOver = switchover && {
     switchover,
-    recheck: handOverProbe.expects({ to: switchover.candidate.name, without }, withoutVersions(switching.facts)),
+    recheck: handOverProbe.expects({ ...handing, to: switchover.candidate.name }, withoutVersions(switching.facts)),
   };
   return {
-    checks: [...checks, ...checkAcknowledgers(primary, replicas), ...checkVersionOrder(due, set, args.version)],
+    checks: [...checks, ...topology.restart.checkSpare(set), ...checkVersionOrder(due, set, args.version)],
     facts,
     chosen: { to: switchover?.candidate.name },
     found: { primary: primary.name, handOver, turns },
@@ -97,15 +107,19 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
   };
 }
 
-function checkRequest({ member, version }: Turns, { members }: ReplicaSet, { hooks, name }: MysqlCluster): Check[] {
+function checkRequest({ member, version }: Turns, { members }: ReplicaSet, cluster: MysqlCluster): Check[] {
+  const [{ hooks, name }, topology] = [cluster, topologyIn(cluster)];
+  const need = version
+    ? 'install the version'
+    : topology.restart.needsHooks && `a ${topology.name} is restarted through`;
   const checks = [
     must('It is in the set, and takes part', member, member === undefined || namesOf(members).includes(member), {
       expected: 'a member that can be read',
       seen: 'one that is outside the set, left out or down',
       remedy: 'Name another with member=.',
     }),
-    must('Hooks for its hosts', undefined, !hooks.stop === !hooks.start && (!version || hooks.stop !== undefined), {
-      expected: version ? 'stop and start, which install the version' : 'both stop and start, or neither',
+    must('Hooks for its hosts', undefined, !hooks.stop === !hooks.start && (!need || hooks.stop !== undefined), {
+      expected: need ? `stop and start, which ${need}` : 'both stop and start, or neither',
       seen: 'not both',
       remedy: `Add them under clusters.${name}.hooks.`,
     }),
@@ -113,10 +127,15 @@ function checkRequest({ member, version }: Turns, { members }: ReplicaSet, { hoo
   return checks.filter(({ status }) => status !== 'pass');
 }
 
-function checkMember({ name, account, privileges }: Snapshot, unpersisted: string[], { hooks }: MysqlCluster): Check[] {
-  const missing = ['PERSIST_RO_VARIABLES_ADMIN', ...(hooks.stop ? [] : ['SHUTDOWN'])].filter(
-    (privilege) => !privileges.has(privilege),
-  );
+function checkMember(
+  { name, account, privileges, version }: Snapshot,
+  unpersisted: string[],
+  { hooks }: MysqlCluster,
+): Check[] {
+  const missing = [
+    ...(canPersist(version) ? ['PERSIST_RO_VARIABLES_ADMIN'] : []),
+    ...(hooks.stop ? [] : ['SHUTDOWN']),
+  ].filter((privilege) => !privileges.has(privilege));
   const forgotten = unpersisted.filter((variable) => !KEPT_ANYWAY.test(variable));
   const semiSync = forgotten.filter((variable) => variable.startsWith('rpl_semi_sync'));
   const others = forgotten.filter((variable) => !semiSync.includes(variable));
@@ -140,7 +159,7 @@ function checkMember({ name, account, privileges }: Snapshot, unpersisted: strin
 }
 
 /** The server would start with other values than those asked for, or with a larger pool. */
-function checkSettings(name: string, settings: Values, now: Values): Check[] {
+function checkSettings({ name, version }: Snapshot, settings: Values, now: Values): Check[] {
   const number = (variable: string): number => Number(settings[variable] ?? now[variable]);
   const [size, chunk, instances] = POOL.map(number) as [number, number, number];
   const unknown = Object.keys(settings).filter((variable) => now[variable] === undefined);
@@ -149,6 +168,12 @@ function checkSettings(name: string, settings: Values, now: Values): Check[] {
     !settings.innodb_buffer_pool_instances ||
     ((instances === 1 || size >= 1024 ** 3) && size % (chunk * instances) === 0);
   if (Object.keys(settings).length === 0) return [];
+  if (!canPersist(version)) {
+    const remedy = 'Write them into its option file, and restart without settings=.';
+    return [
+      must('It can persist settings', name, false, { expected: 'SET PERSIST', seen: nameOfVersion(version), remedy }),
+    ];
+  }
   return [
     must('It has these variables', name, unknown.length === 0, {
       expected: 'every one',
@@ -164,20 +189,6 @@ function checkSettings(name: string, settings: Values, now: Values): Check[] {
       expected: `at most ${instances}`,
       seen: String(cleaners),
       remedy: 'Ask for fewer, or for more instances too.',
-    }),
-  ];
-}
-
-/** Whichever replica is away, the rest have to acknowledge. */
-export function checkAcknowledgers({ name, semiSync }: Snapshot, replicas: Snapshot[]): Check[] {
-  if (!semiSync.source) return [];
-  const able = replicas.filter((replica) => replica.acknowledges).length;
-  return [
-    must('Semi-sync can spare a replica', name, able > (semiSync.acknowledgements ?? 1), {
-      expected: `more than the ${semiSync.acknowledgements} that it waits for`,
-      seen: `${able} that acknowledge`,
-      remedy:
-        'Writes would wait while one restarts. Have one more replica acknowledge, or turn semi-sync off for the time.',
     }),
   ];
 }

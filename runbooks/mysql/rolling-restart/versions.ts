@@ -1,6 +1,7 @@
 /** MySQL replicates to a later series, and not to an older one. So replicas are upgraded before their primary. */
 
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { isMariadb } from '../../../adapters/mysql/version.js';
 import { isOlder, seriesOf } from '../../../adapters/version.js';
 import { must } from '../../kit/checks.js';
 import type { Check, Facts } from '../../kit/plan.js';
@@ -27,7 +28,7 @@ export function checkVersionOrder(due: Snapshot[], { replicas }: ReplicaSet, tar
   if (!target) return [];
   const left = replicas.filter(({ name }) => !due.some((member) => member.name === name));
   return [
-    ...due.flatMap((member) => checkUpgrade(member, target, SERIES)),
+    ...due.flatMap((member) => checkUpgrade(member, target, isMariadb(member.version) ? [] : SERIES)),
     ...(due.some(({ writable }) => writable) ? [checkPrimaryLast(target, left)] : []),
   ];
 }

@@ -1,13 +1,17 @@
+import type { Settings } from '../../../adapters/mysql/settings.js';
+import { canPersist } from '../../../adapters/mysql/version.js';
 import { defineRunbook } from '../../kit/define.js';
 import { nearest } from '../../kit/nearest.js';
 import type { Refinement } from '../../kit/parameters.js';
 import { param, schemaOf } from '../../kit/parameters.js';
+import type { Step } from '../../kit/plan.js';
 import { list } from '../../kit/words.js';
 import { setVariables } from '../lib/actions/variables.js';
 import { mysql } from '../lib/engine.js';
+import { topologyIn } from '../lib/topology/index.js';
 import type { Variable } from '../lib/variables.js';
 import { DYNAMIC, durabilityLoss, lookUp, STATIC, UNTYPED } from '../lib/variables.js';
-import { type SurveyArgs, survey } from './survey.js';
+import { type Current, type SurveyArgs, survey } from './survey.js';
 
 const paramsWith = (allowed: Record<string, Variable>) => ({
   name: param.custom(
@@ -33,6 +37,7 @@ const refineWith =
 export const setVariable = defineRunbook({
   name: 'set-variable',
   engine: mysql,
+  onGalera: true,
   summary: 'Set and persist a dynamic variable from the allow-list, replicas first.',
   example: 'name=max_connections value=500',
   params: paramsWith(DYNAMIC),
@@ -48,9 +53,12 @@ export const setVariable = defineRunbook({
   describe({ changing, effects }, { name, value }) {
     const members = list(changing.map(({ member }) => member.name));
     const loss = durabilityLoss(name, value);
+    const lasts = changing.every(({ member }) => canPersist(member.version))
+      ? 'overrides the option file from then on'
+      : 'lasts until the next restart, since MariaDB persists nothing. Write it into the option files too';
     const risk = loss
       ? `This lowers durability: ${loss}.`
-      : `It takes effect at once${DYNAMIC[name]?.perSession ? ', for new connections only' : ''}, and overrides the option file from then on.${DYNAMIC[name] ? '' : ' dbabot knows no safe range for this variable.'}`;
+      : `It takes effect at once${DYNAMIC[name]?.perSession ? ', for new connections only' : ''}, and ${lasts}.${DYNAMIC[name] ? '' : ' dbabot knows no safe range for this variable.'}`;
     return {
       effects,
       confirm: `${name} becomes ${value} on ${members}. ${loss ? risk : ''}`.trim(),
@@ -59,21 +67,27 @@ export const setVariable = defineRunbook({
     };
   },
 
-  steps: ({ changing }, { name }) =>
-    changing.map(({ member: { name: member }, now, value, persisted, clamped }) => ({
-      ...setVariables.call(`Set it on ${member}, read it back, and persist it`, [member], {
-        member,
-        values: { [name]: value },
-        persist: { [name]: value },
-        afresh: clamped,
-      }),
-      undo: setVariables.call(`Return ${member} to ${now}`, [member], {
-        member,
-        values: { [name]: now },
-        persist: { [name]: persisted },
-      }),
-    })),
+  steps: ({ changing }, { name }, cluster) =>
+    changing.map((each) => [topologyIn(cluster).awaitTurn(each.member.name, { mayStop: false }), setStep(name, each)]),
 });
+
+function setStep(name: string, { member: { name: member, version }, now, value, persisted, clamped }: Current): Step {
+  const persisting = (held: string | null): Settings => (canPersist(version) ? { [name]: held } : {});
+  const title = `Set it on ${member}, ${canPersist(version) ? 'read it back, and persist it' : 'and read it back'}`;
+  return {
+    ...setVariables.call(title, [member], {
+      member,
+      values: { [name]: value },
+      persist: persisting(value),
+      afresh: clamped,
+    }),
+    undo: setVariables.call(`Return ${member} to ${now}`, [member], {
+      member,
+      values: { [name]: now },
+      persist: persisting(persisted),
+    }),
+  };
+}
 
 function explainUnknown(typed: string, names: string[]): string {
   if (lookUp(STATIC, typed)) return 'a dynamic variable. That one takes a restart: see rolling-restart';

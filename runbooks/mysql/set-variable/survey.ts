@@ -1,6 +1,7 @@
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { readPersisted, readStatus, readUnpersisted, readVariables } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
+import { canPersist, nameOfVersion } from '../../../adapters/mysql/version.js';
 import { must, probed, should } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
 import type { Check } from '../../kit/plan.js';
@@ -40,7 +41,7 @@ export async function survey(
       const [now, persisted = null] = [variables[args.name], held[args.name]];
       const known = must('The variable exists', member.name, now !== undefined, {
         expected: args.name,
-        seen: `MySQL ${member.version} does not have it`,
+        seen: `${nameOfVersion(member.version)} does not have it`,
         remedy: `Leave it out with without=${member.name}.`,
       });
       if (now === undefined) return [known];
@@ -63,7 +64,7 @@ export async function survey(
     seen: `with ${args.value}, ${loss}`,
     remedy: 'Approve only if that data can be lost, or made again.',
   });
-  const changing = current.filter(({ now, value, persisted }) => now !== value || persisted !== value);
+  const changing = current.filter((each) => each.now !== each.value || lacksPersisted(each));
   const effects = [current.map(describeEffect), args.without.map((left) => `${left}: left out.`)];
   return {
     checks: [...checks, ...(loss ? [durable] : [])],
@@ -73,10 +74,14 @@ export async function survey(
   };
 }
 
-function describeEffect({ member, now, value, persisted }: Current): string {
+const lacksPersisted = ({ member, value, persisted }: Current): boolean =>
+  canPersist(member.version) && persisted !== value;
+
+function describeEffect(current: Current): string {
+  const { member, now, value } = current;
   const who = `${member.name} (${member.writable ? 'primary' : 'replica'})`;
   if (now !== value) return `${who}: ${now} → ${value}`;
-  return `${who}: has ${value} already${persisted === value ? '.' : ', and now gets it persisted.'}`;
+  return `${who}: has ${value} already${lacksPersisted(current) ? ', and now gets it persisted.' : '.'}`;
 }
 
 /** Whether the value goes with the rest of the member's state. */

@@ -8,10 +8,11 @@ import type { Check } from '../../kit/plan.js';
 import { list, namesOf } from '../../kit/words.js';
 import type { ReplicaSet } from '../../mysql/lib/set/set.js';
 import { isSilence } from '../../mysql/lib/set/unreadable.js';
+import { HAS_WRITER, IN_PRIMARY, KEEPS_UP, SYNCED } from '../../mysql/lib/topology/galera/checks.js';
 import type { Trouble } from '../types.js';
 import { judgeBlocked } from './blocked.js';
 import { judgeLag } from './mysql-lag.js';
-import { asSetup, fix, judgeConnections, unexamined } from './trouble.js';
+import { asSetup, fix, judgeConnections, showSessions, unexamined } from './trouble.js';
 
 export function troubleOf(check: Check, set: ReplicaSet): Trouble {
   const { member = '', title } = check;
@@ -26,7 +27,7 @@ export function troubleOf(check: Check, set: ReplicaSet): Trouble {
   if (title === 'Below max_connections') return as('connections', `${member} has no connection to spare`);
   if (unread && !isSilence(unread.error)) return as('unreachable', `${member} cannot be read`);
   if (unread) {
-    const isLastHope = !set.members.some(({ writable }) => writable) && set.members.length > 0;
+    const isLastHope = !set.members.some(({ writable, galera }) => writable || galera) && set.members.length > 0;
     return as('unreachable', `${member} does not answer`, ...(isLastHope ? [fix('Plan a failover', 'failover')] : []));
   }
   switch (title) {
@@ -51,6 +52,14 @@ export function troubleOf(check: Check, set: ReplicaSet): Trouble {
         ...as('errant-gtids', `${member} has errant transactions`, repair),
         remedy: 'They stand in the way of a switchover.',
       };
+    case IN_PRIMARY:
+      return as('no-primary', `${member} is outside the primary component`);
+    case HAS_WRITER:
+      return as('no-primary', 'No node takes writes');
+    case SYNCED:
+      return { ...as('replication', `${member} cannot take writes`), remedy: undefined };
+    case KEEPS_UP:
+      return as('lag', `${member} is holding the cluster back`, showSessions(member));
     default:
       return asSetup(check);
   }

@@ -5,24 +5,31 @@ import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import { formatDuration } from '../../../adapters/units.js';
-import { checkSet, describeThreads, isRunning } from '../../mysql/lib/set/checks.js';
+import { namesOf } from '../../kit/words.js';
+import { readViews } from '../../mysql/lib/proxysql/views.js';
+import { describeThreads, isRunning } from '../../mysql/lib/set/checks.js';
 import { arrange, readMembers } from '../../mysql/lib/set/read.js';
 import type { Replica, ReplicaSet } from '../../mysql/lib/set/set.js';
-import { topologyOf } from '../../mysql/lib/topology/index.js';
+import { topologyIn } from '../../mysql/lib/topology/index.js';
 import type { Report } from '../types.js';
+import { describeNode } from './galera.js';
 import { examine, troubleOf } from './mysql-trouble.js';
+import { reportProxies } from './proxies.js';
 import { worstFirst } from './trouble.js';
 
 export const mysqlStatus = (cluster: MysqlCluster, live: boolean): Promise<Report> =>
   Readers.use(cluster, (readers) => report(readers, live), live ? PROMPTLY : {});
 
 async function report(readers: Readers, live: boolean): Promise<Report> {
-  const [{ cluster }, readings] = [readers, await readMembers(readers)];
+  // Side by side, so that a proxy that hangs does not add its wait to that of a member.
+  const [{ cluster }, [readings]] = [readers, await Promise.all([readMembers(readers), readViews(readers)])];
   const [all, set] = [readings.members, await arrange(readers, readings)];
-  const topology = topologyOf(set.members);
-  const unmet = [...checkSet(set), ...topology.checkRoles(set)].filter(({ status }) => status !== 'pass');
+  const topology = topologyIn(cluster, set.members);
+  const unmet = [...topology.checkHealth(set), ...topology.checkRoles(set)].filter(({ status }) => status !== 'pass');
   const examined = live ? await Promise.all(set.members.map((member) => examine(member, set, readers))) : [];
-  const problems = worstFirst([...unmet.map((check) => troubleOf(check, set)), ...examined.flat()]);
+  const sound = namesOf(set.members).filter((name) => !unmet.some(({ member }) => member === name));
+  const { proxies, problems: ofProxies } = await reportProxies(readers, set.primary?.name, sound);
+  const problems = worstFirst([...unmet.map((check) => troubleOf(check, set)), ...examined.flat(), ...ofProxies]);
   const details = (name: string): Record<string, unknown> => {
     const snapshot = all.find((member) => member.name === name);
     return { inSet: false, ...(snapshot && describe(snapshot, set).details) };
@@ -42,10 +49,11 @@ async function report(readers: Readers, live: boolean): Promise<Report> {
   const writable = set.members.filter((member) => member.writable && member.databases.length > 0).length;
   const title =
     writable > 1 ? `🚨 ${cluster.name} HAS ${writable} WRITABLE PRIMARIES` : `${cluster.name}: ${topology.name}`;
-  return { title, members, problems };
+  return { title, members, proxies, problems };
 }
 
 function describe(member: Replica, set: ReplicaSet): Omit<Report['members'][number], 'name' | 'healthy'> {
+  if (member.galera) return describeNode(member, member.galera);
   const { writable, fenced, version, uuid, semiSync, acknowledges, errant, executed } = member;
   const [channel] = member.channels;
   const source =

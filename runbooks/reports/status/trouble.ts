@@ -11,8 +11,8 @@ import type { Trouble } from '../types.js';
 const NEARLY_FULL = 0.85;
 
 const WORST_FIRST: TroubleKind[] = [
-  ...(['second-writer', 'no-primary', 'unreachable', 'blocked', 'connections', 'stuck-operation'] as const),
-  ...(['replication', 'lag', 'errant-gtids', 'backup-overdue', 'setup'] as const),
+  ...(['second-writer', 'no-primary', 'unreachable', 'proxy', 'blocked', 'connections', 'stuck-operation'] as const),
+  ...(['failback', 'replication', 'lag', 'errant-gtids', 'backup-overdue', 'setup'] as const),
 ];
 
 export const worstFirst = (troubles: Trouble[]): Trouble[] =>

@@ -10,6 +10,8 @@ import { awaitReplicas } from '../load/pacer.js';
 import { restorePrograms } from '../load/programs.js';
 import { compareUntouched, proveLoaded } from '../load/prove.js';
 import { swap, tidySwap } from '../load/swap.js';
+import { drainOnProxies, restoreOnProxies, routeOnProxies } from '../proxysql/actions.js';
+import { awaitQuorum, moveWriter } from '../topology/galera/actions.js';
 import { shellPromote } from '../topology/shell/force.js';
 import { shellCreate, shellJoin, shellMend, shellRemove } from '../topology/shell/membership.js';
 import { shellSwitch } from '../topology/shell/switch.js';
@@ -25,6 +27,7 @@ import { verify } from './verify.js';
 /** The actions that any MySQL runbook may use without listing them. */
 export const MYSQL_ACTIONS: Action[] = [
   ...[linkBack, unlink, catchUp, cutOver, repoint, enableEvents, verify, awaitEndpoint, configureSemiSync],
+  ...[routeOnProxies, drainOnProxies, restoreOnProxies, moveWriter, awaitQuorum],
   ...[stopReceivers, resumeReceivers, gather, promote],
   ...[shellCreate, shellSwitch, shellPromote, shellMend, shellJoin, shellRemove],
   ...[installPlugin, takeOut, putBack, clone, restoreCloneSettings, rejoinCopy, awaitCaughtUp],

@@ -9,7 +9,7 @@ import { formatDuration } from '../../../../adapters/units.js';
 import { pollUntil } from '../../../kit/wait.js';
 import { aimReceiver } from '../actions/replication.js';
 import type { MysqlContext } from '../engine.js';
-import { type CutOverArgs, pauseBudgetMs } from './args.js';
+import { type CutOverArgs, countdown, pauseBudgetMs } from './args.js';
 import type { Stage } from './stage.js';
 
 export interface PauseResult {
@@ -30,10 +30,18 @@ export async function pauseWrites(args: CutOverArgs, stage: Stage, context: Mysq
   const began = performance.now();
   const elapsed = (): number => performance.now() - began;
   const budgetMs = pauseBudgetMs(args.maxPauseMs);
-  const left: TimeLeft = () => Math.max(1, budgetMs - elapsed());
+  const left = countdown(args.maxPauseMs);
+
+  try {
+    await stage.hold.begin(left);
+  } catch (error) {
+    await stage.hold.release(args.from);
+    return { promotion: 'never-sent', cause: sentenceOf(error), pauseMs: elapsed() };
+  }
 
   let moved: Stage['movers'] = [];
   try {
+    stage.hold.ready(args.to);
     await fence(stage, left, args);
     const fencedAt = await readExecuted(stage.old);
     await drain(stage, fencedAt, left, args);
@@ -45,6 +53,7 @@ export async function pauseWrites(args: CutOverArgs, stage: Stage, context: Mysq
     // Acknowledgers that were moved have to return first, and may be in mid-statement, so that is left to settling.
     for (const mover of moved) mover.destroy();
     const reopened = moved.length === 0 && (await giveWritesBack(stage));
+    if (reopened) await stage.hold.release(args.from);
     return { promotion: 'never-sent', cause: sentenceOf(error), pauseMs: reopened ? elapsed() : undefined };
   }
 
@@ -52,6 +61,7 @@ export async function pauseWrites(args: CutOverArgs, stage: Stage, context: Mysq
   // arrive, and the promotion stays one statement that either happened or did not.
   try {
     await stage.next.change(OPEN_WRITES, [], Math.max(left(), PROMOTION_MIN_WAIT_MS));
+    await stage.hold.release(args.to);
     return { promotion: 'confirmed', cause: '', pauseMs: elapsed() };
   } catch (error) {
     return { promotion: 'unknown', cause: `The promotion did not take effect. ${sentenceOf(error)}` };

@@ -1,7 +1,5 @@
 /** Brings a cut-over to one of its two ends, judging by what the servers show and not by what was sent to them. */
 
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Superseded, sentenceOf } from '../../../../adapters/errors.js';
 import type { Reader } from '../../../../adapters/mysql/connection.js';
 import type { GtidSet } from '../../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../../adapters/mysql/member-locks.js';
@@ -19,49 +17,22 @@ import {
 } from '../../../../adapters/mysql/write-mode.js';
 import { within } from '../../../../adapters/timeout.js';
 import { count, formatDuration } from '../../../../adapters/units.js';
-import { Reverted, Unsettled } from '../../../kit/action.js';
+import { Reverted } from '../../../kit/action.js';
 import type { Outcome } from '../../../kit/plan.js';
 import { WRITE_PAUSE } from '../../../kit/switchover.js';
 import { aimReceiver } from '../actions/replication.js';
 import { finishPromotion } from '../actions/roles.js';
 import type { MysqlContext } from '../engine.js';
 import { type CutOverArgs, NeedsPerson } from './args.js';
+import { keepSettling, type Pair } from './keep-settling.js';
 import { attachAcknowledgers, type PauseResult } from './pause.js';
 
-const ASK_FOR_HELP_AFTER_MS = 8000;
-const RETRY_PAUSE_MS = 250;
 const FORWARD_WAIT_MS = 5000;
 /** How long traffic waits for the old primary to answer, once the promotion is certain. */
 export const OLD_PRIMARY_WAIT_MS = 1000;
 
-type Pair = Pick<CutOverArgs, 'from' | 'to'>;
-
 export const settle = (args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> =>
   keepSettling(args, context, () => (pause.promotion === 'never-sent' ? turnBack : decide)(args, context, pause));
-
-/** Tries for as long as it takes, but tells people once that is more than a moment. */
-export async function keepSettling(
-  args: Pair,
-  context: MysqlContext,
-  attempt: () => Promise<Outcome>,
-): Promise<Outcome> {
-  const askAt = Date.now() + ASK_FOR_HELP_AFTER_MS;
-  for (;;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (error instanceof Reverted || error instanceof NeedsPerson || error instanceof Superseded) throw error;
-      if (!context.patient && Date.now() > askAt) {
-        throw new Unsettled(
-          `Writes may be stopped: the cut-over from ${args.from} to ${args.to} is not settled. ${sentenceOf(error)} ` +
-            'dbabot keeps trying, and goes on by itself once the servers answer.',
-        );
-      }
-      context.progress({ text: `settling the cut-over. ${sentenceOf(error)}`, waiting: true });
-      await sleep(RETRY_PAUSE_MS, undefined, { signal: context.signal });
-    }
-  }
-}
 
 /** The promotion was never sent, so the old primary may reopen even if the candidate is gone. */
 async function turnBack(args: CutOverArgs, context: MysqlContext, pause: PauseResult): Promise<Outcome> {

@@ -13,6 +13,7 @@ import { formatDuration } from '../../../../adapters/units.js';
 import { pollUntil } from '../../../kit/wait.js';
 import { chase } from '../actions/catch-up.js';
 import type { MysqlContext } from '../engine.js';
+import type { Hold } from '../proxysql/hold.js';
 import type { CutOverArgs } from './args.js';
 
 export interface Stage {
@@ -21,6 +22,7 @@ export interface Stage {
   movers: LockedMember[];
   /** A second connection to the old primary, which ends a fence that waits too long. */
   watchdog: Connection;
+  hold: Hold;
   enableSemiSync?: (timeoutMs?: number) => Promise<void>;
 }
 
@@ -39,29 +41,28 @@ export function describeBlockers(blockers: WriteBlocker[]): string {
 }
 
 /** Does all that can be done while writes still flow. Whatever fails here costs the application nothing. */
-export async function stage(args: CutOverArgs, context: MysqlContext): Promise<Stage> {
+export async function stage(args: CutOverArgs, hold: Hold, context: MysqlContext): Promise<Stage> {
   const { from, to, maxPauseMs, semiSync } = args;
   const [old, next, ...movers] = await context.lock(from, to, ...(semiSync?.movers ?? []));
   const [oldMode, nextMode] = await Promise.all([readWriteMode(old), readWriteMode(next)]);
   if (!oldMode.writable) throw new Error(`Something else made ${from} read-only.`);
   if (nextMode.writable) throw new Error(`Something else made ${to} writable; check it at once.`);
 
-  await context.announce([
-    { member: from, sql: FENCE },
-    { member: to, sql: OPEN_WRITES },
-  ]);
+  await context.announce([...hold.upcoming, { member: from, sql: FENCE }, { member: to, sql: OPEN_WRITES }]);
   // From here on, not even a restart opens the candidate. Settling depends on that.
   await ensureFenced(next);
   await limitLockWaits(old, maxPauseMs);
   const enableSemiSync = semiSync && (await prepareSemiSync(next, { source: true }));
+  await hold.lock();
   await awaitClearRun(old, maxPauseMs, context);
 
   const watchdog = await Connection.open(context.cluster, from, { log: context.log });
   try {
     await chase(next, old, { closeMs: closeEnoughMs(maxPauseMs), limitMs: LAST_CHASE_LIMIT_MS }, context);
+    await hold.stage();
     context.signal.throwIfAborted();
     if (Date.now() > context.startBy) throw new Error('The cut-over could not begin soon enough after it was due.');
-    return { old, next, movers, watchdog, enableSemiSync };
+    return { old, next, movers, watchdog, hold, enableSemiSync };
   } catch (error) {
     watchdog.close();
     throw error;

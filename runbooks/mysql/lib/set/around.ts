@@ -1,5 +1,6 @@
 /** The set as it stands around one member, whose own state is a diagnosis and not a check. */
 
+import type { HookName } from '../../../../adapters/cluster.js';
 import type { Readers } from '../../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
 import { readLogged, readReceived } from '../../../../adapters/mysql/transactions.js';
@@ -9,7 +10,8 @@ import { surveyHooks } from '../../../kit/hooks.js';
 import type { Check } from '../../../kit/plan.js';
 import { list } from '../../../kit/words.js';
 import { topologyOf } from '../topology/index.js';
-import { recordedRole, type Topology } from '../topology/topology.js';
+import { type Replicating, recordedRole } from '../topology/topology.js';
+import { surveyTraffic } from '../traffic.js';
 import { checkPrimary } from './checks.js';
 import { formerPrimaries, sourceOf } from './membership.js';
 import { arrange, readMembers } from './read.js';
@@ -18,7 +20,7 @@ import { explainUnreadable, isSilence } from './unreadable.js';
 
 export interface Around extends Findings {
   /** Absent when a check has failed. */
-  set?: ReplicaSet & { primary: Snapshot; topology: Topology };
+  set?: ReplicaSet & { primary: Snapshot; topology: Replicating };
   /** Absent when it does not answer. */
   member?: Replica;
 }
@@ -30,11 +32,15 @@ interface Options {
   /** Another member that has to answer. */
   needed?: string;
   mayBeDown?: boolean;
+  /** For a run that moves traffic: the proxies that it leaves out. */
+  without?: string[];
 }
 
+const HOOKS: HookName[] = ['drain', 'restore'];
+
 export async function surveyAround(name: string, readers: Readers, options: Options): Promise<Around> {
-  const { cluster } = readers;
-  const all = await readMembers(readers, options);
+  const [{ cluster }, { without }] = [readers, options];
+  const all = await readMembers(readers, { privileges: options.privileges });
   const own = all.members.find((member) => member.name === name);
   const unread = all.unreadable.find((member) => member.name === name);
   if (unread && !(options.mayBeDown && isSilence(unread.error)))
@@ -46,7 +52,10 @@ export async function surveyAround(name: string, readers: Readers, options: Opti
   if (notPrimary.status === 'fail') return { checks: [notPrimary], facts: {} };
 
   const topology = topologyOf(rest.members);
-  const [managed, hooks] = [await topology.survey(rest, readers), await surveyHooks(cluster, ['drain', 'restore'])];
+  const [managed, hooks] = [
+    await topology.survey(rest, readers),
+    await (without ? surveyTraffic(readers, HOOKS, { without }) : surveyHooks(cluster, HOOKS)),
+  ];
   const checks = [
     notPrimary,
     // A dead bystander does not matter, unless it may be the primary or was asked for.

@@ -2,6 +2,7 @@ import { memberOf } from '../../../../adapters/cluster.js';
 import type { Readers } from '../../../../adapters/mysql/connection.js';
 import { readSnapshot, type Snapshot } from '../../../../adapters/mysql/snapshot.js';
 import { readLogged } from '../../../../adapters/mysql/transactions.js';
+import { topologyIn } from '../topology/index.js';
 import { formerPrimaries, whyGone, whyOutside } from './membership.js';
 import type { Readings, ReplicaSet } from './set.js';
 import { isSilence } from './unreadable.js';
@@ -16,16 +17,18 @@ export interface Reach {
 
 export async function readMembers(readers: Readers, { without, privileges }: Reach = {}): Promise<Readings> {
   const names = readers.cluster.members.map(({ name }) => name).filter((name) => !without?.includes(name));
+  const { peers } = topologyIn(readers.cluster);
   const readings = await Promise.all(
     names.map((name) =>
       readers
         .of(name)
-        .then((reader) => readSnapshot(reader, privileges))
+        .then((reader) => (peers?.read ?? readSnapshot)(reader, privileges))
         .catch((error: unknown) => ({ name, error })),
     ),
   );
+  const members = readings.filter((reading): reading is Snapshot => !('error' in reading));
   return {
-    members: readings.filter((reading): reading is Snapshot => !('error' in reading)),
+    members: (await peers?.assignRoles(members, readers)) ?? members,
     unreadable: readings.filter((reading) => 'error' in reading),
   };
 }
@@ -36,6 +39,10 @@ export const readSet = async (readers: Readers, reach: Reach = {}): Promise<Repl
 /** `aside` names a member under repair. It is not part of the result, but what it follows still counts. */
 export async function arrange(readers: Readers, all: Readings, aside?: string): Promise<ReplicaSet> {
   const { cluster } = readers;
+  if (topologyIn(cluster).peers) {
+    const [primary, replicas] = [all.members.find((it) => it.writable), all.members.filter((it) => !it.writable)];
+    return { ...all, primary, replicas, outside: [], former: [] };
+  }
   const answering = all.members.map((member) => ({
     name: member.name,
     reason: whyOutside(member, all.members, cluster),

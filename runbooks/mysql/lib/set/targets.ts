@@ -2,6 +2,7 @@ import type { Readers } from '../../../../adapters/mysql/connection.js';
 import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
 import { must } from '../../../kit/checks.js';
 import type { Check, Facts } from '../../../kit/plan.js';
+import { topologyIn } from '../topology/index.js';
 import { readSet } from './read.js';
 import { explainUnreadable } from './unreadable.js';
 
@@ -30,7 +31,11 @@ export async function readTargets(
   });
   return {
     members: members.toSorted((a, b) => Number(a.writable) - Number(b.writable)),
-    checks: [none, ...unreadable.map((each) => explainUnreadable(each, members.length > 0))],
+    checks: [
+      none,
+      ...unreadable.map((each) => explainUnreadable(each, members.length > 0)),
+      ...(await topologyIn(readers.cluster).checkTurns(members, { mayStop: false }, readers)),
+    ],
     facts: roleFacts(members),
   };
 }

@@ -2,6 +2,7 @@
 
 import { ConnectionLost, messageOf, TlsFailure } from '../../../../adapters/errors.js';
 import { ERRNO, hasErrno } from '../../../../adapters/mysql/connection.js';
+import { NotGalera } from '../../../../adapters/mysql/galera-node.js';
 import { MissingPrivileges, UnsupportedServer } from '../../../../adapters/mysql/snapshot.js';
 import { OLDEST_SUPPORTED } from '../../../../adapters/mysql/version.js';
 import { must } from '../../../kit/checks.js';
@@ -16,11 +17,18 @@ export const isSilence = (error: unknown): boolean => error instanceof Connectio
 
 export function explainUnreadable({ name, error }: ReplicaSet['unreadable'][number], hasPrimary: boolean): Check {
   const seen = messageOf(error);
+  if (error instanceof NotGalera) {
+    const remedy = "Start it with Galera, or take topology: galera out of dbabot's config.";
+    return must('Supported server', name, false, { expected: 'a node of a Galera cluster', seen, remedy });
+  }
   if (error instanceof UnsupportedServer) {
     return must('Supported server', name, false, {
       expected: `self-managed MySQL ${OLDEST_SUPPORTED} or later with asynchronous or semi-sync replication`,
       seen,
-      remedy: `dbabot does not handle ${seen}. Use the tools made for it.`,
+      remedy:
+        seen === 'Galera'
+          ? "Give the cluster topology: galera and a proxysql section in dbabot's config."
+          : `dbabot does not handle ${seen}. Use the tools made for it.`,
     });
   }
   if (error instanceof MissingPrivileges) {

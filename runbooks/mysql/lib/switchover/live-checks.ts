@@ -13,6 +13,7 @@ import { must, probed, should } from '../../../kit/checks.js';
 import type { Check } from '../../../kit/plan.js';
 import { list } from '../../../kit/words.js';
 import { describeBlockers } from '../cut-over/stage.js';
+import { membersAmong } from '../proxysql/views.js';
 import { isSilence } from '../set/unreadable.js';
 
 export function checkFenceable(readers: Readers, { name }: Snapshot, replicaCount: number): Promise<Check[]> {
@@ -63,11 +64,16 @@ export function checkEvents(candidate: Snapshot, moving: ScheduledEvent[], onCan
   ];
 }
 
+export const checkAllLeftOut = (readers: Readers, without: string[]): Promise<Check[]> =>
+  Promise.all(membersAmong(without, readers.cluster).map((name) => checkLeftOut(readers, name)));
+
 /** A member that is left out may be dead, but it may not be a second primary. */
 export async function checkLeftOut(readers: Readers, name: string): Promise<Check> {
+  // Every node of a Galera cluster can write. Its proxies say which does, and are checked for that.
+  const read = readers.cluster.topology === 'galera' ? async () => ({ writable: false }) : readWriteMode;
   const mode = await readers
     .of(name)
-    .then(readWriteMode)
+    .then(read)
     .catch((error: unknown) =>
       isSilence(error) ? 'it does not answer' : `it is up, but cannot be read (${messageOf(error)})`,
     );

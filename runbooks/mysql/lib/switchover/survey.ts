@@ -1,124 +1,89 @@
-import { formatAddress } from '../../../../adapters/address.js';
-import { memberOf } from '../../../../adapters/cluster.js';
 import type { Readers } from '../../../../adapters/mysql/connection.js';
-import { readEvents, type ScheduledEvent } from '../../../../adapters/mysql/events.js';
-import { readChannelOptions } from '../../../../adapters/mysql/replication.js';
-import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
-import { canonical } from '../../../../adapters/signer.js';
-import type { Findings } from '../../../kit/checks.js';
-import { must, probed } from '../../../kit/checks.js';
+import { type Findings, must, together } from '../../../kit/checks.js';
 import type { Survey } from '../../../kit/define.js';
-import { surveyHooks } from '../../../kit/hooks.js';
-import type { Facts } from '../../../kit/plan.js';
-import type { NewChannel } from '../actions/replication.js';
+import { param } from '../../../kit/parameters.js';
 import { checkEndpoint } from '../endpoint.js';
 import { mysqlProbe } from '../engine.js';
-import { warnOfBackupLock } from '../sessions.js';
-import { checkSet } from '../set/checks.js';
+import type { HoldArgs } from '../proxysql/hold-args.js';
+import { foresee } from '../proxysql/stragglers.js';
+import { proxiesOf } from '../proxysql/views.js';
 import { ROLE_PRIVILEGES, readSet } from '../set/read.js';
-import { topologyOf } from '../topology/index.js';
-import type { Topology } from '../topology/topology.js';
-import { checkCandidate, rankCandidates } from './candidate.js';
-import { checkEvents, checkFenceable, checkLeftOut, eventName } from './live-checks.js';
+import { roleFacts } from '../set/targets.js';
+import { topologyIn } from '../topology/index.js';
+import type { HandOver, Succession } from '../topology/topology.js';
+import { surveyTraffic } from '../traffic.js';
+import { checkAllLeftOut } from './live-checks.js';
 
-export interface SwitchoverArgs {
+export interface SwitchoverArgs extends Pick<HoldArgs, 'stragglers'> {
   to?: string;
   without: string[];
+  'max-pause'?: number;
 }
 
-export interface Switchover {
-  primary: Snapshot;
-  candidate: Snapshot;
-  others: Snapshot[];
-  /** The candidate's channel, after which the old primary's is modelled. */
-  channel: NewChannel;
-  events: ScheduledEvent[];
-  topology: Topology;
+export interface Switchover extends Succession, ReturnType<HandOver> {
+  pause: HoldArgs;
+  /** What the proxies believe, and whether their hold will be free of errors. */
+  forecast: string[];
 }
+
+export const DEFAULT_PAUSE_MS = 5000;
+
+export const stragglersParam = param
+  .choice('With ProxySQL: whether a session that outlasts the hold ends the run, or is cut off. Default: abort.', [
+    'abort',
+    'fail',
+  ])
+  .optional();
 
 const PRIVILEGES = [...ROLE_PRIVILEGES, 'XA_RECOVER_ADMIN'];
 
 /** Everything that a switchover reads before it acts: once for the plan, and again when the lock is held. */
-export async function surveySwitchover(
-  { to, without }: SwitchoverArgs,
-  readers: Readers,
-): Promise<Survey<Switchover> & Findings> {
-  const { cluster } = readers;
+export async function surveySwitchover(args: SwitchoverArgs, readers: Readers): Promise<Survey<Switchover> & Findings> {
+  const [{ to, without }, { cluster }] = [args, readers];
   const [set, leftOut] = await Promise.all([
     readSet(readers, { without, privileges: PRIVILEGES }),
-    Promise.all(without.map((name) => checkLeftOut(readers, name))),
+    checkAllLeftOut(readers, without),
   ]);
   const { members, primary, replicas } = set;
-  const topology = topologyOf(members);
-  const [managed, hooks] = [
+  const topology = topologyIn(cluster, members);
+  const versions = Object.fromEntries(members.map(({ name, version }) => [`${name}: version`, version]));
+  const general = together(
+    { checks: [...topology.checkHealth(set), ...leftOut], facts: { ...roleFacts(members), ...versions } },
     await topology.survey(set, readers),
-    await surveyHooks(cluster, ['drain', 'restore', 'route']),
-  ];
-  const checks = [...checkSet(set), ...leftOut, ...managed.checks, ...hooks.checks];
-  const facts: Facts = Object.assign(
-    {},
-    ...members.map((member) => factsOf(member, readers)),
-    managed.facts,
-    hooks.facts,
+    await surveyTraffic(readers, ['drain', 'restore', 'route'], { without, primary: primary?.name }),
   );
-  if (!primary) return { checks, facts };
-  if (to === primary.name) return { checks, facts, unchanged: `${to} is the primary already.` };
+  if (!primary) return general;
+  if (to === primary.name) return { ...general, unchanged: `${to} is the primary already.` };
 
-  const candidate = to ? replicas.find(({ name }) => name === to) : rankCandidates(primary, replicas, cluster)[0];
+  const candidate = to
+    ? replicas.find(({ name }) => name === to)
+    : topology.rankCandidates(primary, replicas, cluster)[0];
   if (!candidate) {
     const noCandidate = must('A candidate', to, false, {
       expected: 'a readable replica to promote',
       seen: to && without.includes(to) ? `${to} is left out with without=` : 'none',
       remedy: 'Pick a healthy replica with to=.',
     });
-    return { checks: [...checks, noCandidate], facts };
+    return { ...general, checks: [...general.checks, noCandidate] };
   }
 
-  let found: Switchover | undefined;
-  const readDuties = probed('Events and channel settings', candidate.name, async () => {
-    const [onPrimary, onCandidate] = await Promise.all([readers.of(primary.name), readers.of(candidate.name)]);
-    const events = (await readEvents(onPrimary)).filter(({ enabled }) => enabled);
-    const name = candidate.channels[0]?.name;
-    if (name !== undefined) {
-      const others = replicas.filter((replica) => replica !== candidate);
-      found = {
-        primary,
-        candidate,
-        others,
-        events,
-        topology,
-        channel: { name, options: await readChannelOptions(onCandidate, name) },
-      };
-    }
-    facts[`${primary.name}: enabled events`] = events.map(eventName).join(', ') || 'none';
-    return checkEvents(candidate, events, await readEvents(onCandidate));
-  });
-  const live = await Promise.all([
-    readDuties,
-    checkFenceable(readers, primary, replicas.length),
-    topology.checkPromote(set, candidate, without, readers),
-    warnOfBackupLock(readers, candidate.name),
+  const roles = { primary, candidate, others: replicas.filter((replica) => replica !== candidate), without };
+  const pause = pauseOf(args, proxiesOf(cluster, without));
+  const [{ handOver, ...own }, hold, endpoint] = await Promise.all([
+    topology.surveyHandover(roles, set, readers),
+    foresee(pause, primary.name, readers),
     checkEndpoint(cluster, primary),
   ]);
   return {
-    checks: [...checks, ...checkCandidate(candidate, primary, replicas, cluster), ...live.flat()],
-    facts,
-    found,
+    ...together(general, own, { checks: [...hold.checks, ...endpoint], facts: {} }),
+    found: handOver && { ...roles, ...handOver(pause), pause, forecast: hold.effects },
     chosen: { to: candidate.name },
   };
 }
 
 export const switchoverProbe = mysqlProbe('switchover', surveySwitchover);
 
-function factsOf(member: Snapshot, { cluster }: Readers): Facts {
-  const { name, channels, variables } = member;
-  return {
-    [`${name}: role`]: member.writable ? 'primary' : 'replica',
-    [`${name}: server UUID`]: member.uuid,
-    [`${name}: version`]: member.version,
-    [`${name}: replication address`]: formatAddress(memberOf(cluster, name).replicationAddress),
-    [`${name}: channel`]: canonical(channels.map(({ name, delaySeconds, tls }) => ({ name, delaySeconds, tls }))),
-    [`${name}: semi-sync settings`]: canonical(member.semiSync),
-    [`${name}: event_scheduler`]: variables.event_scheduler ?? '',
-  };
-}
+const pauseOf = (
+  { 'max-pause': maxPauseMs = DEFAULT_PAUSE_MS, stragglers }: SwitchoverArgs,
+  proxies: string[],
+): HoldArgs => (proxies.length > 0 ? { maxPauseMs, proxies, stragglers } : { maxPauseMs });

@@ -7,9 +7,9 @@ import { type Following, linkBack, type NewChannel, repoint, unlink } from '../a
 import { rejoinCopy } from '../clone/actions.js';
 import { cutOver } from '../cut-over/index.js';
 import { checkReplicationAccount, surveyNewAccount } from '../replication-account.js';
-import type { Topology } from './topology.js';
+import { withReplication } from './replication.js';
 
-export const plain: Topology = {
+export const plain = withReplication({
   name: 'MySQL replica set',
   settings: {},
   unusableServerIds: ['0'],
@@ -22,12 +22,12 @@ export const plain: Topology = {
   create: () => ({ notes: [] }),
 
   checkPromote: (_set, candidate, _without, readers) => checkReplicationAccount(readers, candidate),
-  promote({ primary: { name: from }, candidate: { name: to }, others, channel, maxPauseMs, semiSync }) {
+  promote({ primary: { name: from }, candidate: { name: to }, others, channel, pause, semiSync }) {
     const followers = [from, ...namesOf(others)];
     const cutting = cutOver.call(
-      `Fence ${from} and promote ${to}, pausing writes for at most ${formatDuration(maxPauseMs)}`,
+      `Fence ${from} and promote ${to}, pausing writes for at most ${formatDuration(pause.maxPauseMs)}`,
       [from, to, ...(semiSync.during?.movers ?? [])],
-      { from, to, channel: channel.name, maxPauseMs, semiSync: semiSync.during, finishedLater: true },
+      { from, to, channel: channel.name, ...pause, semiSync: semiSync.during, finishedLater: true },
     );
     return {
       notes: [],
@@ -66,7 +66,7 @@ export const plain: Topology = {
   }),
 
   detach: () => ({ notes: [], checks: [] }),
-};
+});
 
 function repointStep(members: string[], to: string, channel: NewChannel, semiSync?: Following['semiSync']): Step {
   const title =

@@ -9,7 +9,8 @@ import { must } from '../../../../kit/checks.js';
 import { harmless, RESTORES_SERVICE } from '../../../../kit/steps.js';
 import { list, namesOf } from '../../../../kit/words.js';
 import { makeSemiSync } from '../../actions/semi-sync.js';
-import type { Leaver, Promotion, RoleChange, Topology } from '../topology.js';
+import { withReplication } from '../replication.js';
+import type { Leaver, Promotion, Replicating, RoleChange } from '../topology.js';
 import {
   checkMetadata,
   checkShellAccount,
@@ -24,75 +25,73 @@ import { shellSwitch } from './switch.js';
 
 const SO = 'This is an InnoDB ReplicaSet, so MySQL Shell';
 
-export const innodbReplicaSet = (metadata: ShellMetadata): Topology => ({
-  name: 'InnoDB ReplicaSet',
-  settings: {
-    binlog_transaction_dependency_tracking: 'WRITESET',
-    replica_parallel_type: 'LOGICAL_CLOCK',
-    replica_preserve_commit_order: 'ON',
-  },
-  // Shell refuses the default even where it is unique.
-  unusableServerIds: ['0', '1'],
-  record: { name: "MySQL Shell's metadata", usable: !metadata.problem, members: metadata.instances },
+export const innodbReplicaSet = (metadata: ShellMetadata): Replicating =>
+  withReplication({
+    name: 'InnoDB ReplicaSet',
+    settings: {
+      binlog_transaction_dependency_tracking: 'WRITESET',
+      replica_parallel_type: 'LOGICAL_CLOCK',
+      replica_preserve_commit_order: 'ON',
+    },
+    // Shell refuses the default even where it is unique.
+    unusableServerIds: ['0', '1'],
+    record: { name: "MySQL Shell's metadata", usable: !metadata.problem, members: metadata.instances },
 
-  checkRoles: (set) => checkMetadata(metadata, set),
-  survey: (set, readers) => surveyShell(metadata, set, readers),
+    checkRoles: (set) => checkMetadata(metadata, set),
+    survey: (set, readers) => surveyShell(metadata, set, readers),
 
-  checkAccount: ({ name }, { cluster }) => checkShellAccount(cluster, name),
-  checkCreate: async ({ name }, { cluster }) => ({
-    checks: [await checkShellInstalled(cluster), ...(await checkShellAccount(cluster, name))],
-    createsAccount: false,
-  }),
-  create: (primary) => ({
-    notes: ['MySQL Shell creates the set and attaches the replicas. From then on, only Shell may change it.'],
-    step: harmless(shellCreate.call('Have MySQL Shell create the set', [primary], { primary })),
-  }),
+    checkAccount: ({ name }, { cluster }) => checkShellAccount(cluster, name),
+    checkCreate: async ({ name }, { cluster }) => ({
+      checks: [await checkShellInstalled(cluster), ...(await checkShellAccount(cluster, name))],
+      createsAccount: false,
+    }),
+    create: (primary) => ({
+      notes: ['MySQL Shell creates the set and attaches the replicas. From then on, only Shell may change it.'],
+      step: harmless(shellCreate.call('Have MySQL Shell create the set', [primary], { primary })),
+    }),
 
-  checkPromote: (set, _, without, readers) => checkShellCanSwitch(metadata, set, without, readers),
-  promote: (promotion) => switchThroughShell(promotion, addressIn(metadata, promotion.candidate)),
+    checkPromote: (set, _, without, readers) => checkShellCanSwitch(metadata, set, without, readers),
+    promote: (promotion) => switchThroughShell(promotion, addressIn(metadata, promotion.candidate)),
 
-  checkForcePromote: (successor, others) => checkShellCanForce(metadata, successor, others),
-  // Nothing comes first: Shell takes a stopped receiver for a fault, and stops them itself.
-  forcePromote({ dead, successor, others, leavesSomeOut }) {
-    const [to, all] = [successor.name, [successor.name, ...others]];
-    const args = { dead, to, others, finishedLater: true, address: addressIn(metadata, successor), leavesSomeOut };
-    const mending = `Make sure that every replica follows ${to}, in the metadata too`;
-    return {
-      notes: [`${SO} promotes it, and Router follows.`],
-      promote: {
-        ...shellPromote.call(`Have MySQL Shell promote ${to}`, all, args),
-        undo: 'point-of-no-return',
-        promotes: [to],
-      },
-      follow: { ...shellMend.call(mending, all, { members: others, to, finishes: true }), ...RESTORES_SERVICE },
-    };
-  },
+    checkForcePromote: (successor, others) => checkShellCanForce(metadata, successor, others),
+    // Nothing comes first: Shell takes a stopped receiver for a fault, and stops them itself.
+    forcePromote({ dead, successor, others, leavesSomeOut }) {
+      const [to, all] = [successor.name, [successor.name, ...others]];
+      const args = { dead, to, others, finishedLater: true, address: addressIn(metadata, successor), leavesSomeOut };
+      const mending = `Make sure that every replica follows ${to}, in the metadata too`;
+      return {
+        notes: [`${SO} promotes it, and Router follows.`],
+        promote: {
+          ...shellPromote.call(`Have MySQL Shell promote ${to}`, all, args),
+          undo: 'point-of-no-return',
+          promotes: [to],
+        },
+        follow: { ...shellMend.call(mending, all, { members: others, to, finishes: true }), ...RESTORES_SERVICE },
+      };
+    },
 
-  checkAttach: async () => [],
-  attach: ({ member, primary, semiSync }) => ({
-    notes: [`${SO} sets up the channel, with its own account and options. Cancel waits for Shell to end.`],
-    delaySeconds: 0,
-    step: harmless(
-      shellJoin.call(`Have MySQL Shell attach ${member} to ${primary}`, [member], { member, primary, semiSync }),
-    ),
-  }),
+    checkAttach: async () => [],
+    attach: ({ member, primary, semiSync }) => ({
+      notes: [`${SO} sets up the channel, with its own account and options. Cancel waits for Shell to end.`],
+      delaySeconds: 0,
+      step: harmless(
+        shellJoin.call(`Have MySQL Shell attach ${member} to ${primary}`, [member], { member, primary, semiSync }),
+      ),
+    }),
 
-  detach: (leaver, cluster) => removeThroughShell(leaver, metadata, cluster),
-});
+    detach: (leaver, cluster) => removeThroughShell(leaver, metadata, cluster),
+  });
 
 const addressIn = (metadata: ShellMetadata, { uuid }: Snapshot): string => instanceIn(metadata, uuid)?.address ?? '';
 
-function switchThroughShell(
-  { primary, candidate, others, maxPauseMs, semiSync }: Promotion,
-  address: string,
-): RoleChange {
+function switchThroughShell({ primary, candidate, others, pause, semiSync }: Promotion, address: string): RoleChange {
   const [from, to] = [primary.name, candidate.name];
   const followers = [from, ...namesOf(others)];
   const all = [to, ...followers];
   const switching = shellSwitch.call(
-    `Have MySQL Shell promote ${to}, pausing writes for at most ${formatDuration(maxPauseMs)}`,
+    `Have MySQL Shell promote ${to}, pausing writes for at most ${formatDuration(pause.maxPauseMs)}`,
     all,
-    { from, to, address, maxPauseMs, finishedLater: true },
+    { from, to, address, ...pause, finishedLater: true },
   );
   const mending = shellMend.call(`Make sure that ${list(followers)} follow ${to}, in the metadata too`, all, {
     members: followers,
@@ -116,7 +115,7 @@ function removeThroughShell(
   { name, member, sound, primary, staying }: Leaver,
   metadata: ShellMetadata,
   cluster: MysqlCluster,
-): ReturnType<Topology['detach']> {
+): ReturnType<Replicating['detach']> {
   const unseen = metadata.instances.filter(({ uuid }) => !staying.some((other) => other.uuid === uuid));
   const instance = member
     ? instanceIn(metadata, member.uuid)

@@ -1,7 +1,7 @@
 /** A change of primary through MySQL Shell. It ends committed or reverted, as read from the servers. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Superseded, sentenceOf } from '../../../../../adapters/errors.js';
+import { sentenceOf } from '../../../../../adapters/errors.js';
 import { readUuid } from '../../../../../adapters/mysql/connection.js';
 import type { GtidSet } from '../../../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../../../adapters/mysql/member-locks.js';
@@ -16,10 +16,12 @@ import { Reverted } from '../../../../kit/action.js';
 import type { Outcome } from '../../../../kit/plan.js';
 import { chase } from '../../actions/catch-up.js';
 import { finishPromotion } from '../../actions/roles.js';
-import { NeedsPerson } from '../../cut-over/args.js';
-import { committed, keepSettling, OLD_PRIMARY_WAIT_MS } from '../../cut-over/settle.js';
+import { countdown, NeedsPerson } from '../../cut-over/args.js';
+import { keepSettling, notBegun } from '../../cut-over/keep-settling.js';
+import { committed, OLD_PRIMARY_WAIT_MS } from '../../cut-over/settle.js';
 import { closeEnoughMs } from '../../cut-over/stage.js';
 import { type MysqlContext, mysqlAction } from '../../engine.js';
+import { Hold } from '../../proxysql/hold.js';
 import { describeSessions } from '../../sessions.js';
 import { longQueries } from './checks.js';
 import { runShell } from './run.js';
@@ -29,14 +31,19 @@ const CHASE_LIMIT_MS = 5000;
 const FORWARD_WAIT_MS = 5000;
 
 /** Only a first attempt starts Shell. Run again, it would say that all is well and repair nothing. */
-export const shellSwitch = mysqlAction('shell-switch', async (args: SwitchArgs, context) => {
-  const watchdog = new Watchdog(args, context);
+export const shellSwitch = mysqlAction('shell-switch', (args: SwitchArgs, context) => {
+  const hold = new Hold(args, context);
+  return hold.around(() => switchUnder(hold, args, context));
+});
+
+async function switchUnder(hold: Hold, args: SwitchArgs, context: MysqlContext): Promise<Outcome> {
+  const watchdog = new Watchdog(args, hold, context);
   let ending = 'The worker changed during the switch.';
   if (!context.resumed) {
     const operation = ['rs', 'set-primary-instance', args.address, `--timeout=${Math.ceil(args.maxPauseMs / 1000)}`];
-    await stage(args, operation, context).catch((error: unknown) => {
-      if (error instanceof Superseded) throw error;
-      throw new Reverted(`${sentenceOf(error)} Writes were not paused, and ${args.from} is still the primary.`);
+    await stage(args, operation, hold, context).catch(notBegun(args));
+    await hold.begin(countdown(args.maxPauseMs)).catch((error: unknown) => {
+      throw new Reverted(`${sentenceOf(error)} ${args.from} is still the primary.`);
     });
     ending = await runShell(args.from, operation, context, watchdog);
   }
@@ -53,11 +60,17 @@ export const shellSwitch = mysqlAction('shell-switch', async (args: SwitchArgs, 
     await watchdog.look();
     return settle(args, context, watchdog, ending);
   });
-});
+}
 
-async function stage({ from, to, maxPauseMs }: SwitchArgs, operation: string[], context: MysqlContext): Promise<void> {
+async function stage(
+  { from, to, maxPauseMs }: SwitchArgs,
+  operation: string[],
+  hold: Hold,
+  context: MysqlContext,
+): Promise<void> {
   const members = await context.lock(...context.members);
   const [old] = await context.lock(from);
+  await hold.lock();
   for (const member of members) {
     if ((await readWriteMode(member)).writable !== (member === old))
       throw new Error(`Something else changed the role of ${member.member}.`);
@@ -70,7 +83,8 @@ async function stage({ from, to, maxPauseMs }: SwitchArgs, operation: string[], 
       throw new Error(`A long query on ${member.member} would stall Shell's global lock: ${describeSessions(long)}.`);
   }
   if ((await countPreparedXa(old)) > 0) throw new Error(`An XA transaction is prepared on ${from}.`);
-  await context.announce([{ member: to, sql: `mysqlsh -- ${operation.join(' ')}` }]);
+  await context.announce([...hold.upcoming, { member: to, sql: `mysqlsh -- ${operation.join(' ')}` }]);
+  await hold.stage();
   if (Date.now() > context.startBy) throw new Error('The switch could not begin soon enough after it was due.');
 }
 

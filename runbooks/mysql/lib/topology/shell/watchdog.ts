@@ -8,13 +8,14 @@ import { formatDuration } from '../../../../../adapters/units.js';
 import type { Promoting } from '../../actions/roles.js';
 import { pauseBudgetMs } from '../../cut-over/args.js';
 import type { MysqlContext } from '../../engine.js';
+import type { Hold } from '../../proxysql/hold.js';
+import type { HoldArgs } from '../../proxysql/hold-args.js';
 
-export interface SwitchArgs extends Promoting {
+export interface SwitchArgs extends Promoting, HoldArgs {
   from: string;
   to: string;
   /** Of `to`, as the metadata has it. */
   address: string;
-  maxPauseMs: number;
 }
 
 const ANSWER_MS = 500;
@@ -34,6 +35,7 @@ export class Watchdog {
 
   constructor(
     private readonly args: SwitchArgs,
+    private readonly hold: Hold,
     private readonly context: MysqlContext,
   ) {}
 
@@ -45,12 +47,13 @@ export class Watchdog {
   async look(program?: Program): Promise<void> {
     const [{ from, to, maxPauseMs }, began] = [this.args, performance.now()];
     const [old, next] = await Promise.all([this.takesWrites(from), this.takesWrites(to)]);
-    if (old || next) {
+    if (next) await this.hold.release(to);
+    if (next || (old && !this.hold.isOn)) {
       [this.pausedMs, this.pausedAt] = [this.pauseMs, undefined];
       return;
     }
     // A member that does not answer the watch may be taking writes all the same, but that is not to be counted on.
-    this.pausedAt ??= began;
+    this.pausedAt ??= (this.hold.isOn && this.hold.beganAt) || began;
     const elapsed = performance.now() - this.pausedAt;
     if (elapsed < PATIENCE * maxPauseMs) return;
 
