@@ -1,7 +1,7 @@
 import type { Address } from '../address.js';
 import { formatAddress } from '../address.js';
 import type { Account, ClientCertificate, ClusterBase, Member } from '../cluster.js';
-import type { Proxysql } from '../proxysql/admin.js';
+import type { Proxysql } from '../proxysql/proxysql.js';
 import type { Place } from '../storage/store.js';
 
 /** On the host of the server that presents it. */

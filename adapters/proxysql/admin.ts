@@ -1,17 +1,9 @@
 /** ProxySQL's admin interface. It speaks MySQL's protocol, but what answers is SQLite, a statement at a time. */
 
-import type { Address } from '../address.js';
-import type { Account, Statement } from '../cluster.js';
+import type { Statement } from '../cluster.js';
 import { messageOf } from '../errors.js';
 import { Connection } from '../mysql/connection.js';
-import type { Transport } from '../mysql/transport.js';
-
-export interface Proxysql extends Account, Transport {
-  admins: { name: string; address: Address }[];
-  /** Hostgroups. */
-  writers: number;
-  readers: number;
-}
+import type { Proxysql } from './proxysql.js';
 
 export type Cell = string | number | null;
 

@@ -66,7 +66,7 @@ export interface ProxySession {
 }
 
 const PINS: [flags: number, why: string][] = [
-  [0x4, 'a user variable'],
+  [0x4, 'a user or @@ variable'],
   [0x8, 'PREPARE'],
   [0x10, 'LOCK TABLES'],
   [0x20, 'a temporary table'],

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import type { z } from 'zod';
 import type { Address } from '../../adapters/address.js';
-import type { Proxysql } from '../../adapters/proxysql/admin.js';
+import type { Proxysql } from '../../adapters/proxysql/proxysql.js';
 import { readCertificates } from './certificates.js';
 import type { ConfigSource, KeyPath } from './source.js';
 import { address, listOf, password, section, text, transport, wholeNumber } from './values.js';

@@ -12,6 +12,7 @@ import { benchLoad } from './load.js';
 import { benchManyClusters } from './many-clusters.js';
 import { benchMha } from './mha.js';
 import { benchMydumper, LARGE_TABLE, SMALL_TABLES } from './mydumper.js';
+import { benchGalera, benchProxysql } from './proxysql.js';
 import { benchRebuild } from './rebuild.js';
 import { benchRecovery } from './recovery.js';
 import { benchSwitchover } from './switchover.js';
@@ -27,6 +28,8 @@ const inVitest = (file) => async () => {
 
 const BENCHMARKS = {
   switchover: benchSwitchover,
+  proxysql: benchProxysql,
+  galera: benchGalera,
   mha: benchMha,
   'switchover-faults': benchSwitchoverFaults,
   'worker-death': benchWorkerDeath,

@@ -3,6 +3,7 @@ import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import { freePort } from '../../infra/servers/supervised.js';
 import { withFolders } from '../support/data.js';
 import { copyRunbooks } from '../support/own-runbooks.js';
+import { addGalera, putBehindProxysql } from '../support/proxysql/site.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
 import { CRASHES, FAULTS } from './faults.js';
@@ -14,11 +15,11 @@ import { SCENARIOS } from './scenarios/index.js';
 /** One for each file that runs the drill, so that even a single runbook keeps every core busy. */
 const SHARES = 4;
 
-/** Real servers, each behind a proxy, with hooks and an endpoint. */
+/** Real servers, each behind a proxy, with hooks and an endpoint or else with ProxySQL. */
 export const useDrillWorld = (engine) =>
   useWorld({
     proxied: true,
-    mysql: engine === 'mysql',
+    mysql: ['mysql', 'proxysql'].includes(engine),
     mongo: engine === 'mongodb',
     async setUp(world) {
       const { lab, clusters, proxies, set, mongo } = world;
@@ -26,7 +27,10 @@ export const useDrillWorld = (engine) =>
       world.settings.scratch.address = `127.0.0.1:${await freePort()}`;
       world.settings.runbooks = [copyRunbooks(lab.subfolder('runbooks'))];
       const hosts = await Hosts.start(world);
-      Object.assign(world, { hosts, servers: set || mongo });
+      if (engine === 'galera') await addGalera(world);
+      Object.assign(world, { hosts, servers: set || mongo || world.galera });
+      if (engine === 'proxysql') clusters.orders.proxysql = await putBehindProxysql(world, set);
+      if (world.proxysql) return;
       if (set) {
         const hooks = hosts.hooks('drain', 'restore', 'route', 'fence');
         return Object.assign(clusters.orders, { memory: '4G', hooks, endpoint: hosts.endpoint.address });

@@ -51,6 +51,15 @@ export const CRASHES = {
 /** Longer than dbabot waits for any one statement. */
 const HANG_MS = 12_000;
 
+/** Returns what wakes it. Of a ProxySQL only the admin's connection hangs, and its statement arrives late. */
+function hang(world, name, statement) {
+  if (name.startsWith('proxy')) return () => statement.send();
+  const { process: server } = world.servers.member(name);
+  server.signal('SIGSTOP');
+  statement.send();
+  return () => server.signal('SIGCONT');
+}
+
 async function steer(world, verb, statement, run) {
   await world.ask(`${verb} ${(await run()).id}`);
   statement.send();
@@ -65,13 +74,11 @@ export const INTERRUPTIONS = {
 
   async 'member hangs'(world, statement, { point }) {
     const name = point.member === 'hooks' ? point.statement.split(' ').at(-1) : point.member;
-    const { process: server } = world.servers.member(name);
-    server.signal('SIGSTOP');
-    statement.send();
+    const wake = hang(world, name, statement);
     const waking = new AbortController();
     const woken = sleep(HANG_MS, undefined, waking)
       .catch(() => {})
-      .then(() => server.signal('SIGCONT'));
+      .then(wake);
     return () => {
       waking.abort();
       return woken;

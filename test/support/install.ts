@@ -20,6 +20,7 @@ const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MO
 export default async function install({ name }) {
   for (const program of EVERYWHERE) await locate(program);
   if (name === 'mysql' || name === 'wide') await Promise.all([findHaproxy(), findMariadb()]);
+  if (name === 'drill') await findMariadb();
   if (name === 'bench') await findSysbench();
   if (name !== 'wide') return;
   const others = [

@@ -58,6 +58,7 @@ export class SqlProxy {
         swallow() {
           link.muted = true;
           server.write(data);
+          if (server.destroyed) return Promise.resolve();
           return new Promise((answered) => server.once('data', answered).once('close', answered));
         },
         cut: () => client.destroy(),

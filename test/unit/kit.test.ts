@@ -104,7 +104,7 @@ test('what the entry points export is what is promised', () => {
   const either = ['defineAction', 'query', 'statement', 'surveyRoles'];
   expect([kit, forMysql, forMongodb, testing].map((entry) => new Set(Object.keys(entry)))).toEqual([
     new Set(['Reverted', 'approve', 'defineRunbook', 'hook', 'must', 'param', 'should']),
-    new Set(['mysql', ...either]),
+    new Set(['mysql', 'drain', 'restore', ...either]),
     new Set(['mongodb', ...either]),
     new Set(['startMysql', 'startMongodb']),
   ]);

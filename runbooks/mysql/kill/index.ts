@@ -6,6 +6,7 @@ import { defineKill } from '../../kit/sessions/define-kill.js';
 import { type KillArgs, killListed } from '../../kit/sessions/kill-listed.js';
 import { writableBeside } from '../lib/actions/roles.js';
 import { mysql, mysqlAction } from '../lib/engine.js';
+import { topologyIn } from '../lib/topology/index.js';
 
 const killSessions = mysqlAction('kill', async (args: KillArgs, context) => {
   const [{ cluster }, [member]] = [context, await context.lock(args.member)];
@@ -23,8 +24,13 @@ const killSessions = mysqlAction('kill', async (args: KillArgs, context) => {
   );
 });
 
+async function findPrimaries(readers: Readers): Promise<string[]> {
+  const { peers } = topologyIn(readers.cluster);
+  return peers ? [(await peers.findWriter(readers)) ?? []].flat() : writableBeside('', readers);
+}
+
 export const mysqlKill = defineKill(mysql, {
-  findPrimaries: (cluster) => Readers.use(cluster, (readers) => writableBeside('', readers), PROMPTLY),
+  findPrimaries: (cluster) => Readers.use(cluster, findPrimaries, PROMPTLY),
   read: async (member, readers) => readProcesslist(await readers.of(member), readers.cluster),
   kill: killSessions,
 });

@@ -43,7 +43,8 @@ export const recoverDatabase = defineRunbook({
     compare: compareParam,
     without: param.members('Members not to wait for, separated by commas.'),
   },
-  refine: ({ skip, until }, refuse) => ((skip ?? until) === undefined ? refuse('skip= or until', '') : undefined),
+  refine: ({ skip, until }, refuse) =>
+    (skip ?? until) === undefined ? refuse('skip', 'the transactions to leave out, or else until=') : undefined,
   survey,
   title: ({ db, table }, { name }) => `Recover ${linesIn([db, table]).join('.')} in ${name}`,
 

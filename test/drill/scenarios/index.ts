@@ -2,10 +2,12 @@ import { DATA_SCENARIOS } from './data.js';
 import { MEMBER_SCENARIOS } from './members.js';
 import { MONGO_SCENARIOS } from './mongodb.js';
 import { OWN_SCENARIOS } from './own.js';
+import { GALERA_SCENARIOS, PROXYSQL_SCENARIOS } from './proxies.js';
 import { REPAIR_SCENARIOS } from './repairs.js';
 import { ROLE_SCENARIOS } from './roles.js';
 import { SETTING_SCENARIOS } from './settings.js';
 
+/** By the servers that they run on. */
 export const SCENARIOS = {
   mysql: [
     ...ROLE_SCENARIOS,
@@ -16,4 +18,6 @@ export const SCENARIOS = {
     ...OWN_SCENARIOS,
   ],
   mongodb: MONGO_SCENARIOS,
+  proxysql: PROXYSQL_SCENARIOS,
+  galera: GALERA_SCENARIOS,
 };

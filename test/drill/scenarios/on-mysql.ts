@@ -10,7 +10,7 @@ export const WRITE_EVERY_MS = 25;
  * A member was writable from the answer of one reading to the start of the next if both say so, even if it hung between
  * them. Whoever else was read as writable inside such a time was so together with it.
  */
-function watchWriters(members) {
+export function watchWriters(members) {
   const readings = new Map(members.map(({ name }) => [name, []]));
   let watching = true;
   const loops = members.map(async (member) => {

@@ -123,7 +123,7 @@ test('the old primary that returns writable is warned of loudly, and rejoin-repl
   await db('db1').sql('SET GLOBAL rpl_semi_sync_source_enabled = ON, rpl_semi_sync_source_timeout = 4000000000');
 
   expect(await world.ask('status orders')).toMatch(
-    /🚨 orders HAS 2 WRITABLE PRIMARIES[\s\S]*db1 .*A FORMER PRIMARY[\s\S]*rejoin-replica with member=db1/,
+    /🚨 orders HAS 2 WRITABLE PRIMARIES[\s\S]*rejoin-replica with member=db1[\s\S]*db1 .*A FORMER PRIMARY/,
   );
   expect(await world.refused('switchover orders')).toContain('db1 and db2 are writable');
   expect(await world.refused('rejoin-replica orders member=db2')).toContain('The primary is never rejoined');

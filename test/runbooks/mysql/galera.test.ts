@@ -4,7 +4,7 @@ import { ScriptedHooks, stopAndStart } from '../../support/hooks.js';
 import { buttonIn, SLOWLY } from '../../support/incidents.js';
 import { holding } from '../../support/mysql.js';
 import { FLAWLESS } from '../../support/proxysql/clients.js';
-import { useGalera } from '../../support/proxysql/site.js';
+import { expectOneWriterAtATime, useGalera } from '../../support/proxysql/site.js';
 import { SLOW } from '../../support/slow.js';
 
 const world = useGalera((site) => {
@@ -21,19 +21,9 @@ const writers = () => world.onProxies((proxy) => proxy.writers());
 const weights = (copy = 'disk.mysql_servers') =>
   world.onProxies(async (proxy) => (await proxy.rows(copy, 'weight')).filter((row) => row.startsWith('20 ')));
 
-/** No write fails, and the nodes' own rows show that one stopped writing before the next began. */
 async function expectMoved(clients, ...names) {
   expect(await clients.tally(node(names.at(-1)))).toEqual(FLAWLESS);
-  const rows = await node(names.at(-1)).sql(
-    'SELECT port, MIN(at) AS first, MAX(at) AS last FROM shop.ticks WHERE client IN (?) GROUP BY port ORDER BY first',
-    [clients.ids],
-  );
-  expect(rows.map(({ port }) => port)).toEqual(names.map((name) => node(name).port));
-  for (const [index, { first }] of rows.slice(1).entries()) expect(first).toBeGreaterThan(rows[index].last);
-  expect(await writers()).toEqual([names.at(-1)]);
-  expect(await world.onProxies((proxy) => proxy.admin('SELECT active FROM runtime_mysql_galera_hostgroups'))).toEqual([
-    { active: '1' },
-  ]);
+  await expectOneWriterAtATime(world, clients, names);
 }
 
 test('status and doctor show the component, each node and the writer on each proxy', async () => {

@@ -76,7 +76,7 @@ describe('switchover', () => {
       .poll(() => world.ask('plan switchover orders'))
       .toMatch(/not expected to go through free of errors: 3 sessions/);
     const run = await world.planned('switchover orders to=db2 max-pause=1s');
-    for (const why of ['a user variable', 'an AUTO_INCREMENT insert', 'a transaction that has been open for'])
+    for (const why of ['a user or @@ variable', 'an AUTO_INCREMENT insert', 'a transaction that has been open for'])
       expect(run.text).toMatch(new RegExp(`session \\d+ on proxy2 \\(app@127.0.0.1\\) by ${why}`));
     await (await run.approve()).reaches('rolled-back');
     expect(run.text).toMatch(
@@ -86,7 +86,7 @@ describe('switchover', () => {
     await open.query('COMMIT');
 
     const forced = await ends('switchover orders to=db2 max-pause=8s stragglers=fail');
-    expect(forced.text).toMatch(/Cut off: session \d+ on proxy2 .* a user variable/);
+    expect(forced.text).toMatch(/Cut off: session \d+ on proxy2 .* a user or @@ variable/);
     expect(await clients.tally(world.db('db2'))).toEqual(FLAWLESS);
   });
 
@@ -183,10 +183,14 @@ describe('a proxy that others use too', () => {
     const stock = { ...orders, members, proxysql: { ...orders.proxysql, writers: 70, readers: 80 } };
     await world.reconfigure({ clusters: { orders, stock } });
     const other = await world.planned('pin-writer stock');
+    const caught = ['proxy1', 'proxy2'].map((name) => world.proxies[name].catch(/dbabot_lock/));
+    await other.approve();
+    const statements = await Promise.all(caught);
     const open = await pinned('BEGIN', 'SELECT 1');
     const run = await world.approved(SWITCH);
     await expect.poll(rows).toContain('10 db1 OFFLINE_SOFT');
-    await (await other.approve()).shows(/a run on another cluster is changing proxy/);
+    for (const statement of statements) statement.send();
+    await other.shows(/a run on another cluster is changing proxy/);
     expect(await rows()).toEqual(['10 db1 OFFLINE_SOFT', ...allReading]);
     await open.query('COMMIT');
     await Promise.all([run.reaches('succeeded'), other.reaches('succeeded')]);

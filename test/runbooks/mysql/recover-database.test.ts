@@ -213,7 +213,9 @@ describe('refused before anything changes', () => {
     );
     expect(await refusal(`db=shpo skip=${skip}`)).toContain('Did you mean shop?');
     expect(await refusal(`db=shop skip=${skip} as=other`)).toContain('other exists');
-    expect(await world.ask('recover-database orders db=shop')).toContain('skip= or until= is required');
+    expect(await world.ask('recover-database orders db=shop')).toContain(
+      'skip=: expected the transactions to leave out, or else until=',
+    );
     expect(await world.ask('recover-database orders db=shop skip=17')).toContain('expected a GTID set');
     const elsewhere = await (await world.approved(`recover-database orders db=other skip=${skip}`)).reaches('refused');
     expect(elsewhere.text).toContain('No transaction in skip= changes other');

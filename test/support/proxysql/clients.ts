@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../run.js';
 
-/** It has no key that a write which is sent twice would run into. */
-export const TICKS =
-  'CREATE TABLE IF NOT EXISTS shop.ticks (id BINARY(16) PRIMARY KEY, client CHAR(36), n INT, port INT, at DOUBLE)';
-const INSERT =
-  "INSERT INTO shop.ticks VALUES (UNHEX(REPLACE(UUID(), '-', '')), ?, ?, @@port, UNIX_TIMESTAMP(SYSDATE(6)))";
+/** It has no key that a write which is sent twice would run into. A client that named `@@port` itself would be pinned. */
+export const TICKS = `CREATE TABLE IF NOT EXISTS shop.ticks (id BINARY(16) PRIMARY KEY, client CHAR(36), n INT, port INT, at DOUBLE);
+  CREATE TRIGGER IF NOT EXISTS shop.ticks_port BEFORE INSERT ON shop.ticks FOR EACH ROW SET NEW.port = @@port`;
+const INSERT = "INSERT INTO shop.ticks VALUES (UNHEX(REPLACE(UUID(), '-', '')), ?, ?, 0, UNIX_TIMESTAMP(SYSDATE(6)))";
 
 /** Applications behind the proxies, half of them in autocommit and half in short transactions. They never try a write again. */
 export class Clients {
@@ -52,8 +51,11 @@ export class Clients {
     connection?.destroy();
   }
 
-  longestStallMs(since = 0) {
-    return this.writes.reduce((longest, { at, ms }) => (at + ms >= since ? Math.max(longest, ms) : longest), 0);
+  longestStallMs(since = 0, till = Infinity) {
+    return this.writes.reduce(
+      (longest, { at, ms }) => (at + ms >= since && at <= till ? Math.max(longest, ms) : longest),
+      0,
+    );
   }
 
   async stop() {

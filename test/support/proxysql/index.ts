@@ -3,8 +3,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import mysql from 'mysql2/promise';
-import { expect } from 'vitest';
 import { freePort, LOOPBACK, Supervised } from '../../../infra/servers/supervised.js';
+import { until } from '../run.js';
 import { StandIn } from './stand-in.js';
 
 export const IS_REAL = Boolean(process.env.DBABOT_PROXYSQL);
@@ -98,6 +98,8 @@ export class Proxysql {
     await this.admin(
       'DROP TABLE IF EXISTS dbabot_lock',
       ...tables.map((table) => `DELETE FROM mysql_${table}`),
+      // The last test's connections to the servers have been killed, and would each fail a transaction.
+      'LOAD MYSQL SERVERS TO RUNTIME',
       `INSERT INTO mysql_servers (hostgroup_id, hostname, port, weight) VALUES ${values}`,
       ...statements,
       'LOAD MYSQL SERVERS TO RUNTIME',
@@ -116,14 +118,15 @@ export class Proxysql {
 
   /** As sites list them: as readers, for the monitor to place. The first weighs most. */
   async beforeGalera(weights = [1000, 100, 100]) {
-    await this.arrange([[OFFLINE + 1, { port: 1 }]]);
     await this.arrange(
       this.set.members.map((node, index) => [READERS, node, weights[index]]),
       `INSERT INTO mysql_galera_hostgroups (writer_hostgroup, backup_writer_hostgroup, reader_hostgroup, offline_hostgroup,
          writer_is_also_reader, max_transactions_behind) VALUES (${WRITERS}, ${BACKUPS}, ${READERS}, ${OFFLINE}, 1, 1000)`,
     );
-    await expect.poll(async () => (await this.rows()).filter((row) => row.startsWith(`${WRITERS} `))).toHaveLength(3);
-    await expect.poll(() => this.writers()).toHaveLength(1);
+    const arePlaced = async () =>
+      (await this.rows()).filter((row) => row.startsWith(`${WRITERS} `)).length === this.set.members.length &&
+      (await this.writers()).length === 1;
+    await until(() => 'the monitor to pick a writer', arePlaced);
   }
 
   /** Such as "10 db1 ONLINE", in order. `table` is any copy of mysql_servers. */

@@ -7,12 +7,12 @@ import { failure } from './wire.js';
 const IN_TRANSACTION = 1;
 /** Each lasts for the rest of the session. */
 const PINS = [
-  [/(?<![@'\w])@\w+\s*:?=/, 0x84],
+  [/(?<!['\w])@/, 0x84],
   [/CREATE TEMPORARY/i, 0x20],
   [/GET_LOCK/i, 0x40],
   [/SQL_CALC_FOUND_ROWS/i, 0x200],
   [/^PREPARE/i, 0x8],
-  [/^SELECT @@|^SET SESSION/i, 0x80],
+  [/^SET SESSION/i, 0x80],
 ];
 
 export const keyOf = ({ hostgroup_id, hostname, port }) => `${hostgroup_id} ${hostname}:${port}`;

@@ -3,7 +3,7 @@
 import { type Address, formatAddress } from '../../../../adapters/address.js';
 import { memberOf } from '../../../../adapters/cluster.js';
 import type { MysqlCluster, MysqlMember } from '../../../../adapters/mysql/cluster.js';
-import type { Proxysql } from '../../../../adapters/proxysql/admin.js';
+import type { Proxysql } from '../../../../adapters/proxysql/proxysql.js';
 import type { GaleraHostgroups, Server, Tables } from '../../../../adapters/proxysql/tables.js';
 
 /** What dbabot does to a cluster's rows. Each gives the same result when it is repeated. */

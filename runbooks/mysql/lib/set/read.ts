@@ -27,8 +27,9 @@ export async function readMembers(readers: Readers, { without, privileges }: Rea
     ),
   );
   const members = readings.filter((reading): reading is Snapshot => !('error' in reading));
+  const writer = await peers?.findWriter(readers);
   return {
-    members: (await peers?.assignRoles(members, readers)) ?? members,
+    members: peers ? members.map((member) => ({ ...member, writable: member.name === writer })) : members,
     unreadable: readings.filter((reading) => 'error' in reading),
   };
 }

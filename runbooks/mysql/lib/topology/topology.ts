@@ -23,8 +23,8 @@ export interface Topology {
   /** Where the members are peers, so that no channel says who is in the set or who leads it. */
   peers?: {
     read(reader: Reader, privileges?: string[]): Promise<Snapshot>;
-    /** Makes the one that takes the applications' writes `writable`. */
-    assignRoles(members: Snapshot[], readers: Readers): Promise<Snapshot[]>;
+    /** The one that takes the applications' writes. */
+    findWriter(readers: Readers): Promise<string | undefined>;
   };
 
   checkHealth(set: ReplicaSet): Check[];

@@ -18,13 +18,7 @@ import { checkHealth, checkNode, checkQuorum, checkWriter, isFit, stateOf } from
 
 export const galera: Topology = {
   name: 'Galera cluster',
-  peers: {
-    read: readGaleraNode,
-    async assignRoles(members, readers) {
-      const writer = await findWriter(readers);
-      return members.map((member) => ({ ...member, writable: member.name === writer }));
-    },
-  },
+  peers: { read: readGaleraNode, findWriter },
 
   checkHealth,
   checkRoles: () => [],
