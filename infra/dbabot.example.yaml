@@ -54,6 +54,13 @@ clusters:
     # data: # for backups, recovery, imports and your own runbooks
     #   user: dbabot_data
     #   password: ${file:secrets/mysql-data-password}
+    # proxysql: # holds writes during a switchover
+    #   admins: [proxy1.example.com:6032, proxy2.example.com:6032]
+    #   user: dbabot
+    #   password: ${PROXY_PASSWORD}
+    #   tls: required
+    #   writers: 10 # hostgroups
+    #   readers: 20
     # mysqlsh: # for an InnoDB ReplicaSet
     #   user: dbabot_shell
     #   password: ${file:secrets/mysql-shell-password}

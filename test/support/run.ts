@@ -9,7 +9,8 @@ export const textOf = (message) => toPlainText(message.blocks, displayName);
 const PATIENCE_MS = 90_000;
 
 export async function until(what, holds) {
-  if (!(await pollUntil(async () => Boolean(await holds()), PATIENCE_MS))) throw new Error(`Waited in vain for ${what()}`);
+  if (!(await pollUntil(async () => Boolean(await holds()), PATIENCE_MS)))
+    throw new Error(`Waited in vain for ${what()}`);
 }
 
 /** A run as its card and the audit trail show it. A subclass has the `card`, and can `press` its buttons. */

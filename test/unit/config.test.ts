@@ -303,3 +303,29 @@ describe("a MongoDB cluster's uri", () => {
     expect(() => withUri(uri)).not.toThrow(/hunter2/);
   });
 });
+
+describe('proxysql', () => {
+  const section = (admins, more = 'writers: 10, readers: 20') =>
+    `    proxysql: { admins: [${admins}], user: dbabot, password: secret, ${more} }\n`;
+  const STOCK = '  stock:\n    engine: mysql\n    members: { s1: s1 }\n    user: dbabot\n    password: x\n';
+
+  test.each([
+    ['east.example.com, west.example.com:7032', ['east 6032', 'west 7032']],
+    ['10.0.0.1, 10.0.0.2', ['proxy1 6032', 'proxy2 6032']],
+    ['db1.example.com, db2.example.com', ['proxy1 6032', 'proxy2 6032']],
+  ])('%s are named apart from each other and from the members', (admins, wanted) => {
+    const { proxysql } = load(CLEAN + section(admins)).clusters[0];
+    expect(proxysql.admins.map(({ name, address }) => `${name} ${address.port}`)).toEqual(wanted);
+    expect(inspect(proxysql)).not.toContain('secret');
+  });
+
+  test.each([
+    [section(''), 'at least one address'],
+    [section('p1, P1:6032'), 'each proxy once'],
+    [section('p1', 'writers: 10, readers: 10'), 'another hostgroup than writers'],
+    [section('p1') + STOCK + section('p1', 'writers: 20, readers: 30'), 'orders has the same on that proxy'],
+    ['    topology: galera\n', 'a proxysql section too'],
+  ])('%j is refused', (text, why) => {
+    expect(() => load(CLEAN + text)).toThrow(why);
+  });
+});

@@ -17,15 +17,29 @@ const IN_THE_HOLD = [
   /(cut-over|galera-switch), proxy2: REPLACE INTO disk/,
 ];
 
+const PENDING = 99;
+
+/** Someone else has left an edit unpublished. */
+async function startClients(world, writer) {
+  const edit = `INSERT INTO mysql_servers (hostgroup_id, hostname, port) VALUES (${PENDING}, '127.0.0.1', 1)`;
+  await Promise.all(world.proxysql.map((proxy) => proxy.admin(edit)));
+  return world.clients(writer);
+}
+
 const writerAfter = ({ stepsDone }, from, to) =>
   stepsDone.some((title) => /^(Fence|Hold writes)/.test(title)) ? to : from;
 
 async function expectRouted(world, writer, clients, { fault }) {
   await expect.poll(() => world.onProxies((proxy) => proxy.writers()), { message: 'the writers' }).toEqual([writer]);
   for (const proxy of world.proxysql) {
-    const held = (await proxy.rows('disk.mysql_servers')).filter((row) => row.includes('OFFLINE'));
-    expect(held, 'a hold on disk').toEqual([]);
-    expect(await proxy.admin('SELECT 1 FROM dbabot_lock WHERE set_aside IS NOT NULL'), 'edits set aside').toEqual([]);
+    for (const copy of ['mysql_servers', 'disk.mysql_servers'])
+      expect((await proxy.rows(copy)).join(), `a hold in ${copy}`).not.toContain('OFFLINE');
+    const pending = (copy) => proxy.admin(`SELECT 1 FROM ${copy}mysql_servers WHERE hostgroup_id = ${PENDING}`);
+    const found = await Promise.all(['runtime_', '', 'disk.'].map(pending));
+    expect(
+      found.map(({ length }) => length),
+      "someone's pending edit, in each copy",
+    ).toEqual([0, 1, 0]);
   }
   const tally = await clients.tally(world.servers.member(writer));
   // ProxySQL itself gives up on a server that hangs.
@@ -40,7 +54,7 @@ const switchover = {
   async begin(world) {
     await resetSet(world.set);
     await Promise.all(world.proxysql.map((proxy) => proxy.beforeReplicas()));
-    const [clients, writers] = [await world.clients(), watchWriters(world.set.members)];
+    const [clients, writers] = [await startClients(world), watchWriters(world.set.members)];
     world.writers.push(writers);
     return async (_, card) => {
       const primary = writerAfter(card, 'db1', 'db2');
@@ -64,7 +78,7 @@ const galeraSwitchover = {
   pick: at(...IN_THE_HOLD, /galera-switch, proxy1: LOAD.*no\. 3/, /galera-switch, proxy2: LOAD.*no\. 3/),
   async begin(world) {
     await resetGalera(world);
-    const clients = await world.clients();
+    const clients = await startClients(world);
     return async (_, card) => {
       const writer = writerAfter(card, 'g1', 'g2');
       const figures = await expectRouted(world, writer, clients, card);
@@ -83,7 +97,7 @@ const pinWriter = {
     await resetGalera(world, [1000, 100, 10]);
     await failed.sql("SET GLOBAL wsrep_reject_queries = 'ALL'");
     await expect.poll(() => world.onProxies((proxy) => proxy.writers())).toEqual(['g2']);
-    const clients = await world.clients('g2');
+    const clients = await startClients(world, 'g2');
     return async (state, card) => {
       await askAgain('pin-writer orders')(world, state);
       await failed.sql("SET GLOBAL wsrep_reject_queries = 'NONE'");

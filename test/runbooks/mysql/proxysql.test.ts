@@ -221,6 +221,14 @@ describe('when the worker is lost', () => {
     },
   );
 
+  test('a connection that is cut as the hold is staged leaves none for the next LOAD', async () => {
+    const { run, statement } = await stoppedAt('proxy1', /REPLACE INTO main.mysql_servers.*OFFLINE_SOFT/);
+    await statement.swallow();
+    statement.cut();
+    await run.reaches('rolled-back');
+    await expectRoutedTo('db1');
+  });
+
   test('an attempt that has lost its lock writes nothing', async () => {
     const { run, statement } = await stoppedAt('proxy1', /REPLACE INTO main.mysql_servers.*OFFLINE_SOFT/);
     await run.replaceAttempt();

@@ -86,13 +86,15 @@ export class Hold {
   /** Leaves one statement to send. */
   async stage(): Promise<void> {
     this.errorsBefore = await Promise.all(this.enqueue(({ admin }) => readErrorCounts(admin, this.writers)));
+    // If the connection is lost now, the hold stays in the memory copy, for anyone's next LOAD to publish.
+    this.touched = true;
     await Promise.all(this.enqueue((editor) => editor.stage(this.proxies.editOf((routes, { hold }) => hold(routes)))));
   }
 
   /** Holds new writes, and returns once no client has a connection to the writer. */
   async begin(left: () => number): Promise<void> {
     if (this.editors.length === 0) return;
-    [this.touched, this.beganAt] = [true, performance.now()];
+    this.beganAt = performance.now();
     const limitMs = drainLimitMs(this.args.maxPauseMs);
     const emptying = this.enqueue(async (editor) => {
       await editor.load();
