@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkCluster } from '../../../infra/doctor/members.js';
 import { buttonIn } from '../../support/incidents.js';
-import { expectPrimary, killPrimary } from '../../support/mysql.js';
+import { expectPrimary, killPrimary, persistSemiSyncDefaults } from '../../support/mysql.js';
 import { FLAWLESS, TICKS } from '../../support/proxysql/clients.js';
 import { READERS, WRITERS } from '../../support/proxysql/index.js';
 import { useProxysql } from '../../support/proxysql/site.js';
@@ -39,7 +39,7 @@ describe('switchover', () => {
   test('fails, loses and doubles no write, and outlasts a restart of the proxies', async () => {
     const clients = await world.clients();
     const run = await world.planned(SWITCH);
-    expect(run.text).toContain('proxy2: sends writes to db1, reads to db');
+    expect(run.text).toContain('proxy2: sends writes to db1, reads to db1, db2 and db3');
     expect(run.text).toMatch(/No write is expected to fail[\s\S]*LAST_INSERT_ID/);
     await (await run.approve()).reaches('succeeded');
     expect(await clients.tally(world.db('db2'))).toEqual(FLAWLESS);
@@ -315,6 +315,16 @@ describe('members that are taken out', () => {
       first: '20 db3 ONLINE',
       second: '20 db3 OFFLINE_SOFT',
     });
+  });
+
+  test('a rolling restart fails no write, and leaves nobody drained', SLOW, async () => {
+    await persistSemiSyncDefaults(world.set);
+    const clients = await world.clients();
+    const run = await world.approved('rolling-restart orders to=db2 max-pause=60s warm=0s');
+    await (await run.approveAt('Switch over to db2')).reaches('succeeded');
+    expect(await clients.tally(world.db('db2'))).toEqual(FLAWLESS);
+    expect((await run.statements()).filter((sql) => /^proxy1: REPLACE INTO disk.*drained/.test(sql))).toHaveLength(3);
+    await expectRoutedTo('db2');
   });
 
   test('failover routes to the successor, and the old primary gets nothing when it returns writable', async () => {

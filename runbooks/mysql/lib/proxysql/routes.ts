@@ -84,7 +84,8 @@ export class Routes {
   get readers(): string[] {
     return this.readerRows
       .filter(({ status, weight }) => status === 'ONLINE' && weight > 0)
-      .map((row) => this.nameAt(row));
+      .map((row) => this.nameAt(row))
+      .sort();
   }
 
   get drained(): string[] {
