@@ -42,8 +42,9 @@ async function expectRouted(world, writer, clients, { fault }) {
     ).toEqual([0, 1, 0]);
   }
   const tally = await clients.tally(world.servers.member(writer));
-  // ProxySQL itself gives up on a server that hangs.
-  expect(tally).toEqual(fault === 'member hangs' ? { ...FLAWLESS, errors: tally.errors } : FLAWLESS);
+  // With no run at all, ProxySQL gives up on a primary that hangs: it fails transactions, and sends autocommit writes again.
+  const resent = Math.min(tally.doubled, clients.ids.length / 2);
+  expect(tally).toEqual(fault === 'member hangs' ? { errors: tally.errors, lost: 0, doubled: resent } : FLAWLESS);
   return { pauseMs: clients.longestStallMs() };
 }
 
