@@ -110,7 +110,9 @@ function ownerOf({ name, user, command }: Thread, cluster: MysqlCluster): LiveSe
     user === cluster.replication?.user
   )
     return 'replication';
-  if (user === null || user === 'system user' || command === 'Daemon') return 'server';
+  // The event scheduler is no Daemon any more once it has started an event.
+  if (user === null || user === 'system user' || command === 'Daemon' || name.endsWith('/event_scheduler'))
+    return 'server';
   return [cluster, cluster.data, cluster.shell].some((account) => account.user === user) ? 'dbabot' : 'client';
 }
 

@@ -36,8 +36,19 @@ describe('the form', () => {
       .slice(2)
       .map(({ label, optional }) => [label.text.toLowerCase(), !optional]);
     expect(fields.filter(([label]) => !['reason', 'at'].includes(label))).toEqual(
-      describeParameters(params).map((it) => [it.name, it.required]),
+      describeParameters(params)
+        .filter(({ proxies }) => proxies !== 'only')
+        .map((it) => [it.name, it.required]),
     );
+  });
+
+  test('offers proxies to leave out where the cluster has some', async () => {
+    const proxysql = { admins: ['127.0.0.1:2'], user: 'dbabot', password: 'x', tls: 'off', writers: 10, readers: 20 };
+    await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, proxysql } } });
+    await openForm(world, 'pin-writer', 'orders');
+    await views().fill(operator, 'Without', ['proxy1']);
+    const run = await (await world.cardAfter(() => views().submit(operator))).reaches('refused');
+    expect(run.text).toContain('pin-writer orders without=proxy1');
   });
 
   test('keeps what was filled in when the request is refused, and schedules in the own zone', async () => {

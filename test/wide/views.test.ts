@@ -36,7 +36,7 @@ test('the form and the App Home cope with 200 clusters, over signed HTTP too', a
   });
   world.slack.requestUrl = `http://127.0.0.1:${port}/slack/events`;
   await openForm(world, 'switchover', 'orders');
-  expect(optionsOf(fieldsOf(world)[1])).toHaveLength(201);
+  expect(optionsOf(fieldsOf(world)[1])).toHaveLength(202);
   await (await world.cardAfter(() => views().submit(operator))).reaches('awaiting-approval');
   expect(await world.home(approver)).toMatch(/🔴 cluster-0[\s\S]*And 176 more[\s\S]*🟢 orders \(db1\)/);
   expect(await world.ask('readiness')).toContain('1 of 202 clusters');

@@ -13,7 +13,6 @@ import { mysql } from '../lib/engine.js';
 import { switchoverSteps } from '../lib/switchover/steps.js';
 import { DEFAULT_PAUSE_MS, stragglersParam, switchoverProbe } from '../lib/switchover/survey.js';
 import { canDrain, drain, restore } from '../lib/traffic.js';
-
 import { awaitReplica, restartReplica } from './actions.js';
 import { startByHook, stopByHook } from './by-hooks.js';
 import { settingsParam } from './settings.js';

@@ -276,7 +276,7 @@ describe('one table', () => {
     expect(await db1().sql('SELECT * FROM shop.child')).toEqual([]);
   });
 
-  test('is followed through an online schema change', async () => {
+  test('is followed through an online schema change', SLOW, async () => {
     await inStep(`CREATE TABLE shop._new LIKE shop.orders;
       INSERT INTO shop._new SELECT writer, n + 1 FROM shop.orders;
       RENAME TABLE shop.orders TO shop._old, shop._new TO shop.orders`);

@@ -77,7 +77,8 @@ describe('switchover', () => {
     );
     await blocker.end();
     await expectMoved(clients, 'g1');
-    expect(await weights('runtime_mysql_servers')).toContain('20 g1 1000');
+    // The lock desynced g2, which each monitor takes back in its own time.
+    await expect.poll(() => weights('runtime_mysql_servers')).toEqual(['20 g1 1000', '20 g2 100', '20 g3 100']);
   });
 
   test.each([

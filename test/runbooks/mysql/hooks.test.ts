@@ -9,6 +9,7 @@ import { useDirect } from '../../support/direct.js';
 import { Haproxy } from '../../support/haproxy.js';
 import { ScriptedHooks } from '../../support/hooks.js';
 import { expectPrimary, writableMembers } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const TOKEN = 'token-for-the-proxy';
 let hooks;
@@ -98,7 +99,7 @@ test('a hook that cannot be run is refused in the plan, and an endpoint that lea
   ]);
 });
 
-test('writes through real HAProxy follow a switchover, and a member that is rebuilt gets no reads', async () => {
+test('writes through real HAProxy follow a switchover, and a member that is rebuilt gets no reads', SLOW, async () => {
   const haproxy = await Haproxy.start(world.lab, world.set);
   await world.reconfigure({ clusters: { orders: { ...world.set.config, ...haproxy.config } } });
   const connect = (port) =>

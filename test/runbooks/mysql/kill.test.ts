@@ -64,6 +64,8 @@ test('it says how much will roll back, and ends only when that is done', async (
 });
 
 test("replication, the server's threads and dbabot's are never killed, nor is another run's lock taken", async () => {
+  await db1().sql("CREATE EVENT shop.hourly ON SCHEDULE EVERY 1 HOUR DO INSERT INTO shop.orders VALUES ('event', 1)");
+  await expect.poll(() => db1().sql('SELECT * FROM shop.orders')).toHaveLength(1);
   const other = await holding(db1(), world.set.accounts.dbabot, `SELECT GET_LOCK('${MEMBER_LOCK}', 0)`);
   const idOf = (member, condition) =>
     member.value(`(SELECT MIN(processlist_id) FROM performance_schema.threads WHERE ${condition})`);

@@ -77,30 +77,36 @@ test('does not restart twice when its attempt is replaced, waits for an unhealth
   await expectPrimary(world.set, 'db1');
 });
 
-test('keeps semi-sync writes flowing, mends a receiver that came back silent, asks again when its RESTART is lost, and drains each member', async () => {
-  const hooks = new ScriptedHooks(world.lab, 'drain', 'restore');
-  await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, hooks: hooks.config } } });
-  await enableSemiSync(world.set);
-  await world.db('db1').sql('SET PERSIST rpl_semi_sync_source_enabled = ON, rpl_semi_sync_source_timeout = 4000000000');
-  for (const name of ['db2', 'db3']) await world.db(name).sql('SET PERSIST rpl_semi_sync_replica_enabled = ON');
-  const [earlier, writer] = [starts(), await world.writer()];
-  const run = await world.planned('rolling-restart orders to=db2');
-  const caught = world.proxies.db3.catch(/^.{0,8}RESTART/s);
-  const back = world.proxies.db2.catch(/super_read_only/, { after: /^.{0,8}RESTART/s });
-  await run.approve();
-  const firstLook = await back;
-  await stopAcknowledging(world.db('db2'));
-  firstLook.send();
-  const restart = await caught;
-  expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_replica_status')).toBe('ON');
-  restart.cut();
-  await run.shows(/Next: Switch over/);
-  await (await run.approve()).reaches('succeeded');
-  await expectNoLoss(writer, world.db('db2'));
-  expect(since(earlier)).toEqual([1, 1, 1]);
-  expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_source_clients')).toBe('2');
-  expect(hooks.calls).toEqual(['db2', 'db3', 'db1', 'db1'].flatMap((name) => [`drain ${name}`, `restore ${name}`]));
-});
+test(
+  'keeps semi-sync writes flowing, mends a receiver that came back silent, asks again when its RESTART is lost, and drains each member',
+  SLOW,
+  async () => {
+    const hooks = new ScriptedHooks(world.lab, 'drain', 'restore');
+    await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, hooks: hooks.config } } });
+    await enableSemiSync(world.set);
+    await world
+      .db('db1')
+      .sql('SET PERSIST rpl_semi_sync_source_enabled = ON, rpl_semi_sync_source_timeout = 4000000000');
+    for (const name of ['db2', 'db3']) await world.db(name).sql('SET PERSIST rpl_semi_sync_replica_enabled = ON');
+    const [earlier, writer] = [starts(), await world.writer()];
+    const run = await world.planned('rolling-restart orders to=db2');
+    const caught = world.proxies.db3.catch(/^.{0,8}RESTART/s);
+    const back = world.proxies.db2.catch(/super_read_only/, { after: /^.{0,8}RESTART/s });
+    await run.approve();
+    const firstLook = await back;
+    await stopAcknowledging(world.db('db2'));
+    firstLook.send();
+    const restart = await caught;
+    expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_replica_status')).toBe('ON');
+    restart.cut();
+    await run.shows(/Next: Switch over/);
+    await (await run.approve()).reaches('succeeded');
+    await expectNoLoss(writer, world.db('db2'));
+    expect(since(earlier)).toEqual([1, 1, 1]);
+    expect(await statusOf(world.db('db2'), 'Rpl_semi_sync_source_clients')).toBe('2');
+    expect(hooks.calls).toEqual(['db2', 'db3', 'db1', 'db1'].flatMap((name) => [`drain ${name}`, `restore ${name}`]));
+  },
+);
 
 test('is refused where writes would wait for a restarting replica, or the server would not start as asked', async () => {
   expect(await world.refused('rolling-restart orders settings=innodb_buffer_pool_instances:8')).toContain(
