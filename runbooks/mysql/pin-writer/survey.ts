@@ -59,8 +59,7 @@ export async function survey({ without }: { without: string[] }, readers: Reader
 
 function describeEffect(view: View, writer: string): Lines {
   const { name, routes } = view;
-  if (routes.writers.join() !== writer || routes.galera?.active === 0)
-    return `${name}: ${describeView(view)} → sends writes to ${writer}.`;
+  if (!routes.isSettledOn(writer)) return `${name}: ${describeView(view)} → sends writes to ${writer}.`;
   const rivals = routes.galera ? wouldTakeOver(routes) : [];
   return (
     rivals.length > 0 &&

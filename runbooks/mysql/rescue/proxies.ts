@@ -6,6 +6,7 @@ import { must } from '../../kit/checks.js';
 import type { Check } from '../../kit/plan.js';
 import { namesOf } from '../../kit/words.js';
 import { routeWrites } from '../lib/proxysql/actions.js';
+import { ANSWERS } from '../lib/proxysql/checks.js';
 import { readViews } from '../lib/proxysql/views.js';
 import type { Move } from './move.js';
 
@@ -13,10 +14,9 @@ import type { Move } from './move.js';
 export async function findAstray(readers: Readers, without: string[]): Promise<(primary: string) => string[]> {
   const { views, unreadable } = await readViews(readers);
   return (primary) =>
-    namesOf([
-      ...views.filter(({ routes }) => routes.writers.join() !== primary || routes.galera?.active === 0),
-      ...unreadable,
-    ]).filter((name) => !without.includes(name));
+    namesOf([...views.filter(({ routes }) => !routes.isSettledOn(primary)), ...unreadable]).filter(
+      (name) => !without.includes(name),
+    );
 }
 
 export const proxyMoves = (proxies: string[], member: string): Move[] =>
@@ -34,7 +34,7 @@ export async function checkPeers(
   const silent = (await readViews(readers)).unreadable.filter(({ name }) => !without.includes(name));
   return [
     ...silent.map(({ name, error }) =>
-      must('The proxy can be read', name, false, {
+      must(ANSWERS, name, false, {
         expected: 'an answer',
         seen: messageOf(error),
         remedy: `Bring it back. If it takes no traffic, leave it out with --without ${name}.`,

@@ -80,9 +80,8 @@ export function checkProxy(view: View, primary?: string): Check[] {
     checkHostgroups(view),
   ];
   if (!primary) return checks;
-  const agrees = routes.writers.join() === primary && routes.galera?.active !== 0;
   const finding = { expected: primary, seen: `it ${describeView(view)}`, remedy: 'Run pin-writer.' };
-  return [...checks, must(AGREES, name, agrees, finding)];
+  return [...checks, must(AGREES, name, routes.isSettledOn(primary), finding)];
 }
 
 function checkHostgroups({ name, routes }: View): Check {

@@ -18,7 +18,7 @@ import { type Change, Proxies } from './proxies.js';
 import { proxysqlOf } from './routes.js';
 import { describeStraggler } from './stragglers.js';
 
-export const WRITES_HELD = 'Writes held';
+const WRITES_HELD = 'Writes held';
 
 /** As long as ProxySQL waits for a Galera node's answer by default, so that no check is still on its way. */
 const MONITOR_MS = 800;

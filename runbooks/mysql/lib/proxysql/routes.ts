@@ -96,6 +96,11 @@ export class Routes {
     return this.writers.length === 0 && this.writerRows.some(({ status }) => status === 'OFFLINE_SOFT');
   }
 
+  /** Writes go to that member alone, and no hold has left the Galera monitor off. */
+  isSettledOn(writer: string): boolean {
+    return this.writers.join() === writer && this.galera?.active !== 0;
+  }
+
   isWriter(row: Server): boolean {
     return row.hostgroup_id === this.hostgroups.writers;
   }
