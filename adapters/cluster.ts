@@ -34,7 +34,8 @@ export type HookName =
   | 'inspect'
   | 'backup'
   | 'restoreBackup'
-  | 'deleteBackup';
+  | 'deleteBackup'
+  | 'copyTable';
 
 export interface Hook {
   command: string[];
@@ -63,6 +64,17 @@ export interface Backups extends Retention {
   identity?: Secret;
 }
 
+/** What a run has given for a time, and has not taken back yet. */
+export interface Lease {
+  run: string;
+  /** Those of the step that gave it. */
+  args: unknown;
+  until: string;
+  requester: string;
+  /** Its run has ended, so nothing will take it back. */
+  stranded: boolean;
+}
+
 export interface ClusterBase<Each extends Member = Member> extends Account {
   name: string;
   members: Each[];
@@ -80,6 +92,10 @@ export interface ClusterBase<Each extends Member = Member> extends Account {
   silencedRules: string[];
   /** The account that reads and writes rows. */
   data: Account;
+  /** The roles that may be given for a time, each with its longest in milliseconds. */
+  access: Record<string, number>;
+  /** Set for plans and reports. */
+  readLeases?(): Promise<Lease[]>;
   backups?: Backups;
   /** The folders in which the databases' own programs are looked for, before PATH. */
   programs: string[];

@@ -115,10 +115,21 @@ export class Program {
     return readEnd(this.file, this.secrets).catch(() => '');
   }
 
+  /** It stands still meanwhile. */
+  heldDuring(work: () => Promise<void>): Promise<void> {
+    this.signal(1, 'SIGSTOP');
+    return work().finally(() => this.signal(1, 'SIGCONT'));
+  }
+
   /** Ends it, with whatever it has started. */
   kill(): void {
+    this.signal(-1, 'SIGKILL');
+  }
+
+  /** A negative ID stands for its whole group. */
+  private signal(sign: 1 | -1, name: NodeJS.Signals): void {
     try {
-      if (this.pid) process.kill(-this.pid, 'SIGKILL');
+      if (this.pid) process.kill(sign * this.pid, name);
     } catch {
       // It had ended already.
     }

@@ -59,10 +59,12 @@ const ENDS_WITH_WORKER = `
 { while kill -0 $$; do kill -0 $PPID || kill -9 0; sleep 0.2; done; } </dev/null >/dev/null 2>&1 3>&- 4>&- 5>&- &
 exec "$@"`;
 
+export const endingWithWorker = (command: string[]): string[] => ['bash', '-c', ENDS_WITH_WORKER, 'dbabot', ...command];
+
 /** Gives the program all of `source`, and waits for it to finish. */
 export async function feed(invocation: Tool, source: Bytes, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
-  const command = ['bash', '-c', ENDS_WITH_WORKER, 'dbabot', ...invocation.command];
+  const command = endingWithWorker(invocation.command);
   const program = await Program.start({ ...invocation, command, streams: 'input' });
   const kill = (): void => program.kill();
   // Node.js's pipeline never settles if the program ends just before the source does.

@@ -57,12 +57,15 @@ export const mongoCommands = (password: string): object[] => [
   { createUser: 'dbabot', pwd: password, roles: ['dbabot'] },
 ];
 
-/** The roles are MongoDB's own. An unfinished restore is dropped, which neither of them allows. */
+/** The roles are MongoDB's own. They do not drop a restore or an index, count its uses, or end a user's sessions. */
 export const mongoDataCommands = (password: string): object[] => [
   {
     createRole: 'dbabot_data',
     roles: ['backup', 'restore'],
-    privileges: [{ resource: { db: '', collection: '' }, actions: ['dropDatabase'] }],
+    privileges: [
+      { resource: { db: '', collection: '' }, actions: ['dropDatabase', 'dropIndex', 'indexStats'] },
+      { resource: { cluster: true }, actions: ['killAnySession'] },
+    ],
   },
   { createUser: 'dbabot_data', pwd: password, roles: ['dbabot_data'] },
 ];
@@ -78,7 +81,7 @@ const script = (role: string, commands: object[]): string[] => [
 
 export const mongoDataGrants = (password: string): string =>
   [
-    '// Only for backup, restore and verify-data: the account that reads and writes documents.',
+    '// Only for backups, verify-data, indexes and grant-access: the account that reads and writes documents.',
     ...script('dbabot_data', mongoDataCommands(password)),
   ].join('\n');
 

@@ -16,3 +16,11 @@ GRANT CREATE, DROP, INSERT, UPDATE, REFERENCES, SESSION_VARIABLES_ADMIN ON *.* T
 -- replace=yes, and restoring a database under its own name. With a binary log, only SUPER may create a trigger or a
 -- function. With SYSTEM_USER it also lets views, triggers, routines and events keep their definers.
 GRANT ALTER, DELETE, LOCK TABLES, CREATE VIEW, CREATE ROUTINE, SUPER, SYSTEM_USER ON *.* TO 'dbabot_data'@'%';
+
+-- alter-table and drop-index. The second line is for method=rolling, and the third for method=copy.
+GRANT SELECT, ALTER, CREATE, INSERT, DROP, REFERENCES, TRIGGER, PROCESS ON *.* TO 'dbabot_data'@'%';
+GRANT CONNECTION_ADMIN, SESSION_VARIABLES_ADMIN ON *.* TO 'dbabot_data'@'%';
+GRANT UPDATE, DELETE, SUPER ON *.* TO 'dbabot_data'@'%';
+
+-- grant-access. CONNECTION_ADMIN ends the account's sessions when its time is over.
+GRANT SELECT, ROLE_ADMIN, CONNECTION_ADMIN ON *.* TO 'dbabot_data'@'%';

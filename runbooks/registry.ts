@@ -10,6 +10,9 @@ import { validatePlan, withinLimit } from './kit/validate.js';
 import { list, namesOf } from './kit/words.js';
 import { mongodbBackup } from './mongodb/backup/index.js';
 import { compact } from './mongodb/compact/index.js';
+import { createIndex } from './mongodb/create-index/index.js';
+import { mongodbDropIndex } from './mongodb/drop-index/index.js';
+import { mongodbGrantAccess } from './mongodb/grant-access/index.js';
 import { mongodbKill } from './mongodb/kill/index.js';
 import { MONGODB_ACTIONS } from './mongodb/lib/actions.js';
 import { noChecks } from './mongodb/lib/engine.js';
@@ -22,10 +25,13 @@ import { mongodbSwitchover } from './mongodb/switchover/index.js';
 import { mongodbVerifyBackup } from './mongodb/verify-backup/index.js';
 import { mongodbVerifyData } from './mongodb/verify-data/index.js';
 import { addReplica } from './mysql/add-replica/index.js';
+import { alterTable } from './mysql/alter-table/index.js';
 import { mysqlBackup } from './mysql/backup/index.js';
 import { createReplicaset } from './mysql/create-replicaset/index.js';
+import { mysqlDropIndex } from './mysql/drop-index/index.js';
 import { failover } from './mysql/failover/index.js';
 import { fence } from './mysql/fence/index.js';
+import { mysqlGrantAccess } from './mysql/grant-access/index.js';
 import { importTable } from './mysql/import-table/index.js';
 import { mysqlKill } from './mysql/kill/index.js';
 import { MYSQL_ACTIONS } from './mysql/lib/actions/index.js';
@@ -46,6 +52,7 @@ import { switchover } from './mysql/switchover/index.js';
 import { tuneFlushing } from './mysql/tune-flushing/index.js';
 import { mysqlVerifyBackup } from './mysql/verify-backup/index.js';
 import { mysqlVerifyData } from './mysql/verify-data/index.js';
+import { access } from './reports/access.js';
 import { backups } from './reports/backups.js';
 import { findTransactions } from './reports/find-transactions.js';
 import { queries } from './reports/queries.js';
@@ -81,9 +88,13 @@ export const builtInRunbooks: Runbook[] = [
   onEitherEngine(mysqlVerifyBackup, mongodbVerifyBackup),
   onEitherEngine(recoverDatabase, mongodbRecoverDatabase),
   importTable,
+  alterTable,
+  createIndex,
+  onEitherEngine(mysqlDropIndex, mongodbDropIndex),
+  onEitherEngine(mysqlGrantAccess, mongodbGrantAccess),
 ];
 
-const builtInLookups: Lookup[] = [sessions, queries, space, backups, findTransactions];
+const builtInLookups: Lookup[] = [sessions, queries, space, backups, findTransactions, access];
 
 export const builtInActions = (): Action[] => [
   runHook,

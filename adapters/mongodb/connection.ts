@@ -31,9 +31,13 @@ export class CommandError extends Error {
 }
 
 export const CODE = {
+  userNotFound: 11,
   unauthorized: 13,
   authenticationFailed: 18,
   namespaceNotFound: 26,
+  indexNotFound: 27,
+  roleNotFound: 31,
+  maxTimeExpired: 50,
   commandNotFound: 59,
   notSecondary: 95,
   operationFailed: 96,
@@ -61,7 +65,7 @@ const READING = [
   ...CURSOR_COMMANDS,
   ...['count', 'distinct', 'explain', 'collStats', 'dbStats', 'listDatabases', 'currentOp', 'top', 'serverStatus'],
   ...['hello', 'isMaster', 'buildInfo', 'hostInfo', 'connectionStatus', 'getParameter', 'getShardMap', 'getLog'],
-  ...['replSetGetStatus', 'replSetGetConfig'],
+  ...['replSetGetStatus', 'replSetGetConfig', 'usersInfo', 'rolesInfo'],
 ];
 
 function requireReading(command: Document): void {

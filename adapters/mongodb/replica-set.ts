@@ -14,6 +14,7 @@ export interface Seat {
   state: string;
   arbiter: boolean;
   hidden: boolean;
+  buildsIndexes?: boolean;
   priority: number;
   votes: number;
   delayMs: number;
@@ -50,6 +51,7 @@ interface Config {
     host: string;
     horizons?: Record<string, string>;
     arbiterOnly: boolean;
+    buildIndexes: boolean;
     hidden: boolean;
     priority: number;
     votes: number;
@@ -73,6 +75,7 @@ export async function readSetView(reader: MongoReader): Promise<SetView> {
       state: seen?.health ? seen.stateStr : 'DOWN',
       arbiter: entry.arbiterOnly,
       hidden: entry.hidden,
+      buildsIndexes: entry.buildIndexes,
       priority: entry.priority,
       votes: entry.votes,
       delayMs: Number(entry.secondaryDelaySecs ?? entry.slaveDelay ?? 0) * 1000,

@@ -73,6 +73,11 @@ export class Chunks {
     return this.find(reader, {}, ' DESC', 0);
   }
 
+  /** The range's rows, as a derived table. */
+  rowsIn(range: Range, columns: string[]): string {
+    return `(SELECT ${columns.map((name) => quoted(name))} FROM ${this.from} WHERE ${this.within(range)})`;
+  }
+
   describe({ above, upTo }: Range): string {
     const names = this.key.map(({ name }) => name).join(', ');
     const ends = [above && `above ${above.shown}`, upTo && `up to ${upTo.shown}`].filter(Boolean).join(' ');

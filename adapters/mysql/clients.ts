@@ -47,11 +47,16 @@ export function errorFor(line: string): (new (message: string) => Error) | undef
   return LOST_ERRNOS.includes(Number(trailing)) ? ConnectionLost : Error;
 }
 
+export const optionFiles = (server: Server, more: string[] = []): Secret[] => [
+  new Secret(['[client]', ...optionsFor(server), ...more, ''].join('\n')),
+  new Secret(authoritiesOf(server.cluster)),
+];
+
 export async function client(program: string, server: Server, args: string[]): Promise<Tool> {
   const { cluster } = server;
   return {
     command: [await findTool(cluster, program), `--defaults-file=${FILE_PATHS[0]}`, ...args],
-    files: [new Secret(['[client]', ...optionsFor(server), ''].join('\n')), new Secret(authoritiesOf(cluster))],
+    files: optionFiles(server),
     // A login file in the worker's home would override even --defaults-file.
     env: { MYSQL_TEST_LOGIN_FILE: '/nonexistent', TZ: 'UTC' },
     secrets: [cluster.data.password],

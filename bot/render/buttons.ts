@@ -22,7 +22,8 @@ const CONFIRM_LIMIT = 300;
 export function renderButtons(view: RunView, planHash: string): KnownBlock[] {
   const { gate, plan, request } = view;
   const button = (verdict: Verdict | typeof REVIEW, style?: Button['style'], confirm?: string): Button => {
-    const label = { type: 'plain_text', text: verdict.replace(/^./, (first) => first.toUpperCase()) } as const;
+    const word = (verdict === 'cancel' && view.lease?.endedBy) || verdict.replace(/^./, (first) => first.toUpperCase());
+    const label = { type: 'plain_text', text: word } as const;
     return {
       type: 'button',
       action_id: verdict,

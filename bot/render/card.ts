@@ -18,6 +18,7 @@ import {
 } from './blocks.js';
 import { renderButtons } from './buttons.js';
 import { describeMembers } from './members.js';
+import { NextSteps } from './next-steps.js';
 import { describeCheck, describeSteps, renderProposal } from './plan.js';
 
 export interface Card {
@@ -33,6 +34,7 @@ export const STATES: Record<RunState, { icon: string; label: string }> = {
   queued: { icon: '⏳', label: 'Queued' },
   running: { icon: '▶️', label: 'Running' },
   paused: { icon: '⏸️', label: 'Paused' },
+  waiting: { icon: '⏲️', label: 'Waiting' },
   'needs-attention': { icon: '🚨', label: 'Needs attention' },
   succeeded: { icon: '✅', label: 'Succeeded' },
   unchanged: { icon: '☑️', label: 'Unchanged' },
@@ -94,8 +96,9 @@ export function renderRun(view: RunView): KnownBlock[] {
     ...sections(describePeople(view)),
     ...(plan && deciding ? renderProposal(plan) : []),
     ...(showSteps ? titled('Steps', describeSteps(plan.steps, steps, view.progress)) : []),
+    ...new NextSteps(request.cluster).below(view.progress?.next ?? []),
     ...(plan && view.cleanUps.some(({ status }) => status !== 'pending')
-      ? titled('Clean-up', describeSteps(plan.always, view.cleanUps))
+      ? titled('Clean-up', describeSteps(plan.always, view.cleanUps, view.progress))
       : []),
     context(
       `Run ${code(request.id)} · ${code(commandOf(request))}${view.finishedAt ? ` · ended ${when(view.finishedAt)}` : ''}`,
@@ -136,6 +139,7 @@ function describeState(view: RunView, started: boolean): (string | false | undef
     untouched && 'Nothing was changed.',
     describeGate(view),
     state === 'planning' && view.progress && `${text(view.progress.text)}.`,
+    view.lease && `At ${when(view.lease.until)}: ${text(plan?.always.map(({ title }) => title).join('; ') ?? '')}.`,
     state === 'running' && pausedBy && 'It will pause before the next step at which that is safe.',
     state === 'paused' && `${text(request.cluster)} stays locked until someone presses Resume or Cancel.`,
     state === 'queued' &&

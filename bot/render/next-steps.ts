@@ -32,16 +32,16 @@ export class NextSteps {
     return blocks;
   }
 
-  private written({ runbook, params: { reason: _, ...params } }: NextStep): string {
-    return `Next: ${code(`${this.typedAfter} ${commandOf({ runbook, cluster: this.cluster, params })}`)}`;
+  private written({ runbook, run, params: { reason: _, ...params } }: NextStep): string {
+    return `Next: ${code(`${this.typedAfter} ${commandOf({ runbook, cluster: run ?? this.cluster, params })}`)}`;
   }
 
-  private button({ label, ...command }: NextStep): Button {
+  private button({ label, run, ...command }: NextStep): Button {
     return {
       type: 'button',
       action_id: ++this.count === 1 ? FIX : `${FIX}-${this.count}`,
       text: { type: 'plain_text', text: shorten(escapeEntities(label), 75), emoji: false },
-      value: commandOf({ ...command, cluster: this.cluster }),
+      value: commandOf({ ...command, cluster: run ?? this.cluster }),
     };
   }
 }

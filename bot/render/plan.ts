@@ -1,7 +1,7 @@
 import type { KnownBlock } from '@slack/types';
 import type { Check, Plan, Progress, Step } from '../../runbooks/kit/plan.js';
 import type { StepView } from '../../workflows/contract/run.js';
-import { code, context, header, sections, text, titled } from './blocks.js';
+import { code, context, fixedWidth, header, sections, text, titled } from './blocks.js';
 
 export function describeCheck({ status, member, title, expected, seen = '', remedy = '' }: Check): string {
   // A title says what should be true, so on its own it would read as good news.
@@ -19,6 +19,7 @@ export function renderProposal(plan: Plan): KnownBlock[] {
       'What will happen',
       plan.effects.map((effect) => `• ${text(effect)}`),
     ),
+    ...titled('Before and after', (plan.diff ?? []).map(fixedWidth)),
     ...sections(
       (plan.attachments ?? []).map(
         ({ name, title }) => `${text(title)}: ${code(name)}, in the thread of the run's card.`,

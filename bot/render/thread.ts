@@ -78,7 +78,7 @@ function askForApproval(view: RunView, { approvers, now }: Audience): Reply[] {
 }
 
 function tellNews(
-  { state, gate, request, decisions, message = '', steps }: RunView,
+  { state, gate, request, decisions, steps, ...view }: RunView,
   { approvers, onCall }: Audience,
 ): Reply[] {
   const isFailedRoutine = request.routine && isFinal(state) && state !== 'succeeded' && state !== 'unchanged';
@@ -88,10 +88,12 @@ function tellNews(
     state === 'expired' ||
     state === 'stale' ||
     steps.some(({ status }) => status !== 'pending');
-  if (!gate && !(isFinal(state) && waitedFor)) return [];
+  if (!gate && state !== 'waiting' && !(isFinal(state) && waitedFor)) return [];
   const involved = [request.requester.id, ...decisions.map(({ by }) => by.id)];
   const needed = gate?.kind === 'attention' ? [...approvers, ...onCall] : isFailedRoutine ? onCall : [];
   const people = mentions([...involved, ...needed]);
   const { icon, label } = STATES[state];
+  // What the step that gave a lease says is how to use it.
+  const message = (view.lease ? steps.findLast(({ outcome }) => outcome)?.outcome?.summary : view.message) ?? '';
   return notice(`${gate?.id ?? state}/news`, `${icon} ${people} *${label}.* ${text(message)}`.trimEnd());
 }

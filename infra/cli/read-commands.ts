@@ -19,7 +19,7 @@ import { checkUp } from '../../runbooks/reports/checkup/index.js';
 import { abridge } from '../../runbooks/reports/checkup/rule.js';
 import { diff } from '../../runbooks/reports/diff.js';
 import { pick, pickCluster, resolvePlaces, resolvePreview, UsageError } from '../../runbooks/resolve.js';
-import { withMembership } from '../../workflows/activities/membership.js';
+import { withRecords } from '../../workflows/activities/cluster-records.js';
 import { surveyReadiness } from '../../workflows/activities/readiness.js';
 import { RunReader } from '../../workflows/client/run-reader.js';
 import type { RunView } from '../../workflows/contract/run.js';
@@ -45,7 +45,7 @@ export function print({ json }: Options, data: unknown, blocks: KnownBlock[], na
 async function clusterToRead(config: Config, name: string, usage: string): Promise<Cluster> {
   const cluster = pickCluster(name, config.clusters, usage);
   const audit = await openExistingAudit(config).catch(() => undefined);
-  return audit ? withMembership(cluster, audit).finally(() => audit.close()) : cluster;
+  return audit ? withRecords(cluster, audit).finally(() => audit.close()) : cluster;
 }
 
 export async function plan(runbook: string, args: string[], options: Options): Promise<void> {

@@ -15,7 +15,7 @@ import { rescue as carryOut, type Diagnosis, diagnose, type RescueOptions } from
 import { reportMembers } from '../../runbooks/reports/status/index.js';
 import type { Report } from '../../runbooks/reports/types.js';
 import { pick, pickCluster } from '../../runbooks/resolve.js';
-import { withMembership } from '../../workflows/activities/membership.js';
+import { withRecords } from '../../workflows/activities/cluster-records.js';
 import { lastOpenStep } from '../../workflows/client/open-step.js';
 import { type Config, loadConfig } from '../config/load.js';
 import { keepForLater, openAudit, openLocalTrail, recordWaiting } from '../trail.js';
@@ -48,7 +48,7 @@ export async function rescue(typed: string, flags: RescueFlags): Promise<void> {
   // Writes must be able to come back whatever state the trail is in.
   const audit = await (config.audit ? openAudit(config, warn) : openLocalTrail(config)).catch(warn);
   try {
-    const cluster = (audit ? await withMembership(configured, audit) : configured) as MysqlCluster;
+    const cluster = (audit ? await withRecords(configured, audit) : configured) as MysqlCluster;
     const [report, diagnosis, openRun] = await Promise.all([
       reportMembers(cluster),
       diagnose(cluster, options),
@@ -182,6 +182,7 @@ function contextFor(
     resumed: false,
     patient: false,
     isCancelled: () => false,
+    isPaused: async () => false,
     startBy: Number.POSITIVE_INFINITY,
     approvedUntil: Number.POSITIVE_INFINITY,
     progress: (progress) => console.error(`${progress.text}…`),

@@ -89,6 +89,7 @@ export function toCluster(
     hooks: toHooks(cluster.hooks, source),
     silencedRules: cluster.checkup.silence,
     data: cluster.data ?? login,
+    access: cluster.access,
     ...storage,
   };
   if (cluster.engine === 'mongodb') {

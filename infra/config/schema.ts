@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Secret } from '../../adapters/secret.js';
+import { LONGEST_ACCESS } from '../../runbooks/kit/access/grant.js';
 import type { EngineName } from '../../runbooks/kit/cluster.js';
 import { durationSchema, parsed } from '../../runbooks/kit/parameters.js';
 import { OPEN_VARIABLE, parseOpenVariable } from '../../runbooks/mysql/lib/variables.js';
@@ -50,6 +51,11 @@ const checkup = (engine: EngineName): z.ZodType<{ silence: string[] }> =>
   section({ silence: listOf('rules', oneOf(...(RULE_NAMES[engine] as [string]))).default([]) }).prefault({});
 
 const account = section({ user: text('a user name'), password }).optional();
+const accessSection = z
+  .record(z.string(), durationSchema('1s', LONGEST_ACCESS), {
+    error: 'roles, each with its longest time, such as reader: 8h',
+  })
+  .default({});
 const fileOnMembers = text("the name of a PEM file on the members' hosts").optional();
 const BACKUP_HOOKS = ['backup', 'restoreBackup', 'deleteBackup'] as const;
 
@@ -61,6 +67,7 @@ const anyCluster = {
   ...policy,
   perRunbook,
   data: account,
+  access: accessSection,
   backups: ownBackupsSection.optional(),
   programs: programFolders.optional(),
   maxLockWait: durationSchema('1s', '1h').prefault('5s'),
@@ -76,7 +83,7 @@ const mysqlCluster = section({
   adminPort: port.optional(),
   imports: importsSection.optional(),
   memory: size.optional(),
-  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'stop', 'start', 'inspect', ...BACKUP_HOOKS),
+  hooks: hooksSection('drain', 'restore', 'route', 'fence', 'stop', 'start', 'inspect', 'copyTable', ...BACKUP_HOOKS),
   checkup: checkup('mysql'),
   variables: listOf('variables', parsed(OPEN_VARIABLE, parseOpenVariable)).default([]),
   endpoint: address(3306).optional(),

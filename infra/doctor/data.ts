@@ -1,7 +1,8 @@
-/** What backups, recovery and imports need, for a cluster whose config has them. */
+/** What backups, recovery, imports, schema changes and temporary access need, for a cluster whose config has them. */
 
 import { randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';
+import type { MysqlCluster } from '../../adapters/mysql/cluster.js';
 import { Readers } from '../../adapters/mysql/connection.js';
 import { readVariables } from '../../adapters/mysql/settings.js';
 import { openStore } from '../../adapters/storage/open.js';
@@ -13,6 +14,7 @@ import { tried } from '../../runbooks/kit/checks.js';
 import type { Cluster } from '../../runbooks/kit/cluster.js';
 import type { Check } from '../../runbooks/kit/plan.js';
 import * as mongodb from '../../runbooks/mongodb/lib/data-account.js';
+import { checkCopyTool } from '../../runbooks/mysql/alter-table/copy/fill.js';
 import * as mysql from '../../runbooks/mysql/lib/data-account.js';
 
 /** Whoever only takes backups may have left out what it takes to load one. */
@@ -34,7 +36,46 @@ async function checkWriting(place: Place): Promise<Check[]> {
 }
 
 /** `member` is one that answers. */
-export async function checkData(cluster: Cluster, member: string): Promise<Check[]> {
+export const checkData = async (cluster: Cluster, member: string): Promise<Check[]> => [
+  ...(await checkStoredData(cluster, member)),
+  ...(await checkChanges(cluster, member)),
+];
+
+const namedFor = (runbooks: string, checks: Check[]): Check[] =>
+  checks.map((check) => ({ ...check, title: `${check.title}, for ${runbooks}` }));
+
+/** Whoever has named a data account may want to change schemas with it. */
+async function checkChanges(cluster: Cluster, member: string): Promise<Check[]> {
+  const [lends, hasAccount] = [Object.keys(cluster.access).length > 0, cluster.data.user !== cluster.user];
+  if (cluster.engine === 'mongodb') {
+    const check = async (runbooks: string, needed: string[]): Promise<Check[]> =>
+      namedFor(runbooks, await mongodb.checkDataAccount(cluster, member, needed));
+    return [
+      ...(lends ? await check('grant-access', mongodb.TO_GRANT) : []),
+      ...(hasAccount ? optional(await check('create-index and drop-index', mongodb.TO_INDEX)) : []),
+    ];
+  }
+  if (cluster.topology === 'galera') return [];
+  const granting = lends ? namedFor('grant-access', await mysql.checkDataAccount(cluster, member, mysql.TO_GRANT)) : [];
+  if (!hasAccount) return granting;
+  const altering = [
+    ...(await mysql.checkDataAccount(cluster, member, [
+      ...mysql.TO_ALTER,
+      ...mysql.TO_ALTER_REPLICAS,
+      ...mysql.TO_COPY_TABLE,
+    ])),
+    ...(await checkTools(cluster, ['mysqld'], await readSeries(cluster, member))),
+    ...(cluster.hooks.copyTable ? [] : [await checkCopyTool(cluster)]),
+  ];
+  return [...granting, ...optional(namedFor('alter-table', altering))];
+}
+
+const readSeries = (cluster: MysqlCluster, member: string): Promise<string> =>
+  Readers.use(cluster, async (readers) =>
+    mysql.toolSeries((await readVariables(await readers.of(member), ['version'])).version ?? ''),
+  );
+
+async function checkStoredData(cluster: Cluster, member: string): Promise<Check[]> {
   const dumps = cluster.backups !== undefined && !cluster.hooks.backup;
   const checks = cluster.backups ? (await surveyCatalogue(cluster)).checks : [];
   if (cluster.backups) checks.push(...(await checkWriting(cluster.backups.place)));
@@ -61,10 +102,7 @@ export async function checkData(cluster: Cluster, member: string): Promise<Check
     );
   }
   if (!dumps) return checks;
-  const { version = '' } = await Readers.use(cluster, async (readers) =>
-    readVariables(await readers.of(member), ['version']),
-  );
-  const series = mysql.toolSeries(version);
+  const series = await readSeries(cluster, member);
   return [
     ...checks,
     ...(await mysql.checkDataAccount(cluster, member, mysql.TO_DUMP)),

@@ -95,6 +95,7 @@ const contextFor = ({ members, once }: Call, cluster: Cluster, plan: Plan, resum
   approvedUntil: Number.POSITIVE_INFINITY,
   signal: new AbortController().signal,
   isCancelled: () => false,
+  isPaused: async () => false,
   attachment: async (digest) => plan.attachments?.find((each) => each.digest === digest)?.table as Table,
   progress() {},
   log() {},

@@ -20,6 +20,8 @@ export interface ActionContext {
   retry?: 'asked' | 'resumed';
   /** Whether `signal` aborted because someone cancelled the run. */
   isCancelled(): boolean;
+  /** For a step that is `pausable`. It may be asked often. */
+  isPaused(): Promise<boolean>;
   /** The run already needs attention, so an action that cannot yet tell its result may wait without limit. */
   patient: boolean;
   /** After this time (epoch milliseconds) the step is too late to begin anything disruptive. */
@@ -59,6 +61,9 @@ export class Reverted extends Error {}
 
 /** The action found that the run cannot be done, before anything was changed. */
 export class Refused extends Reverted {}
+
+/** The action stopped for Cancel, and has made sure that it left nothing behind. */
+export class Withdrawn extends Reverted {}
 
 /** A step that must not be repeated may or may not have taken effect, and only a person can find out. */
 export class InDoubt extends Error {}

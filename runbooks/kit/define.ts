@@ -28,6 +28,7 @@ export interface Survey<Found> {
 export interface Description {
   /** What happens to each member, a line each. */
   effects: Lines;
+  diff?: Plan['diff'];
   /** Shown once more when Approve is pressed. */
   confirm: string;
   risk: string;

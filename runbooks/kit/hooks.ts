@@ -37,6 +37,7 @@ const TITLES: Record<HookName, (member: string) => string> = {
   backup: (member) => `Back up ${member}`,
   restoreBackup: (member) => `Restore the backup through ${member}`,
   deleteBackup: (member) => `Delete a backup of ${member}`,
+  copyTable: (member) => `Copy a table on ${member}`,
 };
 
 /** Someone is waiting for the answer. */
@@ -80,9 +81,14 @@ export async function programOutput(program: Hook, args: ProgramArgs, context: A
 }
 
 /** For a hook that only looks, and so is no step of a run. Returns what it wrote. */
-export async function readHook(hook: HookName, member: string, cluster: Cluster): Promise<string> {
-  const { output, failure } = await run(cluster.hooks[hook] as Hook, { hook, member }, cluster, {
-    run: '',
+export async function readHook(
+  hook: HookName,
+  member: string,
+  cluster: Cluster,
+  { variables, run: id = '' }: Pick<ProgramArgs, 'variables'> & { run?: string } = {},
+): Promise<string> {
+  const { output, failure } = await run(cluster.hooks[hook] as Hook, { hook, member, variables }, cluster, {
+    run: id,
     signal: AbortSignal.timeout(LONGEST_LOOK_MS),
   });
   if (failure) throw failureOf(hook, member, failure, output);

@@ -13,6 +13,8 @@ export interface Procedure {
 /** A command on the same cluster, for a button. */
 export interface NextStep extends Omit<Procedure, 'cluster'> {
   label: string;
+  /** For a command that names a run, and not the cluster. */
+  run?: string;
 }
 
 export type TroubleKind =
@@ -61,6 +63,8 @@ export interface Gate extends Recheck {
   overtakes?: string;
   /** The run neither waits for the cluster lock nor takes it. */
   lockless?: boolean;
+  /** How long people have to decide, if that is longer than the policy's time. */
+  openForMs?: number;
 }
 
 export interface Call {
@@ -92,6 +96,15 @@ export interface Step extends Call {
   undoneAs?: string;
   /** It leaves the cluster in a state that must not last, so the run is never paused after it. */
   keepsGoing?: boolean;
+  /** Its action looks at `isPaused`, so the run can be paused in the middle of it. */
+  pausable?: boolean;
+  /**
+   * What it gives lasts this long from its start. The run waits meanwhile, and its clean-ups then take it back.
+   * `endedBy` is the word on the button that ends the wait.
+   */
+  lease?: { ms: number; endedBy: string };
+  /** As a clean-up, it works with whichever of its members are still in the set. */
+  withoutDeparted?: boolean;
   /** The primaries once it is done. Empty when an election decides. */
   promotes?: string[];
 }
@@ -114,6 +127,8 @@ export interface Plan {
   title: string;
   /** What happens to each member, a line each. */
   effects: string[];
+  /** A definition before and after. Each line begins with +, - or a space. */
+  diff?: string[];
   risk: string;
   /** What can be undone, in words. */
   reversal: string;
@@ -152,6 +167,8 @@ export interface Progress {
   fraction?: number;
   /** For work in stages, a line and a bar for each. */
   stages?: { text: string; fraction: number }[];
+  /** What would end the wait. */
+  next?: NextStep[];
 }
 
 export type FinalState =

@@ -3,7 +3,7 @@
 import type { Cluster } from './cluster.js';
 import type { Call, Gate, Recheck, Step } from './plan.js';
 
-export interface Approval extends Pick<Gate, 'title' | 'confirm'> {
+export interface Approval extends Pick<Gate, 'title' | 'confirm' | 'openForMs'> {
   /** Default: what the first gate checks. */
   recheck?: Recheck;
   /** Default: `undo`, or `partial` after a point of no return. */
@@ -43,8 +43,8 @@ export function behindGates(first: Gate, steps: Steps, cluster: Cluster): Step[]
       gate = { ...gate, confirm: `${item.approval.confirm} ${gate.confirm}` };
     } else {
       const irreversible = gated.some(({ undo }) => undo === 'point-of-no-return');
-      const { title, confirm, recheck = first, onRefusal = irreversible ? 'partial' : 'undo' } = item.approval;
-      gate = { title, confirm, probe: recheck.probe, args: recheck.args, facts: recheck.facts, onRefusal };
+      const { recheck = first, onRefusal = irreversible ? 'partial' : 'undo', ...words } = item.approval;
+      gate = { ...words, probe: recheck.probe, args: recheck.args, facts: recheck.facts, onRefusal };
     }
   }
   return gated;

@@ -17,7 +17,7 @@ export const SWITCHOVER = {
       .default('5s'),
     without: param.members('Dead members or proxies to leave out, separated by commas.', { proxies: 'too' }),
     overtake: param
-      .boolean('Whether approving cancels a backup or a verification that is at work. Default: yes.')
+      .boolean('Whether approving cancels routine work, such as a backup, that holds the cluster. Default: yes.')
       .optional(),
   },
   causes: OUTAGES,

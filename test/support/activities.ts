@@ -20,6 +20,9 @@ export class Activities {
     const heartbeat = async (token) => {
       if (!this.current.has(String(token))) throw new ActivityNotFoundError('It was replaced');
     };
+    const getHandle = (_, id) => ({
+      describe: async () => ({ memo: site.runs.find(({ info }) => info.workflowExecution.runId === id).view }),
+    });
     this.functions = createActivities({
       get config() {
         return site.loaded;
@@ -27,7 +30,7 @@ export class Activities {
       audit: site.audit,
       signer: site.signer,
       log,
-      temporal: { withDeadline: (_, work) => work(), activity: { heartbeat } },
+      temporal: { withDeadline: (_, work) => work(), activity: { heartbeat }, workflow: { getHandle } },
       metrics: { stepEnded() {}, runFinished() {} },
       drain: { isOver: false, during: (_, work) => work() },
       lateRecords: new LateRecords((entry) => keepForLater(site.loaded, entry), site.audit, log),

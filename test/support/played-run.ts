@@ -132,8 +132,22 @@ export class PlayedRun extends Run {
       const ending = await this.insistOn(task, (result) => course.endingAfter(part.content, result, CANCELLED));
       if (ending) return ending;
       course.pass(part.content);
+      if (part.content.lease) return this.awaitEndOf(part.content.lease);
     }
     return course.reservation(view) ?? { state: 'succeeded' };
+  }
+
+  /** No time passes here: it lasts until `timeIsUp` or the button. */
+  async awaitEndOf({ ms, endedBy }) {
+    const decision = await this.ask('waiting', { lease: { until: new Date(Date.now() + ms).toISOString(), endedBy } });
+    this.enter('running', { lease: undefined });
+    return decision ? CANCELLED : { state: 'succeeded' };
+  }
+
+  async timeIsUp() {
+    await this.reaches('waiting');
+    this.decide();
+    return this;
   }
 
   async pass(gate, step) {

@@ -68,9 +68,11 @@ async function cleanUpAfter(services: WorkerServices, run: string): Promise<stri
   const said: string[] = [];
   for (const [index, part] of partsOf(view.plan).cleanUps.entries()) {
     if (view.cleanUps[index]?.status === 'done') continue;
-    const gone = part.content.members.find((member) => replaced.includes(member));
+    const { members, withoutDeparted } = part.content;
+    const gone = !withoutDeparted && members.find((member) => replaced.includes(member));
+    const left = { ...part, content: { ...part.content, members: members.filter((it) => !replaced.includes(it)) } };
     const round = attempts.filter((ref) => ref === part.ref).length;
-    const obstacle = gone ? `${gone} is out of the set.` : await tryCleanUp(services, view.request, part, round);
+    const obstacle = gone ? `${gone} is out of the set.` : await tryCleanUp(services, view.request, left, round);
     said.push(`"${part.content.title}" ${obstacle ? `is left to do: ${obstacle}` : 'is done.'}`);
   }
   return said.length > 0 ? [`Clean-up after run ${run}, which was stopped:`, ...said] : [];

@@ -12,7 +12,7 @@ import type { ClusterSummary, Report } from '../../runbooks/reports/types.js';
 import { lastOpenStep } from '../client/open-step.js';
 import type { RunRecords } from '../contract/trail.js';
 import { checkFreeze, readFreezes } from '../policy/freezes.js';
-import { withMembership } from './membership.js';
+import { withRecords } from './cluster-records.js';
 
 /** Enough to get past dead hosts quickly, and few enough to leave the worker free for its runs. */
 export const CLUSTERS_AT_ONCE = 8;
@@ -38,7 +38,7 @@ function eachOf(
   read: (cluster: Cluster) => Promise<ClusterSummary>,
 ): Promise<ClusterSummary[]> {
   const readOne = async (cluster: Cluster): Promise<ClusterSummary> =>
-    read(audit ? await withMembership(cluster, audit) : cluster).catch((error: unknown) =>
+    read(audit ? await withRecords(cluster, audit) : cluster).catch((error: unknown) =>
       summary(cluster.name, [], [{ title: 'Checked', status: 'fail', expected: 'an answer', seen: messageOf(error) }]),
     );
   return mapClusters(clusters, readOne, onCluster);

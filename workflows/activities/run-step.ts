@@ -5,13 +5,14 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 import type { Statement } from '../../adapters/cluster.js';
 import { ConnectionLost, messageOf, Superseded, sentenceOf, ToolFailed } from '../../adapters/errors.js';
-import { type ActionContext, InDoubt, Refused, Reverted, Unsettled } from '../../runbooks/kit/action.js';
+import { formatTime } from '../../adapters/units.js';
+import { type ActionContext, InDoubt, Refused, Reverted, Unsettled, Withdrawn } from '../../runbooks/kit/action.js';
 import type { Call, Outcome, Progress, Step } from '../../runbooks/kit/plan.js';
 import { readStamp } from '../../runbooks/team/version.js';
 import { readAttachment } from '../client/run-reader.js';
 import type { StepInput, StepResult } from '../contract/activities.js';
 import { PATIENT_HEARTBEAT_MS } from '../contract/activities.js';
-import { entryOf, type TrailEntry } from '../contract/trail.js';
+import { entryOf, type RunRecords, type TrailEntry } from '../contract/trail.js';
 import { expiryOf } from '../policy/authority.js';
 import { type FleetContext, runFleetStep } from './fleet.js';
 import { clusterNamed, currentAuthority, heartbeating, logEntry, type WorkerServices } from './services.js';
@@ -24,6 +25,7 @@ const ATTEMPTS_ON_LOST_CONNECTION = { brief: 4, lengthy: 30 };
 const TRAIL_PATIENCE_MS = 500;
 const CONFIRM_TIMEOUT_MS = 3000;
 const CONFIRM_PAUSE_MS = 500;
+const PAUSE_LOOK_MS = 1000;
 
 interface Attempted {
   status: StepResult['status'] | 'retrying';
@@ -61,6 +63,7 @@ class StepAttempt {
   private readonly statements: Statement[] = [];
   private readonly unrecorded: TrailEntry[] = [];
   private announcements = 0;
+  private pause = { lookedAt: Number.NEGATIVE_INFINITY, holds: false };
 
   constructor(
     private readonly services: WorkerServices,
@@ -85,6 +88,7 @@ class StepAttempt {
     } else {
       try {
         await this.record(intent);
+        await this.recordLease();
       } catch (error) {
         const result = {
           status: this.resumed ? 'failed' : 'reverted',
@@ -113,6 +117,15 @@ class StepAttempt {
       promotion && this.recordOrDefer(promotion),
     ]);
     return this.end({ status, outcome });
+  }
+
+  private async recordLease(): Promise<void> {
+    const { request, ticket } = this.input;
+    if (!ticket.content.lease) return;
+    const until = new Date(this.activity.info.scheduledTimestampMs + ticket.content.lease.ms).toISOString();
+    const data: RunRecords['lease'] = { args: this.call.args, until, requester: request.payload.requester.name };
+    const summary = `${this.call.title}, until ${formatTime(until)}`;
+    await this.record(entryOf(request.payload, { key: 'lease', kind: 'lease', summary, data }));
   }
 
   /** Records that the trail did not take go to the workflow, which hears only from the last attempt. */
@@ -148,7 +161,8 @@ class StepAttempt {
           .run(args as never, context),
       };
     } catch (error) {
-      const ending = error instanceof Refused && ({ endsAs: 'refused' } as const);
+      const endsAs = error instanceof Refused ? 'refused' : error instanceof Withdrawn && 'cancelled';
+      const ending = endsAs && ({ endsAs } as const);
       return { status: this.classify(error), outcome: { summary: sentenceOf(this.causeOf(error)), ...ending } };
     }
   }
@@ -199,6 +213,7 @@ class StepAttempt {
       lockless: this.call.lockless,
       retry: round === 0 || patient ? undefined : this.activity.info.attempt === 1 ? 'asked' : 'resumed',
       patient,
+      isPaused: () => this.isPaused(),
       startBy: Math.min(due, approvedUntil),
       approvedUntil,
       attachment: (digest) => readAttachment(this.services, request.payload.id, digest),
@@ -214,6 +229,18 @@ class StepAttempt {
         await this.record({ ...entry, key: `${entry.key}-${++this.announcements}` });
       },
     };
+  }
+
+  /** Without an answer, the last one stands. */
+  private async isPaused(): Promise<boolean> {
+    if (performance.now() - this.pause.lookedAt < PAUSE_LOOK_MS) return this.pause.holds;
+    const { temporal } = this.services;
+    const { workflowId = '', runId } = this.activity.info.workflowExecution ?? {};
+    const run = await temporal
+      .withDeadline(Date.now() + CONFIRM_TIMEOUT_MS, () => temporal.workflow.getHandle(workflowId, runId).describe())
+      .catch(() => undefined);
+    this.pause = { lookedAt: performance.now(), holds: run ? run.memo?.state !== 'running' : this.pause.holds };
+    return this.pause.holds;
   }
 
   /** Whoever rescued the cluster does not expect an older approval to go on and disrupt it. */

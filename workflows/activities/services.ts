@@ -13,9 +13,9 @@ import type { Signer } from '../contract/signing.js';
 import type { RunRecords, TrailEntry } from '../contract/trail.js';
 import { Authority } from '../policy/authority.js';
 import { type ClusterPolicy, policiesOf, type Quorum, quorumOf } from '../policy/rules.js';
+import { withRecords } from './cluster-records.js';
 import type { Drain } from './drain.js';
 import type { LateRecords } from './late-records.js';
-import { withMembership } from './membership.js';
 import type { OnCluster } from './readiness.js';
 
 export interface StepLabels {
@@ -69,7 +69,7 @@ export function clusterNamed({ config }: WorkerServices, name: string): Cluster 
 
 /** For plans, probes and reports. A step needs no more than its arguments, and must not wait for the trail. */
 export const clusterToRead = (services: WorkerServices, name: string): Promise<Cluster> =>
-  withMembership(clusterNamed(services, name), services.audit);
+  withRecords(clusterNamed(services, name), services.audit);
 
 export async function requestedRecord(
   { audit }: WorkerServices,

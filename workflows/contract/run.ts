@@ -10,6 +10,7 @@ export const OPEN_STATES = [
   'queued',
   'running',
   'paused',
+  'waiting',
   'needs-attention',
 ] as const;
 
@@ -61,6 +62,8 @@ export interface RunView {
   pausable?: boolean;
   /** Who has asked it to wait there. */
   pausedBy?: Person;
+  /** While it is waiting: when that ends, and the word on the button that ends it sooner. */
+  lease?: { until: string; endedBy: string };
   /** Why the run is in its state. */
   message?: string;
   /** The checks that stopped the run. */

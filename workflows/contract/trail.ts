@@ -1,5 +1,6 @@
 /** What the audit trail holds of a run. */
 
+import type { Lease } from '../../adapters/cluster.js';
 import type { Attachment, Plan } from '../../runbooks/kit/plan.js';
 import type { Person, RunRequest } from './request.js';
 import type { RunView } from './run.js';
@@ -10,6 +11,7 @@ export interface RunRecords {
   planned: { plan: Plan; planHash: string };
   attachment: Required<Attachment>;
   membership: { member: string; inSet: boolean };
+  lease: Omit<Lease, 'run' | 'stranded'>;
   /** `from` marks a change that was noticed, and that no run made. */
   primary: { primaries: string[]; from?: string[] };
   review: { note?: string };

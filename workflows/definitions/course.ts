@@ -46,6 +46,7 @@ export class Course {
   endingAfter(step: Step, { status, outcome }: StepResult, cancelled: Ending): Ending | undefined {
     const crossing = step.undo === 'point-of-no-return';
     if (status === 'in-doubt') return undefined;
+    if (status === 'reverted' && outcome.endsAs === 'cancelled') return cancelled;
     // Such an undo does not look first, so it would take back what was never done.
     if (status === 'reverted' && step.once && typeof step.undo === 'object') this.undoStack.pop();
     if (status === 'interrupted' && !crossing && step.cancelLeaves)

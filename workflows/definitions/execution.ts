@@ -1,5 +1,5 @@
 import { CancellationScope, condition, isCancellation, patched } from '@temporalio/workflow';
-import type { Check, Gate } from '../../runbooks/kit/plan.js';
+import type { Check, Gate, Step } from '../../runbooks/kit/plan.js';
 import type { Clearance, PreparedPlan, StepInput, StepResult } from '../contract/activities.js';
 import type { Decision } from '../contract/decision.js';
 import { FIRST_GATE, type Part, type PlanParts, partsOf, pausePoints } from '../contract/plan-parts.js';
@@ -79,12 +79,21 @@ export class Execution {
         const refusal = await this.gates.pass(gate, index);
         if (refusal) return gate.content.onRefusal === 'partial' ? { ...refusal, state: 'partial' } : refusal;
       }
+      this.view.pausable ||= step.content.pausable ?? false;
+      const began = Date.now();
       const ending = await this.takeStep({ part: step, phase: 'do', view: this.viewOf('steps', index), round: 0 });
       if (ending) return ending;
+      if (step.content.lease && (await this.awaitEndOf(step.content.lease, began))) return cancelled(this.run);
     }
     const late = this.run.decisions.cancelledBy;
     const message = late && `${late.name} cancelled too late to stop it.`;
     return this.course.reservation(this.view) ?? { state: 'succeeded', message };
+  }
+
+  /** Returns whether someone ended it early. */
+  private awaitEndOf({ ms, endedBy }: NonNullable<Step['lease']>, began: number): Promise<boolean> {
+    this.run.status.enter('waiting', { lease: { until: new Date(began + ms).toISOString(), endedBy } });
+    return condition(() => Boolean(this.run.decisions.cancelledBy), Math.max(1, began + ms - Date.now()));
   }
 
   private async takeStep(task: Task): Promise<Ending | undefined> {
@@ -223,7 +232,13 @@ export class Execution {
         return { status: stopped ? 'interrupted' : 'failed', outcome: { summary }, unrecorded: [] };
       })
       .then((value) => (result = value));
-    await condition(() => result !== undefined || Boolean(options.stopWhen?.()));
+    const isOver = (): boolean => result !== undefined || Boolean(options.stopWhen?.());
+    const pauses = (): boolean => Boolean(phase === 'do' && part.content.pausable && this.view.pausedBy);
+    for (;;) {
+      await condition(() => isOver() || pauses());
+      if (isOver()) break;
+      await this.gates.awaitResume(part, this.view.steps.indexOf(task.view), { begun: true });
+    }
     if (!result) scope.cancel();
     const ended = await finished;
 

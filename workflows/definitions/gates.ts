@@ -44,7 +44,7 @@ export class Gates {
     const start = step === 0 ? request.payload.start : undefined;
     const untilStart = (): number => (start ? Math.max(1, Date.parse(start.at) - Date.now()) : 0);
     if (decisions.quorum > 0) {
-      await this.ask(gate.ref, step, untilStart() || approvalTimeoutMs);
+      await this.ask(gate.ref, step, untilStart() || Math.max(approvalTimeoutMs, gate.content.openForMs ?? 0));
       const refusal = this.refusalOn(gate.ref);
       if (refusal) return refusal;
     }
@@ -105,7 +105,7 @@ export class Gates {
   }
 
   /** Keeps the lock until the run may go on, or is cancelled. */
-  async awaitResume(step: Part<Step>, index: number): Promise<void> {
+  async awaitResume(step: Part<Step>, index: number, { begun = false } = {}): Promise<void> {
     const { status, decisions } = this.run;
     let reason: Reason | undefined = {};
     while (reason && !decisions.cancelledBy) {
@@ -115,7 +115,8 @@ export class Gates {
       await condition(() => Boolean(decisions.on(id) ?? decisions.cancelledBy));
       status.enter('running');
       // A gate that comes next does its own asking and checking.
-      reason = decisions.cancelledBy || step.content.gate ? undefined : await this.whyNotResume(step.gate, index);
+      const atGate = step.content.gate && !begun;
+      reason = decisions.cancelledBy || atGate ? undefined : await this.whyNotResume(step.gate, index);
     }
     decisions.forgetPause();
   }

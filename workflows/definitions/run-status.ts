@@ -23,7 +23,9 @@ export class RunStatus {
   enter(state: RunState, details: Partial<RunView> = {}): void {
     if (state !== this.view.state) upsertMemo({ state });
     const cleared = { gate: undefined, message: undefined, members: undefined, problems: [] };
-    Object.assign(this.view, cleared, { lockHolder: undefined, unlocked: undefined }, details, { state });
+    Object.assign(this.view, cleared, { lockHolder: undefined, unlocked: undefined, lease: undefined }, details, {
+      state,
+    });
     this.onChange(details.gate !== undefined);
   }
 }

@@ -83,6 +83,7 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
       `Each cluster is checked again just before its turn. The first failure stops the fleet; runs under way finish.`,
       laterGates ? `${covers} Nobody is asked again at their later gates.` : covers,
     ],
+    diff: canary.plan.diff,
     risk: `On ${canary.run.cluster}, and likewise on the others: ${canary.plan.risk}`,
     reversal: 'A run that fails undoes its own steps where it can. Clusters that are done stay done.',
     checks,

@@ -99,7 +99,10 @@ export const tablespacesOf = (definition: string): string[] =>
   [...definition.matchAll(new RegExp(`/\\*!50100 TABLESPACE (${NAME})`, 'g'))].map(([, name = '']) => unquoted(name));
 
 /** Leaves out what the server words differently for the same table, and what belongs to the place that it is in. */
-function essenceOf({ definition, collations }: Pick<Definition, 'definition' | 'collations'>, db: string): string {
+export function essenceOf(
+  { definition, collations }: Pick<Definition, 'definition' | 'collations'>,
+  db: string,
+): string {
   const lines = withoutDataDirectory(definition)
     .replaceAll(` REFERENCES ${quoted(db)}.`, ' REFERENCES ')
     .replace(/ AUTO_INCREMENT=\d+| (\/\*!80016 )?ENCRYPTION='[YN]'( \*\/)?|\b_[a-z0-9]+(?=')|(?<=int)\(\d+\)/g, '')

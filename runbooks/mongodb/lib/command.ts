@@ -109,9 +109,8 @@ export const commandStep = (step: StatementStep<Document>): Step => statementSte
 /** For a team's own runbook: the set has to be healthy, and every member has to keep its role. */
 export async function surveyMongodbRoles(readers: MongoConnections, without: string[] = []): Promise<Survey<Roles>> {
   const { cluster } = readers;
-  const unsharded = checkUnsharded(cluster);
-  if (unsharded.status === 'fail')
-    return { checks: [{ ...unsharded, remedy: 'A command that went straight to a shard would bypass mongos.' }] };
+  const unsharded = checkUnsharded(cluster, 'A command that went straight to a shard would bypass mongos.');
+  if (unsharded.status === 'fail') return { checks: [unsharded] };
   const set = await readSet(readers, cluster.name, without);
   const inState = (state: string): string[] =>
     namesOf(set.members.filter(({ view: { self } }) => self.state === state && self.delayMs === 0));

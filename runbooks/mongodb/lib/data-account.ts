@@ -7,6 +7,10 @@ import type { Check } from '../../kit/plan.js';
 
 export const TO_DUMP = ['find', 'listIndexes'];
 export const TO_LOAD = ['insert', 'createCollection', 'createIndex', 'bypassDocumentValidation', 'dropDatabase'];
+export const TO_INDEX = ['listIndexes', 'createIndex', 'dropIndex', 'collMod', 'indexStats'];
+export const TO_GRANT = ['viewUser', 'viewRole', 'grantRole', 'revokeRole', 'killAnySession'];
+
+const ON_CLUSTER = [PAST_MONGOS, 'killAnySession'];
 
 export const asDataAccount = (cluster: MongoCluster): MongoCluster => ({
   ...cluster,
@@ -14,12 +18,17 @@ export const asDataAccount = (cluster: MongoCluster): MongoCluster => ({
   ...cluster.data,
 });
 
+export const withDataReaders = <Result>(
+  cluster: MongoCluster,
+  work: (readers: MongoConnections) => Promise<Result>,
+): Promise<Result> => MongoConnections.read(asDataAccount(cluster), work);
+
 export function checkDataAccount(cluster: MongoCluster, member: string, needed: string[]): Promise<Check[]> {
   const title = 'The data account has its privileges';
   return probed(title, member, async () => {
-    const held = await MongoConnections.read(asDataAccount(cluster), (readers) => Privileges.read(readers.of(member)));
+    const held = await withDataReaders(cluster, (readers) => Privileges.read(readers.of(member)));
     const missing = needed.filter((action) =>
-      action === PAST_MONGOS
+      ON_CLUSTER.includes(action)
         ? !held.onCluster(action)
         : !held.onCollection(action, { db: '', collection: '', timeSeries: false }),
     );
@@ -33,7 +42,10 @@ export function checkDataAccount(cluster: MongoCluster, member: string, needed: 
   });
 }
 
-export const checkUnsharded = ({ members }: MongoCluster): Check =>
+const DUMPS_DIFFER =
+  "Its shards' dumps would not match each other. Use a tool that is made for it, through the backup hooks.";
+
+export const checkUnsharded = ({ members }: MongoCluster, remedy = DUMPS_DIFFER): Check =>
   must(
     'It is one replica set',
     undefined,
@@ -41,6 +53,6 @@ export const checkUnsharded = ({ members }: MongoCluster): Check =>
     {
       expected: 'a replica set',
       seen: 'a sharded cluster',
-      remedy: "Its shards' dumps would not match each other. Use a tool that is made for it, through the backup hooks.",
+      remedy,
     },
   );

@@ -35,6 +35,11 @@ export function mongoAction<Args>(
   });
 }
 
+export const dataAction = <Args>(
+  name: string,
+  run: (args: Args, context: MongoContext) => Promise<Outcome>,
+): Action<Args> => mongoAction(name, run, { account: 'data' });
+
 /** Each step looks at the servers for itself, and Retry must work whatever state they are in by then. */
 export const noChecks = defineProbe('mongodb.no-checks', async (_: object) => ({ checks: [], facts: {} }));
 

@@ -1,19 +1,13 @@
 import { z } from 'zod';
 import { isEncoding } from '../../../adapters/csv/text.js';
 import { param } from '../../kit/parameters.js';
+import { tableParam } from '../../kit/schema.js';
 import { IGNORED, SEPARATORS } from './layout.js';
 
 export const DEFAULT_THREADS = 4;
 
 export const params = {
-  table: param.custom(
-    { kind: 'name', description: 'The table, as database.table. It has to exist.' },
-    'database.table',
-    (text) => {
-      const [, db, table] = /^`?([^.`]+)`?\.`?([^`]+)`?$/.exec(text) ?? [];
-      return db && table ? { db, table } : undefined;
-    },
-  ),
+  table: tableParam('The table, as database.table. It has to exist.'),
   file: param.string('A CSV or TSV file, plain or gzipped, by its path in the folder or bucket for imports.'),
   separator: param
     .custom(

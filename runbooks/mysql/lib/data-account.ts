@@ -13,6 +13,11 @@ export const TO_IMPORT = ['SELECT', 'CREATE', 'DROP', 'INSERT', 'UPDATE'];
 export const TO_DEFINE = ['TRIGGER', 'EVENT', 'SHOW VIEW', 'CREATE VIEW', 'CREATE ROUTINE', 'SUPER', 'SYSTEM_USER'];
 export const TO_REPLACE = [...TO_DEFINE, ...TO_READ_LOGS, 'ALTER', 'DELETE', 'LOCK TABLES'];
 
+export const TO_ALTER = ['SELECT', 'ALTER', 'CREATE', 'INSERT', 'DROP', 'REFERENCES', 'TRIGGER', 'PROCESS'];
+export const TO_ALTER_REPLICAS = ['CONNECTION_ADMIN', 'SESSION_VARIABLES_ADMIN'];
+export const TO_COPY_TABLE = ['UPDATE', 'DELETE', 'SUPER'];
+export const TO_GRANT = ['SELECT', 'ROLE_ADMIN', 'CONNECTION_ADMIN'];
+
 export const withDataReaders = <Result>(
   cluster: MysqlCluster,
   work: (readers: Readers) => Promise<Result>,

@@ -3,6 +3,7 @@
 import type { Changer, Readers } from '../../../../adapters/mysql/connection.js';
 import { readWriteMode, unpersistWriteMode } from '../../../../adapters/mysql/write-mode.js';
 import { Reverted } from '../../../kit/action.js';
+import { list } from '../../../kit/words.js';
 import type { MysqlContext } from '../engine.js';
 import { removeChannels } from './relay-log.js';
 
@@ -18,6 +19,15 @@ export async function writableBeside(name: string, readers: Readers): Promise<st
     ),
   );
   return others.filter((_, index) => modes[index]?.writable);
+}
+
+/** For a step that may come after a change of primary. */
+export async function findPrimary({ readers, members }: MysqlContext): Promise<string> {
+  const writable = (await writableBeside('', readers)).filter((name) => members.includes(name));
+  if (writable.length === 1) return writable[0] as string;
+  throw new Error(
+    writable.length > 1 ? `${list(writable)} are both writable.` : `None of ${list(members)} is writable.`,
+  );
 }
 
 /** A person or a rescue may have promoted it since the gate, as during a pause. */

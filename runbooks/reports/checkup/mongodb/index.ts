@@ -4,6 +4,7 @@ import { list } from '../../../kit/words.js';
 import { ranked, sum } from '../../../mongodb/lib/space.js';
 import { findDrift } from '../drift.js';
 import { hostRules, hugePages } from '../host.js';
+import { indexRules } from '../indexes.js';
 import { apply, given, type Problem, type Result, type Rules, Unseen } from '../rule.js';
 import type { Member, MongoSnapshot } from './snapshot.js';
 
@@ -97,9 +98,10 @@ const clusterRules: Rules<MongoSnapshot> = {
     ),
 };
 
-export const RULE_NAMES = Object.keys({ ...memberRules, ...clusterRules });
+export const RULE_NAMES = Object.keys({ ...memberRules, ...clusterRules, ...indexRules });
 
 export const judge = (snapshot: MongoSnapshot): Result[] => [
   ...snapshot.members.flatMap(({ name, member }) => apply(memberRules, name, member)),
   ...apply(clusterRules, snapshot.cluster, snapshot),
+  ...apply(indexRules, snapshot.cluster, snapshot.indexes),
 ];

@@ -7,11 +7,24 @@ import {
 } from '../../../../adapters/mongodb/cache.js';
 import type { MongoCluster } from '../../../../adapters/mongodb/cluster.js';
 import { MongoConnections } from '../../../../adapters/mongodb/connection.js';
+import { anyFailed } from '../../../kit/checks.js';
+import { namesOf } from '../../../kit/words.js';
 import { takeStock } from '../../../mongodb/lib/collections.js';
-import { type DataMember, type Reading, readSet, setLabels } from '../../../mongodb/lib/set.js';
+import { checkDataAccount, checkUnsharded, withDataReaders } from '../../../mongodb/lib/data-account.js';
+import {
+  type DataMember,
+  isPrimary,
+  type Reading,
+  type ReplicaSet,
+  readSet,
+  setLabels,
+} from '../../../mongodb/lib/set.js';
 import type { Entry } from '../../../mongodb/lib/space.js';
+import { buildsIndexes } from '../../../mongodb/lib/through-primary.js';
 import { type Host, inspectHost } from '../host.js';
+import type { Indexes } from '../indexes.js';
 import { orUnseen, Unseen } from '../rule.js';
+import { readAllIndexes } from './indexes.js';
 
 export interface Member {
   name: string;
@@ -26,6 +39,7 @@ export interface Member {
 export interface MongoSnapshot {
   cluster: string;
   members: { name: string; member: Member | Unseen }[];
+  indexes: Indexes | Unseen;
 }
 
 const WORTH_RECLAIMING = 10 * 1024 ** 2;
@@ -42,11 +56,26 @@ export function takeSnapshot(cluster: MongoCluster): Promise<MongoSnapshot> {
       );
     };
     const holding = sets.flatMap(({ readings }) => readings).filter(({ kind }) => kind !== 'arbiter');
+    const indexes = orUnseen(readIndexes(sets, cluster));
     return {
       cluster: cluster.name,
       members: await Promise.all(holding.map(async (reading) => ({ name: reading.name, member: await read(reading) }))),
+      indexes: await indexes,
     };
   });
+}
+
+async function readIndexes(sets: ReplicaSet[], cluster: MongoCluster): Promise<Indexes> {
+  const [{ members = [], readings = [] } = {}] = sets;
+  if (anyFailed([checkUnsharded(cluster)])) throw new Error('a shard alone cannot say which indexes are needed');
+  const unread = readings.find(({ kind }) => kind === 'unreadable');
+  if (unread) throw new Error(`${unread.name} cannot be read`);
+  const names = namesOf(members.filter(buildsIndexes).sort((a, b) => Number(isPrimary(b)) - Number(isPrimary(a))));
+  const [lack] = (await checkDataAccount(cluster, names[0] ?? '', ['listIndexes', 'indexStats'])).filter(
+    ({ seen }) => seen,
+  );
+  if (lack) throw new Error(`that takes the data account, and ${lack.seen}`);
+  return withDataReaders(cluster, (data) => readAllIndexes(names, data));
 }
 
 async function readMember(member: DataMember, readers: MongoConnections): Promise<Member> {

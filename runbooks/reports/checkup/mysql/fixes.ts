@@ -14,3 +14,8 @@ export const restartWith = (settings: Record<string, string | number>): Finding[
       .join(','),
   },
 });
+
+export const alter = (table: string, change: string): Finding['fix'] => ({
+  runbook: 'alter-table',
+  params: { table, change },
+});

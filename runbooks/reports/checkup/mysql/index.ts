@@ -1,4 +1,5 @@
 import { findDrift } from '../drift.js';
+import { indexRules } from '../indexes.js';
 import { apply, type Result, Unseen } from '../rule.js';
 import { settingRules } from './setting-rules.js';
 import type { MysqlSnapshot } from './snapshot.js';
@@ -18,7 +19,7 @@ const MEANING = [
   'lower_case_table_names',
 ];
 
-export const RULE_NAMES = [...Object.keys({ ...memberRules, ...tableRules }), 'drift'];
+export const RULE_NAMES = [...Object.keys({ ...memberRules, ...tableRules, ...indexRules }), 'drift'];
 
 export function judge({ cluster, members, tables }: MysqlSnapshot): Result[] {
   const sides = members.map(({ name, member }) => ({
@@ -28,6 +29,7 @@ export function judge({ cluster, members, tables }: MysqlSnapshot): Result[] {
   return [
     ...members.flatMap(({ name, member }) => apply(memberRules, name, member)),
     ...apply(tableRules, cluster, tables),
+    ...apply(indexRules, cluster, tables instanceof Unseen ? tables : tables.indexes),
     { rule: 'drift', subject: cluster, verdict: findDrift('mysql', sides, MEANING) },
   ];
 }

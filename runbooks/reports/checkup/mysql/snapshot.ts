@@ -4,13 +4,16 @@ import { type BufferPool, readBufferPool, readHostMemory } from '../../../../ada
 import type { MysqlCluster } from '../../../../adapters/mysql/cluster.js';
 import { Readers } from '../../../../adapters/mysql/connection.js';
 import { type Redo, readRedo } from '../../../../adapters/mysql/redo.js';
+import { type Counter, readCounters } from '../../../../adapters/mysql/schema/counters.js';
 import { readAllVariables, readPersisted, readStatus, type Settings } from '../../../../adapters/mysql/settings.js';
 import { readSnapshot } from '../../../../adapters/mysql/snapshot.js';
 import { readTables, type TableInfo } from '../../../../adapters/mysql/tables.js';
 import { type OpenTransaction, readOldestTransaction } from '../../../../adapters/mysql/transactions.js';
 import { IO_CAPACITIES } from '../../../mysql/lib/io-capacity.js';
 import { type Host, inspectHost } from '../host.js';
+import type { Indexes } from '../indexes.js';
 import { orUnseen, Unseen } from '../rule.js';
+import { readAllIndexes } from './indexes.js';
 
 type Texts = Record<string, string>;
 
@@ -33,6 +36,8 @@ export interface Member {
 export interface Tables {
   tables: TableInfo[];
   rowImage: string;
+  counters: Counter[] | Unseen;
+  indexes: Indexes | Unseen;
 }
 
 export interface MysqlSnapshot {
@@ -95,5 +100,12 @@ async function readSchema(readers: Readers, members: Member[]): Promise<Tables |
   if (!member) return new Unseen('no member can be read');
   if (!member.seesTables) return new Unseen("dbabot's account lacks REFERENCES, so it sees no tables");
   const rowImage = member.variables.binlog_row_image ?? '';
-  return orUnseen(readers.of(member.name).then(async (reader) => ({ tables: await readTables(reader), rowImage })));
+  const read = async (): Promise<Tables> => {
+    const reader = await readers.of(member.name);
+    const [tables, counters] = [await readTables(reader), await orUnseen(readCounters(reader))];
+    const indexes =
+      counters instanceof Unseen ? counters : await orUnseen(readAllIndexes(member.name, counters, readers));
+    return { tables, rowImage, counters, indexes };
+  };
+  return orUnseen(read());
 }
