@@ -12,6 +12,7 @@ import { findBrowser } from './browser.js';
 import { findMariadb } from './galera/index.js';
 import { findHaproxy } from './haproxy.js';
 import { findMongosh } from './mongosh.js';
+import { findPtOsc } from './schema.js';
 import { findSysbench } from './sysbench.js';
 
 const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MONGODUMP];
@@ -20,6 +21,7 @@ const EVERYWHERE = [TEMPORAL, mysqld('8.4'), mysqldump('8.4'), mongod('8.0'), MO
 export default async function install({ name }) {
   for (const program of EVERYWHERE) await locate(program);
   if (name === 'mysql' || name === 'wide') await Promise.all([findHaproxy(), findMariadb()]);
+  if (['mysql', 'wide', 'drill', 'bench'].includes(name)) await findPtOsc();
   if (name === 'drill') await findMariadb();
   if (name === 'bench') await findSysbench();
   if (name !== 'wide') return;
