@@ -21,3 +21,7 @@ export class TlsFailure extends ConnectionLost {}
 
 /** A program failed and gave no error code, so only running it again can tell whether the cause has passed. */
 export class ToolFailed extends Error {}
+
+/** An error can quote the row that caused it. */
+export const withoutValues = (message: string): string =>
+  message.replace(/(?<=\b(?:entry|value:?|near) )(?:'.*'(?= for )|'.*'(?= at ))|(?<=dup key: )\{.*/gs, '…');

@@ -1,7 +1,7 @@
 /** The databases' own programs: finding them, and streaming data out of them and into them. */
 import { basename, delimiter } from 'node:path';
 import { which } from 'zx/core';
-import { ToolFailed } from './errors.js';
+import { ToolFailed, withoutValues } from './errors.js';
 import { type Ended, type Invocation, lastLine, Program } from './program.js';
 import type { Bytes } from './streams.js';
 
@@ -22,10 +22,6 @@ export async function versionOfTool(path: string): Promise<string> {
   if (!version || /MariaDB/.test(output)) throw new Error(`${path} --version ${how}: ${lastLine(output)}`);
   return version;
 }
-
-/** An error can quote the row that caused it. */
-export const withoutValues = (message: string): string =>
-  message.replace(/(?<=\b(?:entry|value:?|near) )(?:'.*'(?= for )|'.*'(?= at ))|(?<=dup key: )\{.*/gs, '…');
 
 function failureOf({ command: [program = ''], errorFor }: Tool, { how, output }: Ended): Error {
   const lines = withoutValues(output).split('\n');

@@ -13,6 +13,8 @@ interface Token {
   name?: string;
   text: string;
   quoted: boolean;
+  /** With its quotes. */
+  typed?: string;
 }
 
 const DASHES = '\\-\u2010-\u2015\u2212';
@@ -88,7 +90,7 @@ function tokenise(text: string): Token[] {
     // A closing quote is one that ends a word, so the apostrophe in 'it's late' is not.
     const match = closers ? new RegExp(`^.(.*?)[${closers}](?=\\s|$)`, 's').exec(rest) : /^(\S*)/.exec(rest);
     if (!match) throw new UsageError(`The quote in ${rest.slice(0, 40)} is never closed.`);
-    tokens.push({ name, text: match[1] ?? '', quoted: Boolean(closers) });
+    tokens.push({ name, text: match[1] ?? '', quoted: Boolean(closers), typed: match[0] });
     left = rest.slice(match[0].length);
   }
   return tokens;
@@ -109,7 +111,9 @@ function assemble(tokens: Token[]): Command {
       throw new UsageError(`"${token.text}" after the quoted value of ${open.name}= is not name=value.`);
     } else {
       // Values such as `8 GB`, `db2, db3` and `kernel patch` run on. The parameter's own check judges the whole.
-      params.set(open.name, `${params.get(open.name)} ${token.text}`.trim());
+      const before = params.get(open.name) ?? '';
+      // A quote inside it belongs to it, as in DEFAULT '007', unless it is around an item of a list.
+      params.set(open.name, `${before} ${before.endsWith(',') ? token.text : (token.typed ?? token.text)}`.trim());
     }
   }
   const [empty] = [...params].find(([, value]) => value.trim() === '') ?? [];

@@ -1,7 +1,7 @@
 import type { Document, MongoClient, MongoClientOptions } from 'mongodb';
 import { formatAddress } from '../address.js';
 import { memberOf, presenting, type Statement } from '../cluster.js';
-import { ConnectionLost, messageOf, NotRunning, TlsFailure } from '../errors.js';
+import { ConnectionLost, messageOf, NotRunning, TlsFailure, withoutValues } from '../errors.js';
 import { within } from '../timeout.js';
 import type { MongoCluster } from './cluster.js';
 
@@ -148,7 +148,7 @@ class Connection implements MongoChanger {
     const statement: Statement = { member: this.member, sql, at: new Date().toISOString() };
     this.oversight.log(statement);
     return this.send((client) => client.db(database).command(command), timeoutMs).catch((error: unknown) => {
-      statement.error = messageOf(error);
+      statement.error = withoutValues(messageOf(error));
       throw error;
     });
   }

@@ -9,9 +9,10 @@ interface Named {
 
 /** Each database in which there is a user of this name. */
 export async function readDatabasesOf(reader: MongoReader, user: string): Promise<string[]> {
-  const { users } = await reader.read<{ users: { db: string }[] }>('admin', {
-    usersInfo: { forAllDBs: true },
+  const users = await reader.readAll<{ db: string }>('admin', {
+    find: 'system.users',
     filter: { user },
+    projection: { db: 1 },
   });
   return users.map(({ db }) => db);
 }

@@ -1,6 +1,6 @@
 /** Why an applier has stopped. With several workers, SHOW REPLICA STATUS says only that one of them has. */
 
-import { withoutValues } from '../tools.js';
+import { withoutValues } from '../errors.js';
 import type { Reader } from './connection.js';
 
 export interface ApplierFailure {

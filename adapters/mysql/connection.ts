@@ -5,7 +5,7 @@ import type { Address } from '../address.js';
 import { formatAddress } from '../address.js';
 import type { Statement } from '../cluster.js';
 import { type Account, memberOf } from '../cluster.js';
-import { ConnectionLost, messageOf, TlsFailure } from '../errors.js';
+import { ConnectionLost, messageOf, TlsFailure, withoutValues } from '../errors.js';
 import { MASK, Secret } from '../secret.js';
 import { within } from '../timeout.js';
 import type { MysqlCluster } from './cluster.js';
@@ -290,7 +290,7 @@ export class Connection implements Changer {
     try {
       await this.query(sql, values, timeoutMs);
     } catch (error) {
-      statement.error = messageOf(error);
+      statement.error = withoutValues(messageOf(error));
       throw error;
     }
   }

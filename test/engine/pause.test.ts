@@ -105,3 +105,20 @@ test('one that was cut off is neither repeated nor undone until someone decides'
   await run.reaches('succeeded');
   expect(toy.calls).toEqual(['a', 'a']);
 });
+
+test('a step that looks for a pause is held in its middle', async () => {
+  toy.plan = { steps: [step('long', { pausable: true })] };
+  const holding = toy.hold('long');
+  const run = await world.approved('toy orders');
+  const { context, release } = await holding;
+  expect(await context.isPaused()).toBe(false);
+  await run.shows(/\[ Pause \]/);
+  await run.press('pause', operator);
+  await run.reaches('paused');
+  await expect.poll(() => context.isPaused()).toBe(true);
+  await run.press('resume', operator);
+  await expect.poll(() => context.isPaused()).toBe(false);
+  release();
+  await run.reaches('succeeded');
+  expect(toy.calls).toEqual(['long']);
+});

@@ -1,13 +1,12 @@
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { ConnectionLost } from '../../adapters/errors.js';
+import { ConnectionLost, withoutValues } from '../../adapters/errors.js';
 import { parseLog } from '../../adapters/mysql/binlog.js';
 import { errorFor } from '../../adapters/mysql/clients.js';
 import { tablesOf } from '../../adapters/mysql/dump/released-filter.js';
 import { toLines } from '../../adapters/mysql/dump/rows.js';
 import { GtidSet } from '../../adapters/mysql/gtid-set.js';
 import { isAboutServer, nameUnknown, readStatement } from '../../adapters/mysql/statement.js';
-import { withoutValues } from '../../adapters/tools.js';
 import { freeName } from '../../runbooks/kit/backups/names.js';
 import { changedBy } from '../../runbooks/mysql/lib/load/writes.js';
 import { chartLogs } from '../../runbooks/mysql/recover-database/chart.js';

@@ -38,9 +38,22 @@ export interface RunRequest extends Procedure {
   routine?: true;
 }
 
+const QUOTES = [
+  ['"', '"', /["“”]/],
+  ["'", "'", /['‘’]/],
+  ['«', '»', /»/],
+] as const;
+
+/** In quotes where a part of it could be read as another parameter, or as a quote of its own. */
+function asTyped(value: string): string {
+  if (!/(^|\s)["'`“”„‘’«]|\s\S*=|\s[-\u2010-\u2015\u2212]|\s\s/.test(value)) return value;
+  const [open, close] = QUOTES.find(([, , closers]) => !closers.test(value)) ?? QUOTES[0];
+  return open + value + close;
+}
+
 export function commandOf(request: Procedure & Pick<RunRequest, 'fleet' | 'breakGlass' | 'start'>): string {
   const { runbook, cluster, params, fleet, breakGlass, start } = request;
-  const values = Object.entries(params).map(([name, value]) => `${name}=${value}`);
+  const values = Object.entries(params).map(([name, value]) => `${name}=${asTyped(value)}`);
   const words = [fleet && 'fleet', breakGlass && 'break-glass', runbook, cluster, ...values, start && `at=${start.at}`];
   return words.filter(Boolean).join(' ');
 }

@@ -1,8 +1,9 @@
 /** Starts pt-online-schema-change so that it only copies: the swap and the tidying up are left to the caller. */
 
+import { withoutValues } from '../../errors.js';
 import { FILE_PATHS, lastLine, Program } from '../../program.js';
 import { Secret } from '../../secret.js';
-import { endingWithWorker, findTool, withoutValues } from '../../tools.js';
+import { endingWithWorker, findTool } from '../../tools.js';
 import { optionFiles } from '../clients.js';
 import type { MysqlCluster } from '../cluster.js';
 import type { Table } from './indexes.js';

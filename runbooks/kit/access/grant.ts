@@ -3,6 +3,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Superseded, sentenceOf } from '../../../adapters/errors.js';
 import { type ActionContext, Unsettled } from '../action.js';
+import type { Figure, Outcome } from '../plan.js';
+import { list } from '../words.js';
 
 export const LONGEST_ACCESS = '30d';
 
@@ -54,3 +56,12 @@ export const stillHeld =
     new Unsettled(
       `${nameOfPrincipal(account)} may still have ${nameOfPrincipal(role)}, and dbabot goes on trying to take it back. ${cause}`,
     );
+
+/** `later` are the members that are down or delayed. */
+export function revoked({ account }: Grant, members: string[], later: string[], figures: Figure[] = []): Outcome {
+  const pending = { label: `On ${list(later)}`, text: 'down or delayed, so the role goes when replication gets there' };
+  return {
+    summary: `${nameOfPrincipal(account)} does not have it on ${list(members.filter((name) => !later.includes(name)))}.`,
+    figures: later.length > 0 ? [...figures, pending] : figures,
+  };
+}

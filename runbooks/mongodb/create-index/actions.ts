@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withoutValues } from '../../../adapters/errors.js';
 import {
   CODE,
   CommandError,
@@ -8,7 +9,6 @@ import {
 } from '../../../adapters/mongodb/connection.js';
 import { type Index, readBuilds, readIndexes } from '../../../adapters/mongodb/indexes.js';
 import { type Namespace, nameOf } from '../../../adapters/mongodb/storage.js';
-import { withoutValues } from '../../../adapters/tools.js';
 import { percent } from '../../../adapters/units.js';
 import type { Progress } from '../../kit/plan.js';
 import { list } from '../../kit/words.js';

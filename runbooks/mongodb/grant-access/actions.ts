@@ -2,9 +2,9 @@ import { ConnectionLost } from '../../../adapters/errors.js';
 import { CODE, hasCode, MongoConnections } from '../../../adapters/mongodb/connection.js';
 import { readSetView } from '../../../adapters/mongodb/replica-set.js';
 import { hasRole } from '../../../adapters/mongodb/users.js';
-import { type Grant, keepTrying, nameOfPrincipal, stillHeld } from '../../kit/access/grant.js';
+import { type Grant, keepTrying, nameOfPrincipal, revoked, stillHeld } from '../../kit/access/grant.js';
 import { allDespiteFailures, pollUntil } from '../../kit/wait.js';
-import { linesIn, list, namesOf } from '../../kit/words.js';
+import { namesOf } from '../../kit/words.js';
 import { dataAction, type MongoContext } from '../lib/engine.js';
 import { findPrimary } from '../lib/through-primary.js';
 
@@ -36,13 +36,11 @@ export const revoke = dataAction('revoke-role', async (args: Grant, context) => 
     await allDespiteFailures(left.map(async (name) => (await endSessions(name, args, context)) && ended.add(name)));
   };
   await keepTrying(context, attempt, stillHeld(args));
-  const later = members.filter((name) => !ended.has(name));
-  return {
-    summary: linesIn([
-      `${nameOfPrincipal(args.account)} does not have it on ${list(members.filter((name) => ended.has(name)))}.`,
-      later.length > 0 && `On ${list(later)}, down or delayed, it goes when replication gets there.`,
-    ]).join(' '),
-  };
+  return revoked(
+    args,
+    members,
+    members.filter((name) => !ended.has(name)),
+  );
 });
 
 /** An operation that has begun goes on without the role. Returns false for a member that is down or delayed. */

@@ -15,7 +15,9 @@ const WHOLE_UP_TO_LINES = 30;
 const LINES_AROUND = 2;
 
 export function diffOf({ before, after }: Pick<Situation, 'before' | 'after'>): string[] {
-  const [old = [], now = []] = [before, after].map(({ definition }) => definition.replace(/,$/gm, '').split('\n'));
+  const [old = [], now = []] = [before, after].map(({ definition }) =>
+    definition.replace(/,$|`(\w+)`/gm, '$1').split('\n'),
+  );
   const lines = diffArrays(old, now).flatMap(({ added, removed, value }) =>
     value.map((line) => `${added ? '+' : removed ? '-' : ' '} ${line}`),
   );

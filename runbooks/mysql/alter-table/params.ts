@@ -7,7 +7,7 @@ export const METHODS = ['instant', 'inplace', 'rolling', 'copy'] as const;
 
 export type Method = (typeof METHODS)[number];
 
-const LONGEST_CHANGE = 3000;
+const LONGEST_CHANGE = 1800;
 
 export const params = {
   table: tableParam('The table, as database.table.'),

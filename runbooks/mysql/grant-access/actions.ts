@@ -5,9 +5,9 @@ import { readChannels } from '../../../adapters/mysql/replication.js';
 import { kill } from '../../../adapters/mysql/sessions.js';
 import { awaitApplied, readExecuted } from '../../../adapters/mysql/transactions.js';
 import { count } from '../../../adapters/units.js';
-import { type Grant, keepTrying, nameOfPrincipal, stillHeld } from '../../kit/access/grant.js';
+import { type Grant, keepTrying, nameOfPrincipal, revoked, stillHeld } from '../../kit/access/grant.js';
 import { allDespiteFailures } from '../../kit/wait.js';
-import { linesIn, list, namesOf } from '../../kit/words.js';
+import { namesOf } from '../../kit/words.js';
 import { findPrimary } from '../lib/actions/roles.js';
 import { type MysqlContext, mysqlAction } from '../lib/engine.js';
 import { describeThreads, isRunning } from '../lib/set/checks.js';
@@ -46,13 +46,7 @@ export const revoke = mysqlAction('revoke-role', async (args: Grant, context) =>
   };
   await keepTrying(context, attempt, stillHeld(args));
   const [value, later] = [[...ended.values()].reduce((a, b) => a + b, 0), members.filter((name) => !ended.has(name))];
-  return {
-    summary: linesIn([
-      `${nameOfPrincipal(args.account)} does not have it on ${list(members.filter((name) => ended.has(name)))}.`,
-      later.length > 0 && `On ${list(later)}, down or delayed, it goes when replication gets there.`,
-    ]).join(' '),
-    figures: [{ label: 'Ended', text: count(value, 'session'), value }],
-  };
+  return revoked(args, members, later, [{ label: 'Ended', text: count(value, 'session'), value }]);
 });
 
 /** Nothing for a member that is down, and so has no session, or that is delayed. */

@@ -35,7 +35,7 @@ const survey: Accounts<Readers>['survey'] = async ({ account: asked, role, witho
     );
     if (anyFailed(checks)) return { checks };
     const effects = [
-      `The role has: ${some(await readGrantsOf(primary, role), 8) || 'no privilege'}.`,
+      `The role has: ${some(await readGrantsOf(primary, role), 8) || 'no privilege'}. A session turns it on with SET ROLE.`,
       `A session keeps a role that is revoked, so at the end every session of the user ${account.name} is ended, on every member.`,
     ];
     const holds = (await hasRole(primary, account, role)) || (await isMandatory(primary, role));

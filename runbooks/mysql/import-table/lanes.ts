@@ -4,9 +4,9 @@
  */
 import { isUtf8 } from 'node:buffer';
 import type { Batch } from '../../../adapters/csv/scanner.js';
+import { withoutValues } from '../../../adapters/errors.js';
 import { ERRNO, hasErrno, ServerError, type Value } from '../../../adapters/mysql/connection.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
-import { withoutValues } from '../../../adapters/tools.js';
 import type { ActionContext } from '../../kit/action.js';
 import type { Ledger } from './ledger.js';
 

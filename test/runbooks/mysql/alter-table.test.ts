@@ -41,7 +41,7 @@ describe('through the primary', () => {
     const executed = await db1().value('@@gtid_executed');
     const run = await world.planned(ADD_NOTE);
     expect(run.text).toMatch(/Method: instant.*\n.*about 300 rows. Free disk needed: none.\n.*No data is lost/);
-    expect(run.text).toMatch(/\+ +.note. text/);
+    expect(run.text).toMatch(/\+ +note text/);
     expect(await db1().value('@@gtid_executed')).toBe(executed);
 
     await (await run.approve()).reaches('succeeded');
@@ -143,7 +143,7 @@ describe('through the primary', () => {
 
     await db1().sql('CREATE TRIGGER shop.tidy BEFORE INSERT ON shop.t FOR EACH ROW SET NEW.name = TRIM(NEW.name)');
     expect(await world.refused(alter('DROP COLUMN name'))).toMatch(
-      /no trigger that names a column which goes[\s\S]*tidy/,
+      /tidy. Expected: no trigger that names a column which goes/,
     );
     await db1().sql('CREATE TABLE shop.child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES t (id))');
     expect(await world.refused(WIDEN)).toMatch(/foreign keys of shop.child refer to it.*it has the triggers tidy/);
@@ -384,16 +384,15 @@ describe('copy', () => {
     await world.set.awaitInStep(db1());
     const run = await world.approved(alter("MODIFY amount INT COMMENT 'Größe', ADD UNIQUE KEY once (name)"));
     await (await run.approveAt('Accept the loss')).shows(/Next: Swap/);
-    expect(run.text).toMatch(/Lost at the swap: 2 rows, as duplicates[\s\S]*Changed in amount: 4 values/);
+    expect(run.text).toMatch(/Lost at the swap: 2 rows, as duplicates[\s\S]*Cut or rounded in amount: 4 values/);
     await (await run.approve()).reaches('succeeded');
     expect(await sharedDefinition(world.set)).toContain('Größe');
   });
 
-  test('a value that does not fit stops the copy, and is not shown', SLOW, async () => {
-    const run = await world.approved(alter('MODIFY name VARCHAR(3) NOT NULL'));
-    await (await run.approveAt('Accept the loss')).reaches('rolled-back');
-    expect(run.text).toMatch(/Data truncated for column 'name'/);
-    expect(run.text + JSON.stringify(await run.records())).not.toContain('secret');
+  test('a NULL that the copy has made into a zero is not accepted', SLOW, async () => {
+    await db1().sql('UPDATE shop.t SET amount = NULL WHERE id = 1');
+    const run = await (await world.approved(alter('MODIFY amount BIGINT NOT NULL'))).reaches('rolled-back');
+    expect(run.text).toMatch(/amount/);
     await expectUntouched();
   });
 

@@ -96,6 +96,6 @@ function judge({ rows, missing, changed }: Differences, surplus: number, { kept,
     ...(missing > 0
       ? [{ label: 'Lost at the swap', text: `${count(missing, 'row')}, as duplicates`, value: missing }]
       : []),
-    ...altered.map(({ name, value }) => ({ label: `Changed in ${name}`, text: count(value, 'value'), value })),
+    ...altered.map(({ name, value }) => ({ label: `Cut or rounded in ${name}`, text: count(value, 'value'), value })),
   ];
 }

@@ -31,7 +31,7 @@ export function copySteps({ situation, losses, atSwap }: Alteration, args: HookA
         ],
     approve({
       title: `Swap ${name} and its copy`,
-      confirm: `The copy becomes ${name}, and the old table is dropped.${mayLack ? ' Of rows that repeat the new key, only one stays, also of those that are written until then.' : ''}`,
+      confirm: `The copy becomes ${name}, and the old table is dropped.${losses.some(({ kind }) => kind === 'narrowed') ? ' Values that did not fit stay cut or rounded.' : ''}${mayLack ? ' Of rows that repeat the new key, only one stays, also of those that are written until then.' : ''}`,
       recheck: atSwap,
       openForMs: LONG_GATE_MS,
     }),

@@ -3,6 +3,7 @@
 import { buffer } from 'node:stream/consumers';
 import { type DumpedTable, type Piece, piecesOf } from '../../../../adapters/backups/contents.js';
 import { bytesIn } from '../../../../adapters/backups/manifest.js';
+import { withoutValues } from '../../../../adapters/errors.js';
 import { onLanes } from '../../../../adapters/lanes.js';
 import { ERRNO, hasErrno, quoted, ServerError } from '../../../../adapters/mysql/connection.js';
 import { readTableNames } from '../../../../adapters/mysql/databases.js';
@@ -10,7 +11,6 @@ import { parentsOf } from '../../../../adapters/mysql/dump/definition.js';
 import { loadStatement } from '../../../../adapters/mysql/dump/script.js';
 import { type Lane, prepareToLoad, UTC } from '../../../../adapters/mysql/dump/session.js';
 import { type Bytes, wholeLines } from '../../../../adapters/streams.js';
-import { withoutValues } from '../../../../adapters/tools.js';
 
 /** A replica applies a transaction of this size in a fraction of a second. */
 const TRANSACTION_BYTES = 2 * 1024 ** 2;

@@ -1,6 +1,7 @@
 /** Sends one DDL statement at most once, without a pile-up. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withoutValues } from '../../../../adapters/errors.js';
 import {
   ERRNO,
   hasErrno,
@@ -13,7 +14,6 @@ import { dataLock, type LockedMember } from '../../../../adapters/mysql/member-l
 import { ALTER_MODE } from '../../../../adapters/mysql/schema/trial.js';
 import { kill } from '../../../../adapters/mysql/sessions.js';
 import { limitLockWaits, readWriteMode } from '../../../../adapters/mysql/write-mode.js';
-import { withoutValues } from '../../../../adapters/tools.js';
 import { Reverted, Withdrawn } from '../../../kit/action.js';
 import { describeShare } from '../../../kit/schema.js';
 import type { MysqlContext } from '../engine.js';
