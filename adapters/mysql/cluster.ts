@@ -41,3 +41,7 @@ export interface MysqlCluster extends ClusterBase<MysqlMember> {
 
 export const isAt = ({ address, replicationAddress }: MysqlMember, place: string): boolean =>
   [address, replicationAddress].some((own) => formatAddress(own).toLowerCase() === place.toLowerCase());
+
+/** The users under which dbabot, its programs and replication log in. */
+export const ownUsersOf = ({ user, data, replication, shell }: MysqlCluster): string[] =>
+  [user, data.user, shell.user, replication?.user ?? []].flat();

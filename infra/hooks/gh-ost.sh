@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A copyTable hook for gh-ost. It needs gh-ost, mysql and setsid on the worker's host, and in the hook's env:
-#   GH_OST_CONF  a file with [client], user= and password=, which both programs read
+#   GH_OST_CONF  a file with [client], user= and password=, of an account with what gh-ost asks for
 #   GH_OST_DIR   a folder for each copy's log and flags. With several workers, run this on one host, through ssh
 #   GH_OST_ARGS  optional: more options, such as --ssl
 set -euo pipefail
@@ -29,7 +29,7 @@ case $DBABOT_ACTION in
     if [ "$DBABOT_THROTTLE" = yes ]; then touch throttle; else rm -f throttle; fi
     line=$(grep -a '^Copy: ' log 2>/dev/null | tail -n 1 || true)
     if ! is_running; then
-      echo gone
+      echo "gone $(grep -a -m 1 FATAL log 2>/dev/null || true)"
     elif [[ $line == *'State: postponing cut-over'* ]]; then
       echo ready
     else

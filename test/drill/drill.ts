@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { foldersOf, MONGODUMP, mongod } from '../../infra/lab/programs.js';
 import { freePort } from '../../infra/servers/supervised.js';
-import { withFolders } from '../support/data.js';
 import { copyRunbooks } from '../support/own-runbooks.js';
 import { addGalera, putBehindProxysql } from '../support/proxysql/site.js';
+import { withSchemaTools } from '../support/schema.js';
 import { SqlProxy } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
 import { CRASHES, FAULTS } from './faults.js';
@@ -23,7 +23,7 @@ export const useDrillWorld = (engine) =>
     mongo: engine === 'mongodb',
     async setUp(world) {
       const { lab, clusters, proxies, set, mongo } = world;
-      await withFolders(world);
+      await withSchemaTools(world);
       world.settings.scratch.address = `127.0.0.1:${await freePort()}`;
       world.settings.runbooks = [copyRunbooks(lab.subfolder('runbooks'))];
       const hosts = await Hosts.start(world);
@@ -33,12 +33,18 @@ export const useDrillWorld = (engine) =>
       if (world.proxysql) return;
       if (set) {
         const hooks = hosts.hooks('drain', 'restore', 'route', 'fence');
-        return Object.assign(clusters.orders, { memory: '4G', hooks, endpoint: hosts.endpoint.address });
+        return Object.assign(clusters.orders, {
+          memory: '4G',
+          hooks,
+          endpoint: hosts.endpoint.address,
+          access: { reader: '1h' },
+        });
       }
       for (const { name, port } of mongo.members) proxies[name] = lab.own(await SqlProxy.start(port));
       Object.assign(clusters.events, {
         members: Object.fromEntries(mongo.members.map(({ name }) => [name, proxies[name].address])),
         hooks: hosts.hooks('drain', 'restore', 'stop', 'wipe', 'start'),
+        access: { 'read@app': '1h' },
         programs: await foldersOf(MONGODUMP, mongod('8.0')),
       });
     },

@@ -8,7 +8,7 @@ const OP_MSG = 2013;
 const COMMAND_NAME_AT = 26;
 const DRIVER_CHATTER = /^(hello|ismaster|ping|sasl|endSessions)/i;
 const CHANGE =
-  /^(SET (PERSIST|GLOBAL)|CHANGE|HOOK|START REPLICA|STOP|RESET|RESTART|INSTALL|CLONE|ALTER|CREATE DATABASE|DROP|RENAME|LOCK|LOAD MYSQL|REPLACE INTO (main|disk)|compact|drop|setParameter|replSet(StepDown|Freeze))/;
+  /^(SET (PERSIST|GLOBAL)|CHANGE|HOOK|START REPLICA|STOP|RESET|RESTART|INSTALL|CLONE|ALTER|GRANT|REVOKE|createIndexes|collMod|(grantRolesTo|revokeRolesFrom)User|CREATE DATABASE|DROP|RENAME|LOCK|LOAD MYSQL|REPLACE INTO (main|disk)|compact|drop|setParameter|replSet(StepDown|Freeze))/;
 
 function statementIn(packet) {
   if (packet.toString('latin1', 0, 5) === 'HOOK ') return String(packet).trim();

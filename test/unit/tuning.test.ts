@@ -185,7 +185,7 @@ describe('rules that need hardware which the lab lacks', () => {
       },
     });
     const found = (...members) =>
-      conclude('c', judgeMongo({ cluster: 'c', members }), []).findings.map(
+      conclude('c', judgeMongo({ cluster: 'c', members, indexes: { tables: [] } }), []).findings.map(
         ({ rule, subject }) => `${rule} ${subject}`,
       );
     expect(found(member('a'), member('b'))).toEqual([]);

@@ -1,5 +1,5 @@
 import { hasRole, isMandatory, readGrantsOf, readHostsOf } from '../../../adapters/mysql/accounts.js';
-import type { MysqlCluster } from '../../../adapters/mysql/cluster.js';
+import { type MysqlCluster, ownUsersOf } from '../../../adapters/mysql/cluster.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
 import { type Accounts, defineGrantAccess } from '../../kit/access/define-grant.js';
 import { nameOfPrincipal } from '../../kit/access/grant.js';
@@ -45,8 +45,7 @@ const survey: Accounts<Readers>['survey'] = async ({ account: asked, role, witho
 };
 
 function checkAccount({ name, at }: { name: string; at?: string }, hosts: string[], cluster: MysqlCluster): Check {
-  const own = [cluster.user, cluster.data.user, cluster.replication?.user, cluster.shell?.user];
-  if (own.includes(name) || name.startsWith('mysql.') || name.startsWith('mysql_innodb_'))
+  if (ownUsersOf(cluster).includes(name) || name.startsWith('mysql.') || name.startsWith('mysql_innodb_'))
     return must('An account of a person or an application', undefined, false, {
       expected: 'one whose sessions may be ended',
       seen: `${name}, which dbabot, replication or the server uses`,

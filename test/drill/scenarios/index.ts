@@ -5,6 +5,7 @@ import { OWN_SCENARIOS } from './own.js';
 import { GALERA_SCENARIOS, PROXYSQL_SCENARIOS } from './proxies.js';
 import { REPAIR_SCENARIOS } from './repairs.js';
 import { ROLE_SCENARIOS } from './roles.js';
+import { SCHEMA_SCENARIOS } from './schema.js';
 import { SETTING_SCENARIOS } from './settings.js';
 
 /** By the servers that they run on. */
@@ -15,6 +16,7 @@ export const SCENARIOS = {
     ...SETTING_SCENARIOS,
     ...REPAIR_SCENARIOS,
     ...DATA_SCENARIOS,
+    ...SCHEMA_SCENARIOS,
     ...OWN_SCENARIOS,
   ],
   mongodb: MONGO_SCENARIOS,

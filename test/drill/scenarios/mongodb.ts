@@ -219,7 +219,53 @@ const mongoRecover = {
   },
 };
 
+const people = (client) => client.db('app').collection('people', { readPreference: 'nearest' });
+
+/** Every member ends with these indexes, and none is hidden. */
+const indexing = ({ expected, ...scenario }) =>
+  onMongo({
+    ...scenario,
+    async prepare(set) {
+      await people(set.client).createIndex({ age: 1 });
+      await people(set.client).insertOne({ name: 'a', age: 1 }, { writeConcern: { w: 3 } });
+      const shownOn = async ({ client }) => (await people(client).indexes()).map(({ name, hidden }) => hidden ?? name);
+      return async (_, card) => {
+        for (const member of set.members) await expect.poll(() => shownOn(member)).toEqual(expected(card));
+      };
+    },
+  });
+
+const createIndex = indexing({
+  name: 'create-index',
+  command: 'create-index events collection=app.people keys=name',
+  expected: (card) => ['_id_', 'age_1', ...(isDone(card, 'Build') ? ['name_1'] : [])],
+});
+
+const dropIndex = indexing({
+  name: 'drop-index, MongoDB',
+  command: 'drop-index events collection=app.people index=age_1',
+  expected: (card) => ['_id_', ...(isDone(card, 'Drop it') ? [] : ['age_1'])],
+});
+
+const grantAccess = onMongo({
+  name: 'grant-access, MongoDB',
+  command: 'grant-access events account=alice role=read@app for=3s',
+  async prepare(set) {
+    const admin = (command) => set.client.db('admin').command({ ...command, writeConcern: { w: 3 } });
+    await admin({ dropUser: 'alice' }).catch(() => {});
+    await admin({ createUser: 'alice', pwd: 'hers', roles: [] });
+    return async () => {
+      for (const member of set.members)
+        await expect.poll(async () => (await member.admin({ usersInfo: 'alice' })).users[0].roles).toEqual([]);
+      await admin({ dropUser: 'alice' });
+    };
+  },
+});
+
 export const MONGO_SCENARIOS = [
+  createIndex,
+  dropIndex,
+  grantAccess,
   compact,
   resync,
   rollingRestart,

@@ -1,7 +1,7 @@
-/** gh-ost is in no registry, so a stand-in plays it, unless DBABOT_GH_OST names the real one. */
+/** Neither Debian nor conda-forge has gh-ost, so a stand-in plays it, unless DBABOT_GH_OST names the real one. */
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { packagePath } from '../../../infra/paths.js';
 import { processesWith, tablesIn, withFolders } from '../../support/data.js';
 import { useDirect } from '../../support/direct.js';
@@ -13,10 +13,9 @@ const world = useDirect({
     await withFolders(world);
     const folder = world.lab.subfolder('gh-ost');
     const [bin, conf] = ['bin', 'my.cnf'].map((name) => join(folder, name));
-    const { user, password } = world.set.accounts.data;
     mkdirSync(bin);
     symlinkSync(process.env.DBABOT_GH_OST ?? packagePath('test', 'support', 'gh-ost.sh'), join(bin, 'gh-ost'));
-    writeFileSync(conf, `[client]\nuser=${user}\npassword=${password}\n`);
+    writeFileSync(conf, '[client]\nuser=ghost\npassword=its-own\n');
     const PATH = [bin, ...world.settings.programs, process.env.PATH].join(':');
     const env = { PATH, GH_OST_CONF: conf, GH_OST_DIR: folder };
     world.clusters.orders.hooks = { copyTable: { command: packagePath('infra', 'hooks', 'gh-ost.sh'), env } };
@@ -25,7 +24,12 @@ const world = useDirect({
 });
 
 beforeEach(async () => {
-  await world.db('db1').sql(tableOf(3000));
+  await world.db('db1').sql(`${tableOf(3000)}; CREATE USER ghost IDENTIFIED BY 'its-own'; GRANT ALL ON *.* TO ghost`);
+  await world.set.awaitInStep(world.db('db1'));
+});
+
+afterEach(async () => {
+  await world.db('db1').sql('DROP USER ghost');
   await world.set.awaitInStep(world.db('db1'));
 });
 

@@ -1,6 +1,7 @@
 /** A copy by the team's own tool, such as gh-ost. It runs beside dbabot, and the hook is asked what it is doing. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withoutValues } from '../../../../adapters/errors.js';
 import { nameOfTable } from '../../../../adapters/mysql/schema/indexes.js';
 import { lastLine } from '../../../../adapters/program.js';
 import { Reverted } from '../../../kit/action.js';
@@ -28,23 +29,30 @@ const variablesOf = ({ db, table, change }: HookArgs, action: string): Record<st
 const tell = (action: string, args: HookArgs, context: MysqlContext): Promise<string> =>
   hookOutput({ hook: 'copyTable', member: args.member, variables: variablesOf(args, action) }, context);
 
-/** The share that is copied, `ready` or `gone`. */
-async function ask(args: HookArgs, context: MysqlContext, isHeld = false): Promise<number | 'ready' | 'gone'> {
+interface Status {
+  state: 'copying' | 'ready' | 'gone';
+  /** For `copying` the percentage, and for `gone` why. */
+  detail: string;
+}
+
+async function ask(args: HookArgs, context: MysqlContext, isHeld = false): Promise<Status> {
   const variables = { ...variablesOf(args, 'status'), THROTTLE: isHeld ? 'yes' : 'no' };
-  const answer = lastLine(await readHook('copyTable', args.member, context.cluster, { variables, run: context.run }));
-  const [, percent] = /^copying (\d+(?:\.\d+)?)$/.exec(answer) ?? [];
-  if (percent) return Number(percent) / 100;
-  if (answer === 'ready' || answer === 'gone') return answer;
+  const output = await readHook('copyTable', args.member, context.cluster, { variables, run: context.run });
+  const [answer, state, detail = ''] =
+    /^(?:(copying(?= [\d.]+$)|ready|gone)\b)? ?(.*)/.exec(lastLine(withoutValues(output))) ?? [];
+  if (state) return { state: state as Status['state'], detail };
   throw new Error(`The copyTable hook's status is "${answer}". It has to be ready, gone, or copying and a percentage.`);
 }
 
 export const fillByHook = mysqlAction('fill-copy-by-hook', async (args: HookArgs, context) => {
   await requirePrimary(await context.readers.of(args.member));
-  if ((await ask(args, context)) === 'gone') await tell('start', args, context);
+  if ((await ask(args, context)).state === 'gone') await tell('start', args, context);
   const throttle = new Throttle(args, context);
-  for (let status = await ask(args, context); status !== 'ready'; status = await ask(args, context)) {
-    if (status === 'gone') throw new Error("The copyTable hook's tool stopped before the copy was ready. See its log.");
-    context.progress({ text: describeShare(status, throttle.workedMs), fraction: status });
+  for (let status = await ask(args, context); status.state !== 'ready'; status = await ask(args, context)) {
+    if (status.state === 'gone')
+      throw new Error(`The hook's tool stopped before the copy was ready. ${status.detail}`.trim());
+    const fraction = Number(status.detail) / 100;
+    context.progress({ text: describeShare(fraction, throttle.workedMs), fraction });
     await sleep(ASK_MS, undefined, { signal: context.signal });
     if (await throttle.isDue()) await ask(args, context, true).then(() => throttle.wait());
   }
@@ -59,7 +67,7 @@ export const swapByHook = mysqlAction('swap-copy-by-hook', async (args: HookArgs
       Promise.reject(context.resumed && error instanceof Reverted ? new Error(error.message) : error);
     await guard.awaitClear().catch(failure);
     await requirePrimary(guard.lane).catch(failure);
-    if ((await ask(args, context)) === 'ready') await tell('swap', args, context);
+    if ((await ask(args, context)).state === 'ready') await tell('swap', args, context);
     else if (!context.resumed) throw new Reverted('The copyTable hook no longer has a copy that is ready.');
     if (!(await hasChange(args, context))) throw new Error(`The copyTable hook has not changed ${nameOfTable(args)}.`);
   }
