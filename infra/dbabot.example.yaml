@@ -51,9 +51,10 @@ clusters:
     replication: # the account that a demoted primary replicates with
       user: repl
       password: ${file:secrets/mysql-repl-password}
-    # data: # for backups, recovery, imports and your own runbooks
+    # data: # for backups, recovery, imports, schema changes, access and your own runbooks
     #   user: dbabot_data
     #   password: ${file:secrets/mysql-data-password}
+    # access: { reader: 8h } # the roles that grant-access may give, and for how long
     # proxysql: # holds writes during a switchover
     #   admins: [proxy1.example.com:6032, proxy2.example.com:6032]
     #   user: dbabot

@@ -58,7 +58,7 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   const labels = { env: 'demo' };
   const config = {
     ...(scripted
-      ? {}
+      ? { programs: await foldersOf(mysqld('8.4')) }
       : {
           ...(await dataSettings(lab)),
           watch: { channel: CHANNELS.dba.id, every: '5s', mention: [USERS.operator.id] },
@@ -66,7 +66,10 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
     runbooks: [packagePath('infra', 'examples')],
     slack: { ...slack.config, channel: CHANNELS.dba.id },
     roles: { ...ROLES, breakGlass: [USERS.operator.id] },
-    clusters: { orders: { ...set.config, memory: '4G', labels }, events: { ...mongo.config, labels } },
+    clusters: {
+      orders: { ...set.config, memory: '4G', labels, access: { reader: '8h' } },
+      events: { ...mongo.config, labels },
+    },
   };
   await writeFile(configFile, stringify(config));
   const product = await startProduct(lab, 'start', configFile);
@@ -76,6 +79,7 @@ async function play(lab: Lab, scripted: boolean): Promise<void> {
   }
 
   slack.incidents = incidentsOf(set);
+  await set.member('db1').sql('CREATE USER alice; CREATE ROLE reader; GRANT SELECT ON shop.* TO reader');
   // The lab keeps no history, so that space is freed at once. verify-data needs some.
   for (const member of mongo.members) await member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 30 });
   console.log(`
@@ -88,8 +92,10 @@ The demo is running. Open ${slack.url}
   5. Type /dba backup orders, /dba import-table orders table=shop.orders file=orders.csv and
      /dba find-transactions orders min-rows=2, which shows how to undo that import.
   6. Type /dba top-writers orders and /dba purge-orders orders writer=imported. Both are YAML files.
-  7. Under "Cause…", pick an incident. Wait for its alert, and clear it with the buttons.
-  8. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
+  7. Type /dba alter-table orders table=shop.orders change="ADD INDEX by_n (n)", and
+     /dba grant-access orders account=alice role=reader for=1min.
+  8. Under "Cause…", pick an incident. Wait for its alert, and clear it with the buttons.
+  9. Type /dba alone for the form. Look at /dba readiness, /dba audit and the App Home.
 
 An application is writing to both primaries all the while.
 MySQL (user root, no password): ${set.members.map(({ name, address }) => `${name} ${address}`).join(', ')}

@@ -67,6 +67,7 @@ export async function playMysql(slack: LocalSlack, set: MysqlSet, writer: Writer
   await script.run('/dba switchover orders to=db2 reason="kernel patch on db1"');
   const longestWaitMs = writer.longestGapMs(since);
   await script.run('/dba resize-buffer-pool orders size=256M');
+  await script.run('/dba alter-table orders table=shop.orders change="ADD INDEX by_n (n)"');
   console.log('\nSomeone stops replication on db3 and writes to it by mistake');
   await set
     .member('db3')
@@ -84,11 +85,13 @@ export async function playMysql(slack: LocalSlack, set: MysqlSet, writer: Writer
     if (writable !== (member.name === 'db2')) throw new Error(`The demo failed: ${member.name} has the wrong role.`);
     if ((await member.sql("SHOW TABLES FROM shop LIKE 'stray'")).length > 0)
       throw new Error(`The demo failed: ${member.name} has diverged.`);
+    if ((await member.sql("SHOW INDEX FROM shop.orders WHERE key_name = 'by_n'")).length === 0)
+      throw new Error(`The demo failed: ${member.name} lacks the new index.`);
     const poolSize = await member.value<number>('@@innodb_buffer_pool_size');
     if (poolSize !== 256 * 1024 ** 2) throw new Error(`The demo failed: the pool of ${member.name} was not resized.`);
   }
   console.log(
-    `\nChecked on the servers: db2 alone is writable, and every member has its new pool and all ${count(writer.acknowledged.length, 'acknowledged write')}.` +
+    `\nChecked on the servers: db2 alone is writable, and every member has its new pool, the new index and all ${count(writer.acknowledged.length, 'acknowledged write')}.` +
       `\nThe application's longest wait for a write during the switchover was ${formatDuration(longestWaitMs)}.`,
   );
 }

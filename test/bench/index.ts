@@ -3,6 +3,7 @@ import { $ } from 'zx/core';
 import { Lab } from '../../infra/lab/lab.js';
 import { startBucket } from '../support/s3.js';
 import { benchActions } from './actions.js';
+import { benchAlterTable } from './alter-table.js';
 import { benchAudit } from './audit.js';
 import { benchBusyServer } from './busy-server.js';
 import { benchCheckup } from './checkup.js';
@@ -40,6 +41,7 @@ const BENCHMARKS = {
   checkup: benchCheckup,
   'busy-server': benchBusyServer,
   'verify-data': benchVerifyData,
+  'alter-table': benchAlterTable,
   rebuild: benchRebuild,
   warm: benchWarm,
   compact: benchCompact,

@@ -6,7 +6,7 @@ test('the scripted demo plays the runbooks through, prints their cards and leave
   const { exitCode, stdout, stderr } = await demo.running;
   expect(exitCode, stderr).toBe(0);
   expect(stdout).toMatch(
-    /\[ Approve \][\s\S]*Write pause: \d[\s\S]*128 MB → 256 MB[\s\S]*it has diverged[\s\S]*Copied: [\s\S]*db2 alone is writable[\s\S]*Next: Step m1 down[\s\S]*its files shrank/,
+    /\[ Approve \][\s\S]*Write pause: \d[\s\S]*128 MB → 256 MB[\s\S]*Method: inplace[\s\S]*it has diverged[\s\S]*Copied: [\s\S]*db2 alone is writable[\s\S]*Next: Step m1 down[\s\S]*its files shrank/,
   );
   expect(await demo.leftovers()).toEqual([]);
 });

@@ -12,6 +12,7 @@ import { withFolders } from './data.js';
 import { useDirect } from './direct.js';
 import { ScriptedHooks } from './hooks.js';
 import { TEST_COMMANDS } from './mongo.js';
+import { withSchemaTools } from './schema.js';
 import { sharedCertificates } from './servers.js';
 
 export const LAG_MS = 700;
@@ -84,7 +85,10 @@ async function startReport(member, login) {
  * `world.application` writes all the time, the replicas are steadily behind, and each member runs a long report.
  */
 export function useUntidy() {
-  const world = useDirect({ mysql: false, setUp: (site) => Promise.all([startUntidySet(site), withFolders(site)]) });
+  const world = useDirect({
+    mysql: false,
+    setUp: (site) => Promise.all([startUntidySet(site), withSchemaTools(site)]),
+  });
   beforeEach(async () => {
     const { set } = world;
     await set.members[0].sql('CREATE TABLE shop.report (n INT PRIMARY KEY); INSERT INTO shop.report VALUES (1)');

@@ -14,6 +14,7 @@ import { clusterFrom } from '../support/config.js';
 import { ScriptedHooks } from '../support/hooks.js';
 import { holding } from '../support/mysql.js';
 import { textOf } from '../support/run.js';
+import { definitionOn, withSchemaTools } from '../support/schema.js';
 import { World } from '../support/world.js';
 
 const MB = 1024 ** 2;
@@ -27,6 +28,7 @@ beforeAll(async () => {
   await world.start({
     mysql: { size: 2, options: ['innodb-flush-method=O_DIRECT'] },
     async setUp({ lab, clusters, set }) {
+      await withSchemaTools(world);
       hooks = new ScriptedHooks(lab, 'inspect');
       mongo = await MongoSet.start(lab);
       Object.assign(clusters.orders, { memory: '4G', hooks: hooks.config });
@@ -92,7 +94,15 @@ describe('MySQL', () => {
       subject: 'db1, db2',
       why: 'the cluster has no inspect hook',
     });
-    expect(blind.passed).toEqual(['engine', 'primary-key', 'random-key', 'large-values', 'reclaimable-space']);
+    expect(blind.passed).toEqual([
+      'engine',
+      'primary-key',
+      'random-key',
+      'large-values',
+      'reclaimable-space',
+      'auto-increment',
+      'duplicate-index',
+    ]);
   });
 
   test.each([
@@ -135,6 +145,27 @@ describe('MySQL', () => {
     expect((await checkOf(world.clusters.orders)).notChecked).toContainEqual(
       expect.objectContaining({ rule: 'engine' }),
     );
+  });
+
+  test('duplicate indexes and counters near their limit are found, and their buttons fix them', async () => {
+    const primary = world.db('db1');
+    onTestFinished(() => primary.sql('DROP TABLE shop.t'));
+    await primary.sql(`CREATE TABLE shop.t (id SMALLINT AUTO_INCREMENT PRIMARY KEY COMMENT "it's = \\"x\\"", a INT, b INT,
+      KEY one (a), KEY two (a, b), UNIQUE KEY once (b), KEY back (b, a)); INSERT INTO shop.t (id) VALUES (30000)`);
+    await world.set.awaitInStep(primary);
+    const { findings, notChecked } = await checkOf(world.clusters.orders);
+    expect(findings).toMatchObject([
+      { rule: 'auto-increment', severity: 'critical', evidence: 'id (smallint) has used 91.6% of its values.' },
+      { rule: 'duplicate-index', evidence: 'The index one (a) is covered by two (a, b).' },
+    ]);
+    expect(notChecked).toContainEqual(expect.objectContaining({ rule: 'unused-index' }));
+
+    const { replies } = await world.slack.command(USERS.operator, '/dba checkup orders');
+    await expect.poll(() => replies.flatMap(({ blocks }) => buttonsOf(blocks))).toHaveLength(2);
+    for (const [index, { value }] of replies.flatMap(({ blocks }) => buttonsOf(blocks)).entries())
+      await (await (await world.approved(value)).approveAt(['Swap', 'Drop'][index])).reaches('succeeded');
+    expect(await found()).toEqual([]);
+    expect(await definitionOn(primary)).toContain(`COMMENT 'it''s = "x"'`);
   });
 
   test("the host's settings come from the inspect hook, and one that fails passes nothing", async () => {
@@ -293,6 +324,21 @@ describe('MongoDB', () => {
         return found({}, 'events');
       })
       .toContainEqual(expect.stringMatching(/^dirty-cache m1/));
+  });
+
+  test('a duplicate index is found, with drop-index as its fix', async () => {
+    const collection = mongo.client.db('app').collection('people');
+    onTestFinished(() => collection.drop());
+    await collection.createIndexes([
+      { key: { a: 1 } },
+      { key: { a: 1, b: 1 } },
+      { key: { b: 1 } },
+      { key: { b: 1, c: 1 }, sparse: true },
+    ]);
+    const { findings } = await checkOf(world.clusters.events);
+    expect(findings.filter(({ rule }) => rule.endsWith('-index')).map(({ fix }) => fix)).toEqual([
+      { runbook: 'drop-index', params: { collection: 'app.people', index: 'a_1' } },
+    ]);
   });
 
   test('reclaimable space is found, with compact as its fix', async () => {

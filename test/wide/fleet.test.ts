@@ -5,8 +5,10 @@ import { READINESS_SCHEDULE } from '../../bot/readiness.js';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat } from '../../infra/lab/mongo-workload.js';
 import { CHANNELS, USERS } from '../../infra/lab/slack/workspace.js';
+import { mysqlPrograms } from '../support/data.js';
 import { fileSizes, reconfigureSet } from '../support/mongo.js';
 import { textOf } from '../support/run.js';
+import { sharedDefinition } from '../support/schema.js';
 import { FENCE, PROMOTION } from '../support/sql-proxy.js';
 import { useTeam } from '../support/team.js';
 
@@ -20,7 +22,8 @@ const { world, sets, proxies, primaryOf } = useTeam(
     d: { labels: { env: 'Prod' } },
   },
   {
-    async setUp({ lab, clusters }) {
+    async setUp({ lab, clusters, settings }) {
+      settings.programs = await mysqlPrograms();
       mongo = await MongoSet.start(lab);
       clusters.events = { ...mongo.config, labels: { env: 'prod' } };
     },
@@ -87,6 +90,18 @@ describe('a fleet', () => {
     expect(run.text).toContain('a is not healthy after its run');
     const timeouts = ['a', 'b'].map((name) => sets[name].member('db1').value('@@global.wait_timeout'));
     expect(await Promise.all(timeouts)).toEqual([600, 28_800]);
+  });
+
+  test('alters a table on every shard, and passes over those that have the change', async () => {
+    const index = 'ADD INDEX by_n (n)';
+    await sets.b.member('db1').sql(`ALTER TABLE shop.orders ${index}`);
+    await sets.b.awaitInStep(sets.b.member('db1'));
+    const command = `alter-table env:prod table=shop.orders change="${index}" wave=2`;
+    const run = await planned(command);
+    expect(run.text).toMatch(/nothing to do on b[\s\S]*\+ +KEY by_n/);
+    await (await run.approve()).reaches('succeeded');
+    for (const name of NAMES) expect(await sharedDefinition(sets[name], { table: 'shop.orders' })).toContain('by_n');
+    await (await world.request(`fleet ${command}`)).reaches('unchanged');
   });
 
   test("covers its runs' later gates, and says so", async () => {

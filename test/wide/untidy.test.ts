@@ -16,6 +16,7 @@ import {
   writableMembers,
 } from '../support/mysql.js';
 import { withRunbook } from '../support/own-runbooks.js';
+import { sharedDefinition } from '../support/schema.js';
 import { sharedCertificates } from '../support/servers.js';
 import { useUntidy } from '../support/untidy.js';
 
@@ -72,6 +73,16 @@ test('set-variable, import-table, and the reports', async () => {
     'insert shop.report (2 rows)',
   );
   expect(await world.ask('plan rolling-restart orders')).not.toContain('local_infile');
+});
+
+test('alter-table, rolling and by a copy, under writes', async () => {
+  const alter = 'alter-table orders table=shop.orders';
+  const copying = await world.approved(`${alter} change="MODIFY n BIGINT NOT NULL"`);
+  await (await copying.approveAt('Swap')).reaches('succeeded');
+  const rolling = await world.approved(`${alter} change="ADD INDEX by_n (n)" method=rolling to=db2`);
+  await (await rolling.approveAt('Switch over')).reaches('succeeded');
+  await expectNoLoss(world.application, world.db('db2'));
+  expect(await sharedDefinition(world.set, { primary: 'db2', table: 'shop.orders' })).toMatch(/`n` bigint[\s\S]*by_n/);
 });
 
 test('incidents are cleared by their buttons, the data is verified, and the logs are purged', async () => {

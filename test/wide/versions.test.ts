@@ -10,6 +10,7 @@ import { backUp, expectEverywhere, filesIn, mistakeIn, mysqlPrograms, withFolder
 import { useDirect } from '../support/direct.js';
 import { awaitReplicating, enableSemiSync, expectNoLoss, expectPrimary, holding, statusOf } from '../support/mysql.js';
 import { roundTrip } from '../support/random-tables.js';
+import { ADD_NOTE, findPtOsc, sharedDefinition, tableOf, WIDEN } from '../support/schema.js';
 
 const sets = {};
 const world = useDirect({
@@ -21,7 +22,7 @@ const world = useDirect({
     sets.pair = await MysqlSet.start(lab, { size: 2, tls: false });
     for (const [name, set] of Object.entries(sets)) {
       // MySQL 9 tells its host's memory itself.
-      const programs = await mysqlPrograms(set.members[0].series);
+      const programs = [...(await mysqlPrograms(set.members[0].series)), await findPtOsc()];
       clusters[name] = { ...set.config, memory: name === 'v9' ? undefined : '4G', programs };
     }
   },
@@ -46,6 +47,19 @@ test.each(['8.0', '9'])('MySQL %s backs up, recovers a database in place, and im
   const { recovered } = mistake;
   await expectEverywhere(sets[cluster], 'books', { ...recovered, baz: [...recovered.baz, [6, 'imported']] });
   expect(await primary.sql('SHOW TRIGGERS FROM books')).toHaveLength(1);
+});
+
+test.each(['8.0', '9'])('MySQL %s alters a table instantly and by a copy, and drops its index', async (series) => {
+  const [cluster, set] = [`v${series}`, sets[`v${series}`]];
+  await set.member('db1').sql(tableOf(100));
+  await set.awaitInStep(set.member('db1'));
+  await (await world.approved(ADD_NOTE.replace('orders', cluster))).reaches('succeeded');
+  for (const [command, gate] of [
+    [WIDEN.replace('orders', cluster), 'Swap'],
+    [`drop-index ${cluster} table=shop.t index=by_amount`, 'Drop'],
+  ])
+    await (await (await world.approved(command)).approveAt(gate)).reaches('succeeded');
+  expect(await sharedDefinition(set)).toMatch(/`amount` bigint.*\n.*`note` text,\n.*PRIMARY KEY \(`id`\)\n/);
 });
 
 describe("a server's limits on reads", () => {

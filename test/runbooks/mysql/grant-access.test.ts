@@ -1,4 +1,6 @@
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { checkData } from '../../../infra/doctor/data.js';
+import { mysqlDataGrants } from '../../../infra/grants.js';
 import { useDirect } from '../../support/direct.js';
 import { buttonIn } from '../../support/incidents.js';
 import { holding, locally } from '../../support/mysql.js';
@@ -98,6 +100,21 @@ test('a replica that is down does not hold the revoke up', SLOW, async () => {
   await (await run.timeIsUp()).reaches('succeeded');
   expect(run.text).toContain('On db3: down or delayed, so the role goes when replication gets there');
   await world.db('db3').launch();
+});
+
+test('doctor and the plan name a privilege that the data account lacks', async () => {
+  onTestFinished(() =>
+    Promise.all(world.set.members.map((member) => locally(member, mysqlDataGrants(world.set.accounts.data.password)))),
+  );
+  await db1().sql('REVOKE SUPER, ROLE_ADMIN, ALTER ON *.* FROM dbabot_data');
+  const failed = (await checkData(world.loaded.clusters[0], 'db1')).filter(
+    ({ title, seen }) => seen && /privileges/.test(title),
+  );
+  expect(failed).toMatchObject([
+    { status: 'fail', title: expect.stringContaining('grant-access'), seen: 'dbabot_data lacks ROLE_ADMIN' },
+    { status: 'warn', title: expect.stringContaining('alter-table'), seen: 'dbabot_data lacks ALTER, SUPER' },
+  ]);
+  expect(await world.refused(GRANT)).toContain('dbabot_data lacks ROLE_ADMIN');
 });
 
 test('bad requests are refused', async () => {
