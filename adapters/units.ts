@@ -52,6 +52,10 @@ export const percent = (share: number): string => `${Number((share * 100).toFixe
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
 
+/** For a count that was given up beyond a limit. */
+export const countUpTo = (limit: number, amount: number, noun: string): string =>
+  amount > limit ? `more than ${count(limit, noun)}` : count(amount, noun);
+
 /** For a time that is known only to the second. */
 export const formatSeconds = (seconds: number): string =>
   seconds < 1 ? 'under 1 s' : formatDuration(Math.floor(seconds) * 1000);

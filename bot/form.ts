@@ -2,10 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { App, BlockStaticSelectAction, ViewOutput, ViewStateValue } from '@slack/bolt';
 import type { KnownBlock } from '@slack/types';
+import { LRUCache } from 'lru-cache';
+import { within } from '../adapters/timeout.js';
 import { describeParameters } from '../runbooks/kit/parameters.js';
-import { suits } from '../runbooks/kit/runbook.js';
+import { type Runbook, suits } from '../runbooks/kit/runbook.js';
+import type { Report } from '../runbooks/reports/types.js';
 import { type ResolvedProcedure, resolveProcedure, UsageError } from '../runbooks/resolve.js';
 import type { Person } from '../workflows/contract/request.js';
+import { parseMoment } from '../workflows/policy/moment.js';
 import { policyFor } from '../workflows/policy/rules.js';
 import { isSlackError } from './channels.js';
 import { inOwnZone } from './commands/arguments.js';
@@ -15,6 +19,7 @@ import { channelLink, sections } from './render/blocks.js';
 import { CHOOSE, FORM, type FormState, fieldId, renderAnswer, renderForm } from './render/form.js';
 
 const ANSWER_ATTEMPTS = 5;
+const STATUS_MS = 4000;
 
 /** It looks nothing up first, since Slack's trigger is good for 3 s. */
 export async function openForm(bot: Bot, trigger: string, channel: string): Promise<void> {
@@ -36,9 +41,12 @@ export function listenToForm(app: App, bot: Bot): void {
       resolved = await readForm(bot, view, { id: user.id, name: user.name });
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
-      const named = fieldId(error.parameter ?? 'runbook', state);
-      const field = view.blocks.some(({ block_id }) => block_id === named) ? named : 'runbook';
-      return ack({ response_action: 'errors', errors: { [field]: error.message } });
+      const faults = Object.entries(error.fields).map(([name, fault]) => [fieldId(name, state), fault]);
+      const shown = faults.filter(([field]) => view.blocks.some(({ block_id }) => block_id === field));
+      return ack({
+        response_action: 'errors',
+        errors: shown.length > 0 ? Object.fromEntries(shown) : { runbook: error.message },
+      });
     }
     const id = randomUUID();
     await ack({ response_action: 'push', view: renderAnswer(id, sections(['Asking…'])) });
@@ -66,7 +74,20 @@ function choicesIn(view: ViewOutput): Omit<FormState, 'channel'> {
   return { runbook, cluster: entered(view, 'cluster', { runbook }) };
 }
 
+/** The form is drawn without them if that takes longer than a member that is down does. */
+async function readMembers(bot: Bot, runbook: Runbook, cluster: string): Promise<Report['members']> {
+  if (!describeParameters(runbook.params).some(({ kind }) => kind.startsWith('member'))) return [];
+  const report = await within(STATUS_MS, bot.control.inquire<Report>({ kind: 'status', cluster })).catch(
+    () => undefined,
+  );
+  return [...(report?.members ?? []), ...(report?.proxies ?? [])];
+}
+
+/** By form, the choice that was made last, which a slower answer to an earlier one must not replace. */
+const latest = new LRUCache<string, ViewOutput>({ max: 1000 });
+
 async function redraw(bot: Bot, view: ViewOutput, user: string): Promise<void> {
+  latest.set(view.id, view);
   const chosen = choicesIn(view);
   const { runbooks } = bot.registry;
   const runbook = runbooks.find(({ name }) => name === chosen.runbook);
@@ -75,8 +96,9 @@ async function redraw(bot: Bot, view: ViewOutput, user: string): Promise<void> {
     .map((cluster) => policyFor(cluster, runbook?.name));
   const clusters = await bot.access.holding({ id: user }, suitable, ['operator']);
   const cluster = clusters.find(({ name }) => name === chosen.cluster);
-  const form = renderForm({ channel: stateOf(view).channel, runbooks, runbook, clusters, cluster });
-  await bot.api.views.update({ view_id: view.id, view: form });
+  const members = runbook && cluster && (await readMembers(bot, runbook, cluster.name));
+  const form = renderForm({ channel: stateOf(view).channel, runbooks, runbook, clusters, cluster, members });
+  if (latest.get(view.id) === view) await bot.api.views.update({ view_id: view.id, view: form });
 }
 
 async function readForm(bot: Bot, view: ViewOutput, person: Person): Promise<ResolvedProcedure> {
@@ -90,6 +112,8 @@ async function readForm(bot: Bot, view: ViewOutput, person: Person): Promise<Res
     const value = entered(view, name, drawn);
     return value === undefined ? [] : [[name, value]];
   });
+  const at = entered(view, 'at', drawn);
+  if (at) parseMoment('at', at, undefined, Date.now());
   return resolveProcedure(
     runbook,
     [drawn.cluster],

@@ -4,6 +4,8 @@ export interface Command {
   /** What comes before the parameters: the verb, the cluster and so on. */
   words: string[];
   params: Map<string, string>;
+  /** For `--help` and `--dry-run`, wherever they stand. */
+  flag?: 'help' | 'dry-run';
 }
 
 export const MAX_COMMAND_LENGTH = 2000;
@@ -15,6 +17,7 @@ interface Token {
   quoted: boolean;
   /** With its quotes. */
   typed?: string;
+  flag?: Command['flag'];
 }
 
 const DASHES = '\\-\u2010-\u2015\u2212';
@@ -22,6 +25,11 @@ const NAME = `[a-z][a-z0-9_${DASHES}]*`;
 /** `to=`, `to = `, `--to=`, `—to=` or `--to `. */
 const PARAMETER = new RegExp(
   `^(?:[${DASHES}]*(${NAME})\\s*=\\s*(?!${NAME}=)|[${DASHES}]*(${NAME})\\s*=|[${DASHES}]+(${NAME})(?:\\s+|$))`,
+  'i',
+);
+/** With a value after it, it is a parameter of a team's runbook. */
+const FLAG = new RegExp(
+  `^[${DASHES}]+(?:(h|help|\\?)|dry[_${DASHES}]?run)(?=\\s|$)(?!\\s*=|\\s+(?:yes|no|true|false)\\b)`,
   'i',
 );
 const CLOSERS: Record<string, string> = {
@@ -85,6 +93,12 @@ function takeName(text: string): { name?: string; rest: string } {
 function tokenise(text: string): Token[] {
   const tokens: Token[] = [];
   for (let left = text.trim(); left !== ''; left = left.trimStart()) {
+    const [flag, help] = FLAG.exec(left) ?? [];
+    if (flag) {
+      tokens.push({ text: flag, quoted: false, flag: help ? 'help' : 'dry-run' });
+      left = left.slice(flag.length);
+      continue;
+    }
     const { name, rest } = takeName(left);
     const closers = CLOSERS[rest[0] ?? ''];
     // A closing quote is one that ends a word, so the apostrophe in 'it's late' is not.
@@ -100,7 +114,7 @@ function assemble(tokens: Token[]): Command {
   const words: string[] = [];
   const params = new Map<string, string>();
   let open: Token | undefined;
-  for (const token of tokens) {
+  for (const token of tokens.filter(({ flag }) => !flag)) {
     if (token.name !== undefined) {
       if (params.has(token.name)) throw new UsageError(`${token.name}= is given twice.`);
       params.set(token.name, token.text);
@@ -118,5 +132,6 @@ function assemble(tokens: Token[]): Command {
   }
   const [empty] = [...params].find(([, value]) => value.trim() === '') ?? [];
   if (empty) throw new UsageError(`${empty}= has no value.`);
-  return { words, params };
+  const flag = (['help', 'dry-run'] as const).find((each) => tokens.some((token) => token.flag === each));
+  return { words, params, ...(flag && { flag }) };
 }

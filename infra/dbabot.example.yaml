@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=dbabot.schema.json
-# docs/config.md describes every key, and "dbabot doctor" checks this file against the live systems.
+# docs/reference/config.md describes every key, and "dbabot doctor" checks this file against the live systems.
 # Any value may come from ${file:PATH}, relative to this file, or from ${ENVIRONMENT_VARIABLE}.
 
 dataDir: ./data # the audit trail, the signing key and Temporal's state: back it up

@@ -36,7 +36,7 @@ export interface Shared {
   watched: Watched;
 }
 
-/** The SDK honours this option but does not publish it. See "A worker that stands still" in docs/architecture.md. */
+/** The SDK honours this option but does not publish it. See "Workers" in docs/reference/architecture.md. */
 const OUTLAST_STALLS: Pick<CompiledWorkerOptions, 'isolateExecutionTimeout'> = { isolateExecutionTimeout: '5m' };
 
 export async function startWorker(shared: Shared, parts: Part[]): Promise<void> {

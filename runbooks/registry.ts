@@ -180,7 +180,15 @@ export class Registry {
         seen: `version ${other}`,
         remedy: 'Ask again for a fresh plan.',
       };
-      return { checks: [must(`The file of ${from.runbook} is unchanged`, undefined, false, finding)], facts: {} };
+      return {
+        checks: [
+          must(`The file of ${from.runbook} is unchanged`, undefined, false, {
+            problem: `The file of ${from.runbook} has changed`,
+            ...finding,
+          }),
+        ],
+        facts: {},
+      };
     });
   }
 
@@ -212,6 +220,7 @@ export class Registry {
   private checkFit({ name, onGalera }: Offer, cluster: Cluster): Check {
     const fit = namesOf([...this.runbooks, ...this.lookups].filter((offer) => offer.onGalera));
     return must(`${name} suits the topology`, undefined, onGalera || !('topology' in cluster && cluster.topology), {
+      problem: `${name} does not work on this topology`,
       expected: 'a primary with replicas',
       seen: 'a Galera cluster',
       remedy: `On Galera there are status, ${list(fit)}.`,

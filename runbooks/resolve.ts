@@ -22,8 +22,8 @@ export class UsageError extends Error {
   constructor(
     message: string,
     readonly usage?: string,
-    /** The parameter at fault, for a form to point at. */
-    readonly parameter?: string,
+    /** By parameter, what is wrong with it, for a form to say at that field. */
+    readonly fields: Record<string, string> = {},
   ) {
     super(message);
   }
@@ -125,7 +125,8 @@ export function parseParameters<Schema extends z.ZodObject>(
     if (isMissing && code === 'custom') return `${name}=: expected ${message}.`;
     return isMissing ? `${name}= is required.` : `${name}=${params[name]}: expected ${message}.`;
   });
-  throw new UsageError(problems.join(' '), usage, String(parsed.error.issues[0]?.path[0]));
+  const fields = parsed.error.issues.map(({ path, message }) => [path[0], `Expected ${message}.`]);
+  throw new UsageError(problems.join(' '), usage, Object.fromEntries(fields));
 }
 
 /** The names that a parameter of the kind `member` or `members` takes. */

@@ -17,8 +17,11 @@ export interface Dialect {
 
 export interface FieldRule {
   emptyIsNull: boolean;
-  /** Says what is wrong with a value that the server would take without a warning. */
-  check?(bytes: Buffer, start: number, end: number): string | undefined;
+  /** What is wrong with an empty field that is not NULL, and with a NULL. */
+  ifEmpty?: string;
+  ifNull?: string;
+  /** Says what is wrong with a value, or how to write it for the server. */
+  check?(bytes: Buffer, start: number, end: number): string | { text: string } | undefined;
 }
 
 export interface Batch {
@@ -31,6 +34,8 @@ export interface Batch {
   emptyLines: number;
   /** What is wrong with the row on `nextLine`. Nothing follows it. */
   problem?: string;
+  /** With `goesOn`: by line, what is wrong with rows that are in the batch all the same. */
+  faults: Map<number, string>;
 }
 
 export const LONGEST_ROW = 64 * 1024 ** 2;
@@ -61,11 +66,12 @@ export class Scanner {
   /** The bytes that an unquoted field cannot simply copy. */
   private readonly special = new Uint8Array(256);
 
-  /** Rows that begin before `fromLine` are passed over. Without `rules`, a row may have any number of fields. */
+  /** Rows that begin before `fromLine`, or from `beforeLine` on, are passed over. Without `rules`, a row may have any number of fields. */
   constructor(
     private readonly dialect: Dialect,
     private readonly rules?: FieldRule[],
     private readonly fromLine = 1,
+    private readonly options: { beforeLine?: number; goesOn?: boolean } = {},
   ) {
     this.separator = dialect.separator.charCodeAt(0);
     this.nullText = Buffer.from(dialect.nullText);
@@ -84,15 +90,26 @@ export class Scanner {
     // At worst each byte is a separator that becomes "\N" and a tab.
     if (this.output.length < 3 * this.input.length + 3) this.output = Buffer.allocUnsafe(4 * this.input.length + 3);
     [this.at, this.out, this.final] = [0, 0, final];
-    const batch: Batch = { data: this.output, ends: [], lines: [], nextLine: this.line, emptyLines: 0 };
+    const batch: Batch = {
+      data: this.output,
+      ends: [],
+      lines: [],
+      nextLine: this.line,
+      emptyLines: 0,
+      faults: new Map(),
+    };
     for (let more = true; more && this.at < this.input.length; ) {
       const { at, out, line } = this;
-      const row = this.tryRow();
+      let row = this.tryRow();
+      if (typeof row === 'object' && !row.isLast && this.options.goesOn) {
+        batch.faults.set(line, row.problem);
+        row = 'row';
+      }
       more = row !== undefined && typeof row !== 'object';
       if (typeof row === 'object') batch.problem = row.problem;
       if (!more) [this.at, this.line] = [at, line];
-      if (row === 'empty' && line >= this.fromLine) batch.emptyLines++;
-      if (row === 'row' && line >= this.fromLine) {
+      if (row === 'empty' && this.wants(line)) batch.emptyLines++;
+      if (row === 'row' && this.wants(line)) {
         batch.ends.push(this.out);
         batch.lines.push(line);
       } else this.out = out;
@@ -101,26 +118,31 @@ export class Scanner {
     return { ...batch, data: Buffer.from(this.output.subarray(0, this.out)), nextLine: this.line };
   }
 
+  private wants(line: number): boolean {
+    return line >= this.fromLine && line < (this.options.beforeLine ?? Infinity);
+  }
+
   private tryRow(): ReturnType<Scanner['row']> {
     try {
       return this.row();
     } catch (error) {
-      if (error instanceof Malformed) return { problem: error.message };
+      if (error instanceof Malformed) return { problem: error.message, isLast: true };
       throw error;
     }
   }
 
   /** Nothing, if the row may go on in the next block. */
-  private row(): 'row' | 'empty' | { problem: string } | undefined {
+  private row(): 'row' | 'empty' | { problem: string; isLast?: boolean } | undefined {
     const { input, output, rules, line } = this;
     let [fields, empty] = [0, true];
-    let problem: string | undefined;
+    let [problem, stray] = [] as (string | undefined)[];
     for (let ended = false; !ended; fields++) {
       if (fields > 0 && this.dialect.spaced && input[this.at] === SPACE) this.at++;
       const { at: from, out: start } = this;
       const quoted = input[from] === QUOTE && this.dialect.quoting === 'quotes';
-      if (quoted) this.quotedField();
-      else this.plainField();
+      if (!quoted) this.plainField();
+      else if (!this.quotedField())
+        stray = 'text follows a closing quote. If quotes are plain text in this file, add quoting=none';
       // A line feed may still follow a carriage return, and a quote another.
       if (this.at >= input.length - 1 && !this.final) return undefined;
       empty &&= !quoted && this.isBlank(from);
@@ -129,7 +151,12 @@ export class Scanner {
         output[start] = BACKSLASH;
         output[start + 1] = LETTER_N;
         this.out = start + 2;
-      } else if (this.out > start) problem ??= rule?.check?.(output, start, this.out);
+        problem ??= rule?.ifNull;
+      } else {
+        const verdict = this.out > start ? rule?.check?.(output, start, this.out) : rule?.ifEmpty;
+        if (typeof verdict === 'object') this.out = start + output.write(verdict.text, start, 'latin1');
+        else problem ??= verdict;
+      }
       const next = input[this.at++];
       ended = next !== this.separator;
       if (next === CR && input[this.at] === LF) this.at++;
@@ -138,7 +165,8 @@ export class Scanner {
     this.line++;
     if (empty) return 'empty';
     if (rules && fields !== rules.length) problem = `it has ${fields} fields, where ${rules.length} are expected`;
-    return problem && line >= this.fromLine ? { problem } : 'row';
+    problem = stray ?? problem;
+    return problem && this.wants(line) ? { problem } : 'row';
   }
 
   private isBlank(from: number): boolean {
@@ -171,7 +199,8 @@ export class Scanner {
     this.out = out;
   }
 
-  private quotedField(): void {
+  /** Returns false if text follows the closing quote. That is read too, so that the next row is found. */
+  private quotedField(): boolean {
     const { input, output } = this;
     let [at, out] = [this.at + 1, this.out];
     for (; at < input.length && (input[at] !== QUOTE || input[at + 1] === QUOTE); at++) {
@@ -187,23 +216,25 @@ export class Scanner {
     }
     if (at >= input.length && this.final) throw new Malformed('a quote is never closed');
     const next = input[at + 1];
-    if (next !== undefined && next !== this.separator && next !== LF && next !== CR)
-      throw new Malformed('text follows a closing quote. If quotes are plain text in this file, add quoting=none');
     this.at = at + 1;
     this.out = out;
+    const isClosed = next === undefined || next === this.separator || next === LF || next === CR;
+    if (!isClosed) this.plainField();
+    return isClosed;
   }
 }
 
 const UNESCAPED: Record<string, string> = { t: '\t', n: '\n', r: '\r', 0: '\0', b: '\b', Z: '\x1a' };
 
-/** A batch's rows as text, for people to look at. */
-export function rowsOf({ data, ends }: Batch, limit = ends.length): (string | null)[][] {
-  return ends.slice(0, limit).map((end, index) =>
-    data
-      .toString('utf8', ends[index - 1] ?? 0, end - 1)
-      .split('\t')
-      .map((field) =>
-        field === '\\N' ? null : field.replace(/\\(.)/gs, (_, sign: string) => UNESCAPED[sign] ?? sign),
-      ),
-  );
-}
+/** A row as text, for people to look at. */
+export const rowAt = ({ data, ends }: Batch, index: number): (string | null)[] =>
+  data
+    .toString('utf8', ends[index - 1] ?? 0, (ends[index] as number) - 1)
+    .split('\t')
+    .map((field) => (field === '\\N' ? null : unescaped(field)));
+
+export const unescaped = (field: string): string =>
+  field.replace(/\\(.)/gs, (_, sign: string) => UNESCAPED[sign] ?? sign);
+
+export const rowsOf = (batch: Batch, limit = batch.ends.length): (string | null)[][] =>
+  batch.ends.slice(0, limit).map((_, index) => rowAt(batch, index));

@@ -1,7 +1,7 @@
 /** The rows that one transaction changed, as mysqlbinlog prints them. */
 
 import { type Bytes, wholeLines } from '../streams.js';
-import { UNPRINTABLE, unquote } from './binlog.js';
+import { ROW, UNPRINTABLE, unquote } from './binlog.js';
 import type { Column } from './columns.js';
 import { quoted } from './connection.js';
 
@@ -18,7 +18,6 @@ export interface RowChange {
 /** The log does not say enough to tell whether a row is the same. The message says why. */
 export class Unprovable extends Error {}
 
-const ROW = /^### (INSERT INTO|UPDATE|DELETE FROM) `((?:[^`]|``)*)`\.`((?:[^`]|``)*)`$/;
 const fromBytes = (text = ''): string => unquote(Buffer.from(text, 'latin1').toString());
 
 export async function parseRows(output: Bytes, gtid: string, mostRows: number): Promise<RowChange[]> {

@@ -57,7 +57,7 @@ const ROW_EVENTS: Record<string, Kind> = {
 const XA = /^XA (START|COMMIT|ROLLBACK) (\S+)/;
 const ONE_PHASE = /^XA COMMIT \S+ ONE PHASE/;
 const PHASES = { START: 'prepare', COMMIT: 'commit', ROLLBACK: 'rollback' } as const;
-const ROW = /^### (?:INSERT|UPDATE|DELETE)/;
+export const ROW = /^### (INSERT INTO|UPDATE|DELETE FROM) `((?:[^`]|``)*)`\.`((?:[^`]|``)*)`$/;
 /** As mysqlbinlog says of a geometry. */
 export const UNPRINTABLE = /^### {3}@\d+=!!/;
 /** Names are near the start. The rest could be a statement's worth of data. */
@@ -153,11 +153,8 @@ class LogParser {
 
   take(line: string): void {
     if (this.sql !== undefined) this.takeQuery(line, this.sql);
-    else if (line.startsWith('###')) {
-      if (this.counting?.rows !== undefined && ROW.test(line)) this.counting.rows += 1;
-      // It then prints no more of the event's rows.
-      else if (this.counting && UNPRINTABLE.test(line)) this.counting.rows = undefined;
-    } else if (line.startsWith('# original_commit_timestamp='))
+    else if (line.startsWith('###')) this.takeRow(line);
+    else if (line.startsWith('# original_commit_timestamp='))
       this.committedAt = Math.floor(Number.parseInt(line.slice(line.indexOf('=') + 1), 10) / 1000);
     else if (line.startsWith('SET @@SESSION.GTID_NEXT=')) this.begin(line.split("'")[1] ?? '');
     else if (ONE_PHASE.test(line)) delete this.current?.xa;
@@ -176,6 +173,19 @@ class LogParser {
     if (gtid.includes(':')) this.current = { gtid, at: this.committedAt, changes: [] };
   }
 
+  /** The rows of all of a statement's tables are printed after its last event, so each has to say whose it is. */
+  private takeRow(line: string): void {
+    const [, verb = '', db, table] = ROW.exec(line) ?? [];
+    if (verb) this.counting = this.changeOf(verb.slice(0, 6).toLowerCase(), { db: unquote(db), table: unquote(table) });
+    if (verb && this.counting?.rows !== undefined) this.counting.rows += 1;
+    // It then prints no more of the event's rows.
+    else if (this.counting && UNPRINTABLE.test(line)) this.counting.rows = undefined;
+  }
+
+  private changeOf(kind: string, { db, table }: Name): Change | undefined {
+    return this.current?.changes.find((it) => it.kind === kind && it.db === db && it.table === table);
+  }
+
   private takeEvent(line: string): void {
     const [, event = '', rest = ''] = EVENT.exec(line) ?? [];
     if (event === 'Query') this.sql = '';
@@ -185,12 +195,8 @@ class LogParser {
       this.tables.set(id, { db: unquote(db), table: unquote(table) });
     }
     const [kind, name] = [ROW_EVENTS[event], this.tables.get(/table id (\d+)/.exec(rest)?.[1] ?? '')];
-    if (!kind || !name || !this.current) return;
-    const { changes } = this.current;
-    this.counting = changes.find((it) => it.kind === kind && it.db === name.db && it.table === name.table);
-    if (this.counting) return;
-    this.counting = { kind, ...name, rows: this.options.countsRows ? 0 : undefined };
-    changes.push(this.counting);
+    if (kind && name && !this.changeOf(kind, name))
+      this.current?.changes.push({ kind, ...name, rows: this.options.countsRows ? 0 : undefined });
   }
 
   private takeQuery(line: string, sql: string): void {

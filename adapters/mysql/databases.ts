@@ -1,6 +1,6 @@
 /** What databases there are, and what is in them. */
 import type { Database } from '../backups/manifest.js';
-import { ERRNO, hasErrno, identifier, queryOne, type Reader } from './connection.js';
+import { NO_TIMEOUT, queryOne, quoted, type Reader } from './connection.js';
 import { METADATA_SCHEMA } from './shell-metadata.js';
 
 export const SYSTEM_DATABASES = ['mysql', 'sys', 'information_schema', 'performance_schema', METADATA_SCHEMA];
@@ -140,20 +140,21 @@ export async function readOddities(reader: Reader): Promise<{ otherEngines: stri
 }
 
 /** Exact, or the server's estimate if counting takes longer than `limitMs`. */
-export async function countRows(
-  reader: Reader,
-  [db, table]: [string, string],
-  limitMs: number,
-): Promise<{ rows: number; exact: boolean }> {
-  const number = async (...query: Parameters<Reader['query']>): Promise<number> =>
-    Number((await queryOne<{ n: string }>(reader, ...query)).n);
-  try {
-    const hint = Number.isFinite(limitMs) ? `/*+ MAX_EXECUTION_TIME(${Math.ceil(limitMs)}) */` : '';
-    const sql = `SELECT ${hint} COUNT(*) AS n FROM ?`;
-    if (limitMs > 0) return { rows: await number(sql, [identifier(db, table)], limitMs + 30_000), exact: true };
-  } catch (error) {
-    if (!hasErrno(error, ERRNO.timedOut, ERRNO.interrupted)) throw error;
-  }
-  const sql = 'SELECT table_rows AS n FROM information_schema.tables WHERE table_schema = ? AND table_name = ?';
-  return { rows: await number(sql, [db, table]), exact: false };
+export async function countRows(reader: Reader, db: string, table: string): Promise<number> {
+  return Number(
+    (await queryOne<{ n: string }>(reader, `SELECT COUNT(*) AS n FROM ${quoted(db, table)}`, [], NO_TIMEOUT)).n,
+  );
+}
+
+/** By the server's clock. Nothing if it has not been written to since the server started. */
+export async function readSecondsSinceWrite(reader: Reader, db: string, table?: string): Promise<number | undefined> {
+  await reader.query('SET SESSION information_schema_stats_expiry = 0');
+  const { seconds } = await queryOne<{ seconds: number | null }>(
+    reader,
+    `SELECT TIMESTAMPDIFF(SECOND, MAX(update_time), NOW()) AS seconds FROM information_schema.tables
+     WHERE table_schema = ? ${table ? 'AND table_name = ?' : ''}`,
+    [db, table ?? []].flat(),
+    DICTIONARY_TIMEOUT_MS,
+  );
+  return seconds === null ? undefined : Number(seconds);
 }

@@ -1,4 +1,5 @@
 import { isOlder } from '../version.js';
+import { readCloneStatus } from './clone.js';
 import { queryOne, type Reader } from './connection.js';
 import type { GaleraState } from './galera-state.js';
 import { GtidSet } from './gtid-set.js';
@@ -27,6 +28,8 @@ export interface Snapshot extends WriteMode {
   binlogFilters: string[];
   /** The first few that are not MySQL's own. */
   databases: string[];
+  /** A clone has dropped its data, and did not finish. */
+  emptied?: boolean;
   persistedMode: PersistedMode;
   shell?: ShellMetadata;
   galera?: GaleraState;
@@ -123,7 +126,7 @@ async function readBinlogFilters(reader: Reader, version: string): Promise<strin
     .map((key) => `${key.toLowerCase()}=${row[key]}`);
 }
 
-async function readSchemas(reader: Reader): Promise<Pick<Snapshot, 'databases' | 'shell'>> {
+async function readSchemas(reader: Reader): Promise<Pick<Snapshot, 'databases' | 'emptied' | 'shell'>> {
   const rows = await reader.query<{ name: string }>(
     `SELECT schema_name AS name FROM information_schema.schemata
      WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')
@@ -132,5 +135,8 @@ async function readSchemas(reader: Reader): Promise<Pick<Snapshot, 'databases' |
   );
   const names = rows.map(({ name }) => name);
   const databases = names.filter((name) => name !== METADATA_SCHEMA);
-  return { databases, shell: names.includes(METADATA_SCHEMA) ? await readShellMetadata(reader) : undefined };
+  // The result of the last clone outlives restarts, and also a later load by hand.
+  const clone = databases.length === 0 && (await readCloneStatus(reader));
+  const emptied = typeof clone === 'object' && clone.state === 'failed' && clone.wiped;
+  return { databases, emptied, shell: names.includes(METADATA_SCHEMA) ? await readShellMetadata(reader) : undefined };
 }

@@ -5,15 +5,18 @@ import type { AuditFilter, AuditStore, Head } from '../../adapters/audit/store.j
 import type { Registry } from '../../runbooks/registry.js';
 import { pick, UsageError } from '../../runbooks/resolve.js';
 import { FINAL_STATES } from '../../workflows/contract/run.js';
+import { describeMoment, parsePastMoment } from '../../workflows/policy/moment.js';
 
 export const FILTERS = ['run', 'person', 'runbook', 'outcome', 'since', 'until', 'quarter', 'before'] as const;
 
 export type TypedFilter = Partial<Record<(typeof FILTERS)[number], string | number>>;
 
+/** `zone` is the one in which a time is meant that names none. */
 export async function readFilter(
   audit: AuditStore,
   registry: () => Registry,
   typed: TypedFilter,
+  zone: string,
 ): Promise<AuditFilter> {
   const read = <Value>(name: keyof TypedFilter, parse: (text: string) => Value): Value | undefined =>
     typed[name] === undefined ? undefined : parse(String(typed[name]).trim());
@@ -28,14 +31,14 @@ export async function readFilter(
       return (await audit.find({ runbook, limit: 1 })).length > 0 ? runbook : registry().pick(text).name;
     }),
     outcome: read('outcome', (text) => pick('outcome', text, FINAL_STATES)),
-    since: read('since', (text) => readPeriod(text).since),
-    until: read('until', (text) => readPeriod(text).until),
+    since: read('since', (text) => readPeriod('since', text, zone).since),
+    until: read('until', (text) => readPeriod('until', text, zone).until),
     before: read('before', readNumber),
     ...read('quarter', readQuarter),
   };
   const { person, since, until } = filter;
   if (since && until && since > until)
-    throw new UsageError(`The period ends at ${until}, before it begins at ${since}.`);
+    throw new UsageError(`The period ends before it begins. ${describePeriod(filter, zone)}`);
   // A misspelt name would otherwise read as someone who did nothing.
   if (
     person !== undefined &&
@@ -58,14 +61,35 @@ const periodOf = (start: DateTime, unit: 'day' | 'quarter' | 'millisecond'): Per
   until: start.endOf(unit).toJSDate().toISOString(),
 });
 
-/** A date stands for its whole day, in UTC. */
-function readPeriod(text: string): Period {
-  const time = DateTime.fromISO(text.toUpperCase().replace(' ', 'T'), { zone: 'UTC' });
-  if (!/^\d{4}-\d\d-\d\d/.test(text) || !time.isValid)
-    throw new UsageError(`"${text}" is not a date such as 2026-10-01, or a time such as 2026-10-01T09:00+02:00.`);
-  return periodOf(time, text.length === 10 ? 'day' : 'millisecond');
+/** A date stands for its whole day. */
+function readPeriod(name: string, text: string, zone: string): Period {
+  const time = DateTime.fromISO(text.toUpperCase().replace(' ', 'T'), { zone });
+  if (/^\d{4}-\d\d-\d\d/.test(text) && time.isValid) return periodOf(time, text.length === 10 ? 'day' : 'millisecond');
+  if (/^(today|yesterday)$/i.test(text))
+    return periodOf(
+      DateTime.now()
+        .setZone(zone)
+        .minus({ days: Number(/^y/i.test(text)) })
+        .startOf('day'),
+      'day',
+    );
+  if (!/^\d{4}-\d\d-\d\d$|^\d+[./]\d+[./]/.test(text))
+    return periodOf(DateTime.fromISO(parsePastMoment(name, text, zone, Date.now())), 'millisecond');
+  throw new UsageError(
+    `"${text}" is not a date such as 2026-10-01, or a time such as 09:00 or 2026-10-01T09:00+02:00.`,
+  );
 }
 
+/** So that nobody has to guess in which zone their times were read. */
+export function describePeriod({ since, until }: AuditFilter, zone: string): string {
+  const ends = [
+    since && `From ${describeMoment({ at: since, zone })}.`,
+    until && `Up to ${describeMoment({ at: until, zone })}.`,
+  ];
+  return ends.filter(Boolean).join(' ');
+}
+
+/** In UTC, so that quarters which different people export leave no gap. */
 function readQuarter(text: string): Period {
   const [, year, quarter] = /^(\d{4})[- ]?q([1-4])$/i.exec(text) ?? [];
   if (!year) throw new UsageError(`"${text}" is not a quarter such as 2026-Q4.`);

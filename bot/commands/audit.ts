@@ -6,7 +6,7 @@ import { pick, UsageError } from '../../runbooks/resolve.js';
 import { findUnreviewed } from '../../workflows/policy/reviews.js';
 import { Denied } from '../../workflows/policy/rules.js';
 import { FORMATS, type Format, prepareExport } from '../audit/export.js';
-import { FILTERS, readFilter, readHead } from '../audit/filter.js';
+import { describePeriod, FILTERS, readFilter, readHead } from '../audit/filter.js';
 import { isSlackError } from '../channels.js';
 import type { Conversation } from '../conversation.js';
 import { sendFile } from '../files.js';
@@ -41,23 +41,26 @@ async function filterOf(
   command: Command,
   usage: string,
   more: string[] = [],
-): Promise<AuditFilter> {
+): Promise<{ filter: AuditFilter; period: string }> {
   const typed = argumentOf(command, usage, { words: 1, params: ['cluster', ...FILTERS, ...more] });
   if (typed !== undefined && command.params.has('cluster')) throw new UsageError('The cluster is given twice.', usage);
   const clusters = await scopeOf(conversation, typed ?? command.params.get('cluster'), usage);
+  const hasTimes = ['since', 'until', 'quarter'].some((name) => command.params.has(name));
+  const zone = (hasTimes && (await conversation.bot.access.zoneOf(conversation.person))) || 'UTC';
   const filter = await readFilter(
     conversation.bot.audit,
     () => conversation.bot.registry,
     Object.fromEntries(command.params),
+    zone,
   ).catch((error: unknown) => {
     throw error instanceof UsageError ? new UsageError(error.message, usage) : error;
   });
-  return { ...filter, clusters };
+  return { filter: { ...filter, clusters }, period: describePeriod(filter, zone) };
 }
 
 const list: Handler = async (conversation, command, usage) => {
   const { audit: trail } = conversation.bot;
-  const filter = await filterOf(conversation, command, usage);
+  const { filter, period } = await filterOf(conversation, command, usage);
   const kinds = filter.person === undefined ? HEADLINE_KINDS : undefined;
   const records = await trail.find({ ...filter, kinds, limit: PAGE_LENGTH });
   const params = [...new Map(command.params).set('before', String(records[0]?.seq))];
@@ -69,7 +72,7 @@ const list: Handler = async (conversation, command, usage) => {
   ].join(' ');
   return [
     ...renderUnreviewed(await findUnreviewed(trail, filter.clusters)),
-    ...renderAudit(records, records.length === PAGE_LENGTH ? older : undefined),
+    ...renderAudit(records, records.length === PAGE_LENGTH ? older : undefined, period),
   ];
 };
 
@@ -89,9 +92,9 @@ const verify: Handler = async (conversation, command, usage) => {
 async function sendExport(conversation: Conversation, command: Command, usage: string): Promise<KnownBlock[]> {
   const { bot, person } = conversation;
   const format = pick('format', command.params.get('format') ?? 'csv', FORMATS, usage) as Format;
-  const filter = await filterOf(conversation, command, usage, ['format']);
+  const { filter, period } = await filterOf(conversation, command, usage, ['format']);
   const { total, chunks } = await prepareExport(bot.audit, filter, format);
-  if (total === 0) return sections(['No record matches, so there is no file.']);
+  if (total === 0) return sections(['No record matches, so there is no file.', text(period)]);
   const file = await collect(chunks(), usage);
 
   const at = new Date().toISOString();
@@ -113,7 +116,7 @@ async function sendExport(conversation: Conversation, command: Command, usage: s
       `Slack did not take the file (${(error as Error).message}). "dbabot doctor" checks the app's scopes.`,
     );
   }
-  return sections([`dbabot has sent you ${count(total, 'record')} in a direct message.`]);
+  return sections([`dbabot has sent you ${count(total, 'record')} in a direct message.`, text(period)]);
 }
 
 async function collect(chunks: AsyncIterable<string>, usage: string): Promise<Buffer> {

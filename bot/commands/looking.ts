@@ -3,8 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KnownBlock } from '@slack/types';
 import type { Plan } from '../../runbooks/kit/plan.js';
 import type { Listing, Lookup } from '../../runbooks/kit/runbook.js';
+import { namesOf } from '../../runbooks/kit/words.js';
 import type { Checkup, ClusterSummary, Diff, Report } from '../../runbooks/reports/types.js';
-import { pickCluster, resolvePlaces, resolvePreview } from '../../runbooks/resolve.js';
+import { pick, pickCluster, resolvePlaces, resolvePreview } from '../../runbooks/resolve.js';
+import { meaningsOf } from '../../runbooks/synonyms.js';
 import { MS_PER_CLUSTER } from '../../workflows/client/run-control.js';
 import { readFreezes } from '../../workflows/policy/freezes.js';
 import { policiesOf } from '../../workflows/policy/rules.js';
@@ -15,7 +17,7 @@ import { renderTimeline } from '../render/audit.js';
 import { renderButtons } from '../render/buttons.js';
 import { renderRun } from '../render/card.js';
 import { renderCheckup, renderDiff } from '../render/checkup.js';
-import { COMMANDS, renderFleetHelp, renderHelp, renderRunbookHelp } from '../render/help.js';
+import { COMMANDS, type CommandName, renderCommandHelp, renderHelp, renderRunbookHelp } from '../render/help.js';
 import { renderClusters, renderListing, renderRunList } from '../render/lists.js';
 import { NextSteps } from '../render/next-steps.js';
 import { renderPlanPreview } from '../render/plan.js';
@@ -24,7 +26,7 @@ import { renderStatus } from '../render/status.js';
 import { argumentOf, type Handler, inOwnZone, runOf, scopeOf } from './arguments.js';
 
 const LIST_LENGTH = 20;
-/** For a large schema, long logs or a slow hook. */
+/** For a large schema or file, long logs or a slow hook. */
 const SLOW_ANSWER_MS = 90_000;
 
 export async function lookUp(
@@ -49,14 +51,19 @@ async function tellProgress({ bot, meanwhile }: Conversation, inquiry: string, s
 }
 
 export const looking = {
-  async help({ bot: { registry, slack } }, command, usage) {
-    const topic = argumentOf(command, usage, { words: 1 })?.toLowerCase();
-    const offer = [...registry.runbooks, ...registry.lookups].find(({ name }) => name === topic);
-    if (offer) return renderRunbookHelp(offer, slack.command);
-    if (topic === 'fleet') return renderFleetHelp(slack.command);
-    return topic === undefined || Object.hasOwn(COMMANDS, topic)
-      ? renderHelp(registry, slack.command)
-      : renderRunbookHelp(registry.pick(topic, usage), slack.command);
+  async help({ bot }, command, usage) {
+    const { registry, slack } = bot;
+    // A cluster may follow, for the example.
+    const topic = argumentOf(command, usage, { words: 2 })?.toLowerCase();
+    if (topic === undefined || topic === 'help') return renderHelp(registry, slack.command);
+    const offers = [...registry.runbooks, ...registry.lookups];
+    const names = [...namesOf(offers), ...Object.keys(COMMANDS)];
+    const meant = names.includes(topic) ? [] : meaningsOf(topic);
+    return (meant.length > 0 ? meant : [pick('runbook or command', topic, names, usage)]).flatMap((name) => {
+      const offer = offers.find((each) => each.name === name);
+      if (offer) return renderRunbookHelp(offer, command.words[1], bot);
+      return renderCommandHelp(name as CommandName, slack.command);
+    });
   },
 
   async clusters(conversation, command, usage) {
@@ -115,7 +122,7 @@ export const looking = {
     const runbook = bot.registry.pick(name, usage);
     const procedure = resolvePreview(runbook, words, await inOwnZone({ bot, person }, runbook, params), bot.clusters);
     await bot.access.require(person, policiesOf(procedure, bot.clusters), ANY_ROLE);
-    return renderPlanPreview(await bot.control.inquire<Plan>({ kind: 'plan', ...procedure }));
+    return renderPlanPreview(await bot.control.inquire<Plan>({ kind: 'plan', ...procedure }, SLOW_ANSWER_MS));
   },
 
   async runs(conversation, command, usage) {

@@ -15,15 +15,17 @@ export const renderUnreviewed = (records: AuditRecord[]): KnownBlock[] =>
 export function describeVerification({ intact, records, head, problem }: Verification, receipts: number): string {
   if (!intact) return `The audit trail is broken. ${problem}`;
   const matched = receipts > 0 ? ` It agrees with ${count(receipts, 'receipt')}.` : '';
-  return `The audit trail is intact: ${count(records, 'record')}, head ${head}.${matched}`;
+  return `The audit trail is intact: ${count(records, 'record')}, head ${records}:${head}.${matched}`;
 }
 
-export function renderAudit(records: AuditRecord[], olderCommand?: string): KnownBlock[] {
-  const lines = records.map(({ seq, at, run, cluster, summary }) =>
-    [`${seq}.`, when(at), cluster && text(cluster), run && code(run), '·', text(summary)].filter(Boolean).join(' '),
+export function renderAudit(records: AuditRecord[], olderCommand?: string, period?: string): KnownBlock[] {
+  const lines = records.map(({ seq, at, run, cluster, runbook, summary }) =>
+    [`${seq}.`, when(at), cluster && text(cluster), runbook && text(runbook), run && code(run), '·', text(summary)]
+      .filter(Boolean)
+      .join(' '),
   );
   return [
-    ...titled('Audit trail', lines.length > 0 ? lines : ['There are no records.']),
+    ...titled('Audit trail', [period && text(period), ...(lines.length > 0 ? lines : ['There are no records.'])]),
     ...(olderCommand ? [context(`Older records: ${code(olderCommand)}`)] : []),
   ];
 }

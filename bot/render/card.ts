@@ -17,9 +17,10 @@ import {
   when,
 } from './blocks.js';
 import { renderButtons } from './buttons.js';
+import { renderEnding } from './ending.js';
 import { describeMembers } from './members.js';
 import { NextSteps } from './next-steps.js';
-import { describeCheck, describeSteps, renderProposal } from './plan.js';
+import { describeCheck, describeSteps, renderDiff, renderProposal } from './plan.js';
 
 export interface Card {
   message: { text: string; blocks: KnownBlock[]; metadata: MessageMetadata };
@@ -79,22 +80,23 @@ export function renderRun(view: RunView): KnownBlock[] {
   const { request, plan, state, steps } = view;
   const started = steps.some(({ status }) => status !== 'pending');
   const deciding = ['awaiting-approval', 'scheduled', 'queued'].includes(state);
-  const figures = [...steps, ...view.cleanUps].flatMap(
-    ({ status, outcome }) =>
-      ((outcome?.endsAs || (status !== 'undone' && status !== 'undoing')) && outcome?.figures) || [],
-  );
+  const figures = [...steps, ...view.cleanUps].flatMap(({ status, outcome }, index) => {
+    const isTakenBack = (status === 'undone' || status === 'undoing') && !plan?.steps[index]?.undoneAs;
+    return ((outcome?.endsAs || !isTakenBack) && outcome?.figures) || [];
+  });
   const showSteps = plan && (started || !isFinal(state));
   return [
     header(`${STATES[state].icon} ${titleOf(view)}`),
     ...sections([describeBreakGlass(view), ...describeState(view, started)]),
     ...sections(view.problems.map(describeCheck)),
+    ...(isFinal(state) ? renderEnding(view) : []),
     ...titled('Members', describeMembers(view.members ?? [])),
     ...titled(
       isFinal(state) ? 'Receipt' : 'So far',
       figures.map(({ label, text: value }) => `${text(label)}: ${text(value)}`),
     ),
     ...sections(describePeople(view)),
-    ...(plan && deciding ? renderProposal(plan) : []),
+    ...(plan && deciding ? (started ? renderDiff : renderProposal)(plan) : []),
     ...(showSteps ? titled('Steps', describeSteps(plan.steps, steps, view.progress)) : []),
     ...new NextSteps(request.cluster).below(view.progress?.next ?? []),
     ...(plan && view.cleanUps.some(({ status }) => status !== 'pending')

@@ -3,7 +3,7 @@ import { count } from '../../adapters/units.js';
 import type { Checkup, Diff, Finding } from '../../runbooks/reports/types.js';
 import { commandOf } from '../../workflows/contract/request.js';
 import { code, context, header, sections, shorten, text, titled } from './blocks.js';
-import { FIX } from './next-steps.js';
+import { NextSteps } from './next-steps.js';
 
 const ICONS: Record<Finding['severity'], string> = { critical: '🔴', warning: '🟠', advice: '💡' };
 const LONGEST_VALUE = 200;
@@ -11,7 +11,7 @@ const LONGEST_VALUE = 200;
 /** The button holds the command that one could type instead, and is allowed no more than that. */
 function renderFinding(
   { rule, severity, subject, evidence, remedy, fix }: Finding,
-  { cluster, slash, buttons }: { cluster: string; slash: string; buttons: boolean },
+  { cluster, slash, next }: { cluster: string; slash: string; next?: NextSteps },
 ): KnownBlock[] {
   const command = fix && commandOf({ ...fix, cluster });
   const blocks = sections([
@@ -19,14 +19,10 @@ function renderFinding(
     `${text(evidence)} ${text(remedy)}`,
     command && code(`${slash} ${command}`),
   ]);
-  if (!fix || !buttons) return blocks;
-  const label = { type: 'plain_text', text: `Start ${fix.runbook}` } as const;
+  if (!fix || !next) return blocks;
   return [
     ...blocks,
-    {
-      type: 'actions',
-      elements: [{ type: 'button', action_id: FIX, text: label, value: `${command} reason=checkup: ${rule}` }],
-    },
+    ...next.below([{ ...fix, label: `Start ${fix.runbook}`, params: { ...fix.params, reason: `checkup: ${rule}` } }]),
   ];
 }
 
@@ -36,6 +32,7 @@ export function renderCheckup(
   { buttons = true } = {},
 ): KnownBlock[] {
   const total = findings.length + Object.values(omitted).reduce((sum, amount) => sum + amount, 0);
+  const next = buttons ? new NextSteps(cluster) : undefined;
   const unseen = new Map<string, string[]>();
   for (const { rule, subject, why } of notChecked) {
     const key = `${subject}: ${why.replace(/\.$/, '')}`;
@@ -48,7 +45,7 @@ export function renderCheckup(
       'Not checked',
       [...unseen].map(([cause, rules]) => `❔ ${text(cause)} (${text(rules.join(', '))})`),
     ),
-    ...findings.flatMap((finding) => renderFinding(finding, { cluster, slash, buttons })),
+    ...findings.flatMap((finding) => renderFinding(finding, { cluster, slash, next })),
     ...sections(
       Object.entries(omitted).map(
         ([rule, amount]) =>
@@ -73,6 +70,6 @@ export function renderDiff({ sides, differences }: Diff): KnownBlock[] {
       lacking.filter(({ values }) => values[0] === null).map(line),
     ),
     ...titled('Gone', lacking.filter(({ values }) => values[0] !== null).map(line)),
-    context('Identity, paths, the current role and secrets are left out.'),
+    context('Identity, paths, the current role, what the server tunes itself, and secrets are left out.'),
   ];
 }

@@ -3,6 +3,8 @@ import { describeParameters, type ParameterInfo } from '../../runbooks/kit/param
 import type { Runbook } from '../../runbooks/kit/runbook.js';
 import { paramsFor } from '../../runbooks/kit/runbook.js';
 import { namesOf } from '../../runbooks/kit/words.js';
+import { labelOf } from '../../runbooks/labels.js';
+import type { Report } from '../../runbooks/reports/types.js';
 import { namesFor } from '../../runbooks/resolve.js';
 import type { ClusterPolicy } from '../../workflows/policy/rules.js';
 import { context, escapeEntities, sections, shorten } from './blocks.js';
@@ -31,6 +33,8 @@ export interface FormContent {
   /** Those on which the person may ask for this runbook. */
   clusters?: ClusterPolicy[];
   cluster?: ClusterPolicy;
+  /** As they are now, as far as that is known. */
+  members?: Report['members'];
 }
 
 /** Slack keeps a field's value for as long as its ID stays, so the ID names all that the value depends on. */
@@ -45,29 +49,36 @@ const plain = (words: string, limit = 2000): PlainTextElement => ({
 
 const optionFor = (value: string): PlainTextOption => ({ text: plain(value, 75), value });
 
-function optionsFor(values: string[]): Pick<StaticSelect, 'options' | 'option_groups'> {
-  if (values.length <= MENU_LENGTH) return { options: values.map(optionFor) };
+function optionForMember(name: string, members: Report['members']): PlainTextOption {
+  const { role, healthy } = members.find((member) => member.name === name) ?? {};
+  const state = role === 'unknown' ? 'does not answer' : `${role}, ${healthy ? 'healthy' : 'in trouble'}`;
+  return { text: plain(role ? `${name} (${state})` : name, 75), value: name };
+}
+
+function optionsFor(values: string[], toOption = optionFor): Pick<StaticSelect, 'options' | 'option_groups'> {
+  if (values.length <= MENU_LENGTH) return { options: values.map(toOption) };
   const groups = Array.from({ length: Math.ceil(values.length / MENU_LENGTH) }, (_, index) =>
     values.slice(index * MENU_LENGTH, (index + 1) * MENU_LENGTH),
   );
   return {
-    option_groups: groups.map((group) => ({ label: plain(`From ${group[0]}`, 75), options: group.map(optionFor) })),
+    option_groups: groups.map((group) => ({ label: plain(`From ${group[0]}`, 75), options: group.map(toOption) })),
   };
 }
 
 function elementFor(
   { kind, choices, proxies }: Omit<ParameterInfo, 'description'>,
   cluster: ClusterPolicy,
+  known: Report['members'] = [],
 ): InputBlock['element'] {
-  const members = namesFor({ proxies }, cluster);
+  const members = optionsFor(namesFor({ proxies }, cluster), (name) => optionForMember(name, known));
   if (choices) return { type: 'static_select', action_id: VALUE, ...optionsFor(choices) };
-  if (kind === 'member') return { type: 'static_select', action_id: VALUE, ...optionsFor(members) };
-  if (kind === 'members') return { type: 'multi_static_select', action_id: VALUE, ...optionsFor(members) };
+  if (kind === 'member') return { type: 'static_select', action_id: VALUE, ...members };
+  if (kind === 'members') return { type: 'multi_static_select', action_id: VALUE, ...members };
   if (kind === 'yes|no') return { type: 'static_select', action_id: VALUE, ...optionsFor(['yes', 'no']) };
   return { type: 'plain_text_input', action_id: VALUE, max_length: LONGEST_VALUE };
 }
 
-export function renderForm({ channel, runbooks, runbook, clusters = [], cluster }: FormContent): ModalView {
+export function renderForm({ channel, runbooks, runbook, clusters = [], cluster, members }: FormContent): ModalView {
   const state: FormState = { channel, runbook: runbook?.name, cluster: cluster?.name };
   const field = (
     name: string,
@@ -77,7 +88,7 @@ export function renderForm({ channel, runbooks, runbook, clusters = [], cluster 
   ): InputBlock => ({
     type: 'input',
     block_id: fieldId(name, state),
-    label: plain(name.replace(/^./, (first) => first.toUpperCase())),
+    label: plain(labelOf(name, !runbook?.file)),
     hint: hint === undefined ? undefined : plain(hint),
     optional: !required,
     element,
@@ -109,7 +120,7 @@ export function renderForm({ channel, runbooks, runbook, clusters = [], cluster 
         // Slack takes no menu without an option.
         .filter((info) => namesFor(info, cluster).length > 0)
         .map(({ name, description, required, ...info }) =>
-          field(name, description, required, elementFor(info, cluster)),
+          field(name, description, required, elementFor(info, cluster, members)),
         ),
       field(
         'reason',

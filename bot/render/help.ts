@@ -1,8 +1,8 @@
 import type { KnownBlock } from '@slack/types';
 import { describeParameters } from '../../runbooks/kit/parameters.js';
-import type { Lookup, Runbook } from '../../runbooks/kit/runbook.js';
+import { type Lookup, type Runbook, suits } from '../../runbooks/kit/runbook.js';
 import type { Registry } from '../../runbooks/registry.js';
-import { DIFF_USAGE, type UsageError, usageOf } from '../../runbooks/resolve.js';
+import { type ClusterInfo, DIFF_USAGE, type UsageError, usageOf } from '../../runbooks/resolve.js';
 import { FLEET_USAGE, fleetParams } from '../../workflows/fleet/resolve.js';
 import { code, context, header, sections, text, titled } from './blocks.js';
 
@@ -19,7 +19,10 @@ export const COMMANDS = {
   checkup: { usage: 'checkup <cluster>', summary: 'What is set up badly or under strain, with a button for each fix.' },
   diff: { usage: DIFF_USAGE, summary: 'The settings that differ between members or clusters.' },
   readiness: { usage: 'readiness [cluster or labels]', summary: 'Which clusters could not switch over now, and why.' },
-  plan: { usage: 'plan <runbook> <cluster> [name=value ...]', summary: 'What a runbook would do. It changes nothing.' },
+  plan: {
+    usage: 'plan <runbook> <cluster> [name=value ...]',
+    summary: 'A dry run: what a runbook would do. It changes nothing.',
+  },
   fleet: { usage: FLEET_USAGE, summary: 'A runbook on many clusters: a canary, then waves.' },
   runs: { usage: 'runs [cluster]', summary: 'Open and recent runs.' },
   show: { usage: 'show <run>', summary: 'One run, with every statement that it sent.' },
@@ -64,24 +67,57 @@ export const renderHelp = ({ runbooks, lookups }: Registry, slash: string): Know
 const describeAll = (params: Runbook['params']): string[] =>
   describeParameters(params).map(({ name, description }) => `${code(`${name}=`)}  ${text(description)}`);
 
-export const renderFleetHelp = (slash: string): KnownBlock[] => [
-  header('fleet'),
-  ...sections([text(COMMANDS.fleet.summary), typed(slash, FLEET_USAGE)]),
-  ...titled("Parameters, beside the runbook's own", describeAll(fleetParams)),
+export const renderCommandHelp = (name: CommandName, slash: string): KnownBlock[] => [
+  header(name),
+  ...sections([text(COMMANDS[name].summary), typed(slash, COMMANDS[name].usage)]),
+  ...(name === 'fleet' ? titled("Parameters, beside the runbook's own", describeAll(fleetParams)) : []),
 ];
 
-export const renderRunbookHelp = (runbook: Runbook | Lookup, slash: string): KnownBlock[] => [
+interface Site {
+  clusters: ClusterInfo[];
+  slack: { command: string };
+}
+
+/** On the cluster that was named, or else on the first that the runbook suits, and with that one's members. */
+function exampleOf(runbook: Runbook | Lookup, named: string | undefined, { clusters }: Site): string {
+  const suitable = clusters.filter((cluster) => suits(runbook, cluster));
+  const cluster = suitable.find(({ name }) => name.toLowerCase() === named?.toLowerCase()) ?? suitable[0];
+  const ofMembers = describeParameters(runbook.params).flatMap(({ name, kind }) => (kind === 'member' ? name : []));
+  // The lab's db2 stands for the second member.
+  const example = runbook.example.replace(/\b([\w-]+)=([a-z]+(\d))\b/g, (whole, name: string, _, place: string) =>
+    cluster && ofMembers.includes(name)
+      ? `${name}=${cluster.members[Number(place) - 1] ?? cluster.members.at(-1)}`
+      : whole,
+  );
+  return `${runbook.name} ${cluster?.name ?? `<a ${runbook.engine} cluster>`} ${example}`.trim();
+}
+
+export const renderRunbookHelp = (runbook: Runbook | Lookup, cluster: string | undefined, site: Site): KnownBlock[] => [
   header(runbook.name),
-  ...sections([text(runbook.summary), typed(slash, usageOf(runbook))]),
+  ...sections([text(runbook.summary), typed(site.slack.command, usageOf(runbook))]),
   ...titled('Parameters', [
     ...describeAll(runbook.params),
     'plan' in runbook && `${code('reason=')}  Why, for the approver and the audit trail.`,
     'plan' in runbook &&
       !runbook.urgent &&
       `${code('at=')}  When to start, in your time zone: 02:00, sat 2am, 2027-01-31 02:00, +2h or window.`,
+    'plan' in runbook && `${code('--dry-run')}  Show the plan, and start nothing.`,
   ]),
-  ...titled('Example', [typed(slash, `${runbook.name} orders ${runbook.example}`.trim())]),
+  ...titled('Example', [typed(site.slack.command, exampleOf(runbook, cluster, site))]),
 ];
+
+/** For a word that other tools use. With a cluster, only what suits that is offered. */
+export function renderMeanings(word: string, runbooks: Runbook[], named: string | undefined, site: Site): KnownBlock[] {
+  const cluster = site.clusters.find(({ name }) => name.toLowerCase() === named?.toLowerCase());
+  const suitable = runbooks.filter((runbook) => cluster && suits(runbook, cluster));
+  return sections([
+    `For "${text(word)}" dbabot has:`,
+    ...(suitable.length > 0 ? suitable : runbooks).map(
+      (runbook) => `${typed(site.slack.command, exampleOf(runbook, named, site))}  ${text(runbook.summary)}`,
+    ),
+    `Nothing was started. ${typed(site.slack.command, `help ${word}`)} has the parameters.`,
+  ]);
+}
 
 export const renderUsageError = ({ message, usage }: UsageError, slash: string): KnownBlock[] =>
   sections([

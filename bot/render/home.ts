@@ -76,10 +76,10 @@ export function renderHome(content: HomeContent | undefined, slash: string): Hom
   const frozen = freezes.map((freeze) => `🧊 ${text(describeFreeze(freeze))}`);
   const blocks = [
     header('Awaiting your decision'),
-    ...capped(runs?.mine.map(runLine) ?? [], unknown || 'No run is.', `${slash} runs`),
+    ...capped(runs?.mine.map(runLine) ?? [], unknown || 'Nothing awaits your decision.', `${slash} runs`),
     ...renderUnreviewed(unreviewed.slice(0, HOME_LIST_LENGTH)),
     header('Other open runs'),
-    ...capped(runs?.others.map(runLine) ?? [], unknown || 'There are none.', `${slash} runs`),
+    ...capped(runs?.others.map(runLine) ?? [], unknown || 'No other run is open.', `${slash} runs`),
     header('Cluster health'),
     ...capped(frozen, '', `${slash} clusters`),
     ...renderHealth(health, slash),

@@ -79,7 +79,7 @@ export const renderListing = ({ title, items, table, notes }: Listing, next: Nex
 ];
 
 export const describeRun = ({ request, state }: RunMemo): string =>
-  `${STATES[state].icon} ${code(request.id)} *${state}* · ${text(commandOf(request))} · ${text(request.requester.name)}, ${when(request.requestedAt)}`;
+  `${STATES[state].icon} ${code(request.id)} *${STATES[state].label}* · ${text(commandOf(request))} · ${text(request.requester.name)}, ${when(request.requestedAt)}`;
 
 export const renderRunList = ({ runs, incomplete }: RunList): KnownBlock[] => [
   ...titled('Runs', runs.length > 0 ? runs.map(describeRun) : ['There are none.']),

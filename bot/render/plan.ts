@@ -1,16 +1,18 @@
 import type { KnownBlock } from '@slack/types';
+import { headlineOf } from '../../runbooks/kit/checks.js';
 import type { Check, Plan, Progress, Step } from '../../runbooks/kit/plan.js';
 import type { StepView } from '../../workflows/contract/run.js';
 import { code, context, fixedWidth, header, sections, text, titled } from './blocks.js';
 
-export function describeCheck({ status, member, title, expected, seen = '', remedy = '' }: Check): string {
-  // A title says what should be true, so on its own it would read as good news.
-  const verdict = status === 'fail' ? '❌ *Failed check' : '⚠️ *Warning, not met';
-  const heading = `${verdict}${member ? ` on ${text(member)}` : ''}: ${text(title)}*`;
-  return `${heading}\nFound: ${text(seen.replace(/\.$/, ''))}. Expected: ${text(expected ?? '')}. ${text(remedy)}`.trimEnd();
+export function describeCheck(check: Check): string {
+  const { status, detail, expected = '', seen = '', remedy = '' } = check;
+  const heading = `${status === 'fail' ? '❌' : '⚠️'} *${text(headlineOf(check))}*`;
+  return `${heading}\n${text(`${detail ?? `Found: ${seen.replace(/\.$/, '')}. Expected: ${expected}.`} ${remedy}`)}`.trimEnd();
 }
 
 const having = (plan: Plan, status: Check['status']): Check[] => plan.checks.filter((check) => check.status === status);
+
+export const renderDiff = ({ diff = [] }: Plan): KnownBlock[] => titled('Before and after', diff.map(fixedWidth));
 
 /** What an approver has to know. */
 export function renderProposal(plan: Plan): KnownBlock[] {
@@ -19,7 +21,7 @@ export function renderProposal(plan: Plan): KnownBlock[] {
       'What will happen',
       plan.effects.map((effect) => `• ${text(effect)}`),
     ),
-    ...titled('Before and after', (plan.diff ?? []).map(fixedWidth)),
+    ...renderDiff(plan),
     ...sections(
       (plan.attachments ?? []).map(
         ({ name, title }) => `${text(title)}: ${code(name)}, in the thread of the run's card.`,

@@ -1,13 +1,13 @@
 import type { KnownBlock } from '@slack/types';
 import { count } from '../../adapters/units.js';
+import { inBrief } from '../../runbooks/kit/checks.js';
 import type { Check } from '../../runbooks/kit/plan.js';
 import type { ClusterSummary } from '../../runbooks/reports/types.js';
 import { code, header, text, titled, when } from './blocks.js';
 
 export const isSound = ({ problems }: ClusterSummary): boolean => problems.length === 0;
 
-export const briefly = ({ member, title, seen = '' }: Check): string =>
-  text(`Failed check${member ? ` on ${member}` : ''}: ${title}. Found: ${seen.replace(/\.$/, '')}.`);
+export const briefly = (check: Check): string => text(inBrief(check));
 
 export const withPrimaries = ({ cluster, primaries }: ClusterSummary): string =>
   text(`${cluster} (${primaries.join(', ')})`);

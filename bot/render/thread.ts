@@ -4,7 +4,7 @@ import { isFinal, type RunView } from '../../workflows/contract/run.js';
 import { code, mention, paginate, sections, shorten, text, when } from './blocks.js';
 import { STATES, titleOf } from './card.js';
 import { fallbackText } from './plain-text.js';
-import { renderPlanDetails } from './plan.js';
+import { renderPlanDetails, renderProposal } from './plan.js';
 
 export interface Reply {
   /** A reply is posted once for each key. */
@@ -49,6 +49,8 @@ export function renderThread(view: RunView, overflow: KnownBlock[][], audience: 
     ...announceBreakGlass(view, audience),
     ...(gate?.kind === 'approval' ? askForApproval(view, audience) : tellNews(view, audience)),
     ...(resting ? keyed(`${stage}/rest`, overflow) : []),
+    // From the second gate on, the card shows what has been done in its place.
+    ...(plan && gate?.kind === 'approval' && gate.step ? keyed('proposal', paginate(renderProposal(plan))) : []),
     ...(plan && plan.steps.length > 0 && state !== 'planning' ? keyed('plan', paginate(renderPlanDetails(plan))) : []),
   ];
 }

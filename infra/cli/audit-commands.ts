@@ -2,7 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { type AuditFilter, AuditStore } from '../../adapters/audit/store.js';
 import { count } from '../../adapters/units.js';
 import { type Format, prepareExport } from '../../bot/audit/export.js';
-import { FILTERS, readFilter, readHead, type TypedFilter } from '../../bot/audit/filter.js';
+import { describePeriod, FILTERS, readFilter, readHead, type TypedFilter } from '../../bot/audit/filter.js';
 import { describeVerification, renderAudit, renderUnreviewed } from '../../bot/render/audit.js';
 import { sections, text } from '../../bot/render/blocks.js';
 import { findUnreviewed } from '../../workflows/policy/reviews.js';
@@ -29,7 +29,10 @@ async function withFilter(
   const audit = await openExistingAudit(config);
   try {
     const clusters = await clustersFor(typed ?? options.cluster, config, audit);
-    await use(audit, { ...(await readFilter(audit, config.registry, options)), clusters });
+    const filter = await readFilter(audit, config.registry, options, 'UTC');
+    // Standard output may be an export.
+    if (filter.since ?? filter.until) console.error(describePeriod(filter, 'UTC'));
+    await use(audit, { ...filter, clusters });
   } finally {
     await audit.close();
   }
@@ -116,7 +119,7 @@ export async function migrateAudit(options: Options): Promise<void> {
     const { intact, problem, records, head } = await shared.verify();
     const done = `Copied ${count(copied, 'record')} to ${shared.place}`;
     if (!intact) throw new Error(`${done}, but the trail is broken. ${problem}`);
-    const words = `${done}. The trail there is intact: ${count(records, 'record')}, head ${head}.`;
+    const words = `${done}. The trail there is intact: ${count(records, 'record')}, head ${records}:${head}.`;
     console.log(options.json ? JSON.stringify({ copied, records, head }, null, 2) : words);
   } finally {
     await Promise.all([local.close(), shared.close()]);

@@ -46,6 +46,7 @@ const RECORDED = [
   'queries',
   'space',
   'backups',
+  'access',
   'find-transactions',
   'lookup',
   'runs',
@@ -145,6 +146,7 @@ lookup('sessions', 'show what runs, and who blocks whom');
 lookup('queries', 'show the statements that cost most over the next seconds');
 lookup('space', 'show what takes the disks');
 lookup('backups', "list a cluster's backups");
+lookup('access', 'list the roles that grant-access has given');
 lookup('find-transactions', "search a MySQL cluster's binary logs");
 
 printing('lookup <name> <cluster> [name=value...]', "run one of your team's lookups")

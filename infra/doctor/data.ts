@@ -25,12 +25,18 @@ async function checkWriting(place: Place): Promise<Check[]> {
   const [store, folder] = [await openStore(place), `_doctor-${randomUUID()}`];
   const [key, expected] = [`${folder}/probe`, `that in ${describePlace(place)}`];
   const remedy = "Allow it to the worker's user, or in the bucket's policy.";
-  const written = await tried('A file can be written and read again', { expected, remedy }, async () => {
-    await store.write(key, bytesOf(key), 0);
-    if ((await text(store.read(key))) !== key) throw new Error('it came back changed');
-  });
-  const removed = await tried('A file can be deleted', { expected, remedy: `${remedy} Retention needs it.` }, () =>
-    store.remove(key).then(() => store.sweep(folder)),
+  const written = await tried(
+    'A file can be written and read again',
+    { problem: 'A file cannot be written and read again', expected, remedy },
+    async () => {
+      await store.write(key, bytesOf(key), 0);
+      if ((await text(store.read(key))) !== key) throw new Error('it came back changed');
+    },
+  );
+  const removed = await tried(
+    'A file can be deleted',
+    { problem: 'A file cannot be deleted', expected, remedy: `${remedy} Retention needs it.` },
+    () => store.remove(key).then(() => store.sweep(folder)),
   );
   return written.status === 'pass' ? [written, ...optional([removed])] : [written];
 }
@@ -42,7 +48,11 @@ export const checkData = async (cluster: Cluster, member: string): Promise<Check
 ];
 
 const namedFor = (runbooks: string, checks: Check[]): Check[] =>
-  checks.map((check) => ({ ...check, title: `${check.title}, for ${runbooks}` }));
+  checks.map((check) => ({
+    ...check,
+    title: `${check.title}, for ${runbooks}`,
+    problem: check.problem && `${check.problem}, for ${runbooks}`,
+  }));
 
 /** Whoever has named a data account may want to change schemas with it. */
 async function checkChanges(cluster: Cluster, member: string): Promise<Check[]> {
@@ -97,7 +107,11 @@ async function checkStoredData(cluster: Cluster, member: string): Promise<Check[
       remedy: "See imports in dbabot's config.",
     };
     checks.push(
-      await tried('The place for imports can be read', finding, async () => (await openStore(imports)).list('dbabot')),
+      await tried(
+        'The place for imports can be read',
+        { problem: 'The place for imports cannot be read', ...finding },
+        async () => (await openStore(imports)).list('dbabot'),
+      ),
       ...(await mysql.checkDataAccount(cluster, member, mysql.TO_IMPORT)),
     );
   }

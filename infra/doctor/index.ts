@@ -55,7 +55,14 @@ export async function doctor(typed: string | undefined, flags: DoctorFlags): Pro
           area,
           checks: messageOf(error)
             .split('\n')
-            .map((seen) => must(title, undefined, false, { expected: 'no error', seen, remedy })),
+            .map((seen) =>
+              must(title, undefined, false, {
+                problem: error instanceof ConfigError ? 'Its part of the config is incomplete' : 'It cannot be checked',
+                expected: 'no error',
+                seen,
+                remedy,
+              }),
+            ),
         },
       ];
     }
@@ -89,6 +96,7 @@ async function checkRunbooks({ registry }: Config): Promise<Area[] | Check[]> {
   try {
     return registry().own.map(({ name, file }) =>
       should(`${name} (version ${file?.digest}) loads under a name of its own`, undefined, !isBuiltIn(name), {
+        problem: `Your ${name} hides a built-in runbook`,
         expected: 'a name that dbabot does not use',
         seen: `dbabot now has a ${name} too, which yours hides`,
         remedy: 'Rename yours to have both.',
@@ -98,7 +106,9 @@ async function checkRunbooks({ registry }: Config): Promise<Area[] | Check[]> {
     const finding = { expected: 'no error', remedy: 'dbabot does not start until that is corrected.' };
     return messageOf(error)
       .split('\n')
-      .map((seen) => must('Every runbook loads', undefined, false, { ...finding, seen }));
+      .map((seen) =>
+        must('Every runbook loads', undefined, false, { problem: 'A runbook does not load', ...finding, seen }),
+      );
   }
 }
 

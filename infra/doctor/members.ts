@@ -21,6 +21,13 @@ import { listMysqlGrants, type MongoPrivilege, type MysqlGrant, mongoRole, OPTIO
 import { checkData } from './data.js';
 
 const CONNECTS = 'Reachable, and the login works';
+const PROBLEMS = {
+  'Supported server': 'It is not a supported server',
+  TLS: 'TLS cannot be agreed',
+  Login: 'The login is refused',
+  Reachable: 'It does not answer',
+};
+
 const PRIVILEGES = 'Has its privileges';
 
 const unreachable = (name: string): string => `Correct the address of ${name}, open the way to it, or bring it back.`;
@@ -38,7 +45,7 @@ export async function checkCluster(cluster: Cluster): Promise<Check[]> {
   const tls =
     cluster.tls === 'verify'
       ? connected.map((member) => should(title, member, true, finding))
-      : [should(title, undefined, false, finding)];
+      : [should(title, undefined, false, { problem: 'The certificate is not verified', ...finding })];
   const hooks = await surveyHooks(cluster, Object.keys(cluster.hooks) as HookName[]);
   const data = connected[0] ? await checkData(cluster, connected[0]) : [];
   return [...members, ...tls, ...hooks.checks, ...data];
@@ -71,6 +78,7 @@ function checkMysql(cluster: MysqlCluster): Promise<Check[]> {
         if (snapshot.writable) primaries.push(name);
         checks.push(
           should('Restarts as its option file says', name, snapshot.persistedMode !== 'writable', {
+            problem: 'A restart would override its option file',
             expected: 'no persisted read_only=OFF',
             seen: 'one, which overrides a read_only=ON in the option file',
             remedy: `On ${name}: RESET PERSIST super_read_only; RESET PERSIST read_only;`,
@@ -121,6 +129,7 @@ function describeMissing(member: string, account: string, missing: MysqlGrant[])
   return [...new Set(missing.map(({ purpose }) => purpose))].map((purpose) => {
     const grants = missing.filter((grant) => grant.purpose === purpose);
     return (grants[0]?.optional ? should : must)(PRIVILEGES, member, false, {
+      problem: 'Privileges are missing',
       expected: `those marked "${purpose}" in the grants file`,
       seen: `no ${grants.map(({ privilege }) => privilege).join(', ')}`,
       remedy: `On the primary: ${grants.map(({ privilege, scope }) => `GRANT ${privilege} ON ${scope} TO ${grantee};`).join(' ')}`,
@@ -151,6 +160,7 @@ function checkMongo(cluster: MongoCluster): Promise<Check[]> {
       return [
         connects,
         (isOptional ? should : must)(PRIVILEGES, name, missing.length === 0, {
+          problem: 'Privileges are missing',
           expected: 'those of the role dbabot',
           seen: `no ${missing.flatMap(({ actions }) => actions).join(', ')}`,
           remedy: `On the primary: db.getSiblingDB('admin').grantPrivilegesToRole('dbabot', ${JSON.stringify(missing)})`,
@@ -169,8 +179,8 @@ function lacking(held: MongoPrivileges, { resource, actions }: MongoPrivilege): 
 }
 
 function explainMongo(reading: Reading): Check {
-  const failed = (title: string, seen: string, expected: string, remedy: string): Check =>
-    must(title, reading.name, false, { seen, expected, remedy });
+  const failed = (title: keyof typeof PROBLEMS, seen: string, expected: string, remedy: string): Check =>
+    must(title, reading.name, false, { problem: PROBLEMS[title], seen, expected, remedy });
   if (reading.kind === 'unsupported')
     return failed(
       'Supported server',

@@ -21,12 +21,18 @@ const ACTIVITY_QUEUE = 2;
 /** Temporal lists a poller for minutes after it has gone. One that lives asks again every minute. */
 const POLL_INTERVAL_MS = 75_000;
 
-export async function attempt(title: string, expected: string, remedy: string, work: () => unknown): Promise<Check> {
+export async function attempt(
+  [title, problem]: [string, string],
+  expected: string,
+  remedy: string,
+  work: () => unknown,
+): Promise<Check> {
   try {
     await work();
     return { title, status: 'pass' };
   } catch (error) {
     return must(title, undefined, false, {
+      problem,
       expected,
       seen: (error instanceof Error && rootCause(error)) || messageOf(error),
       remedy,
@@ -44,20 +50,25 @@ export async function checkTemporal(config: Config): Promise<Check[]> {
       seen: seen ?? '',
       remedy: 'Or set temporal.address.',
     };
-    return [must('"dbabot start" can run a Temporal server of its own', undefined, !seen, finding)];
+    return [
+      must('"dbabot start" can run a Temporal server of its own', undefined, !seen, {
+        problem: '"dbabot start" cannot run a Temporal server of its own',
+        ...finding,
+      }),
+    ];
   }
   const { namespace } = config.temporal;
   const promptly = <Result>(ask: () => Promise<Result>): Promise<Result> =>
     client.withDeadline(Date.now() + ANSWER_MS, ask);
   const reached = await attempt(
-    `Temporal answers at ${target.address}`,
+    [`Temporal answers at ${target.address}`, `Temporal does not answer at ${target.address}`],
     'an answer',
     'Start it, or correct temporal.address, tls, ca and apiKey.',
     () => promptly(() => client.workflowService.getSystemInfo({})),
   );
   if (reached.status !== 'pass') return [reached];
   const known = await attempt(
-    `The namespace ${namespace} exists`,
+    [`The namespace ${namespace} exists`, `The namespace ${namespace} cannot be used`],
     'a namespace that dbabot may use',
     `Create it with "temporal operator namespace create --namespace ${namespace}", or correct temporal.namespace.`,
     () => promptly(() => client.workflowService.describeNamespace({ namespace })),
@@ -71,6 +82,7 @@ export async function checkTemporal(config: Config): Promise<Check[]> {
       ({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLL_INTERVAL_MS,
     );
     return should(`A ${role} is running`, undefined, alive, {
+      problem: `No ${role} is running`,
       expected: 'at least one',
       seen: 'none',
       remedy: `Run "dbabot start", or "dbabot ${role}".`,
@@ -88,7 +100,7 @@ export async function checkTemporal(config: Config): Promise<Check[]> {
 
 const checkKey = (client: Client, config: Config): Promise<Check> =>
   attempt(
-    'A worker accepts this signing key',
+    ['A worker accepts this signing key', 'No worker accepts this signing key'],
     'one key everywhere',
     'Give every process the same signingKey, and make sure that the worker still runs.',
     () => new RunControl(client, loadSigner(config)).inquire({ kind: 'health', clusters: [] }),
@@ -98,7 +110,7 @@ export async function checkAudit(config: Config): Promise<Check[]> {
   let folder = config.dataDir;
   while (!existsSync(folder)) folder = dirname(folder);
   const writable = await attempt(
-    `${config.dataDir} can be written`,
+    [`${config.dataDir} can be written`, `${config.dataDir} cannot be written`],
     'a folder that this user may write',
     'Change its owner, or set dataDir.',
     () => accessSync(folder, constants.W_OK),
@@ -108,7 +120,7 @@ export async function checkAudit(config: Config): Promise<Check[]> {
     ? 'Create the database and its account with audit-grants.sql, and check audit.url, tls and ca.'
     : 'Make audit.db writable for this user, or restore it from a backup.';
   const opens = await attempt(
-    'The audit trail opens, and takes records',
+    ['The audit trail opens, and takes records', 'The audit trail does not open, or takes no records'],
     'a trail that can be written',
     remedy,
     async () => {
@@ -132,11 +144,13 @@ export function checkPolicies({ policies, hasFallbackChannel }: Config): Check[]
       const hasGroup = approver.some((id) => id.startsWith('S'));
       return [
         must('Someone may ask for runs', name, operator.length > 0, {
+          problem: 'Nobody may ask for runs',
           expected: 'at least one operator',
           seen: 'none',
           remedy: 'Add Slack IDs to roles.operator.',
         }),
         must('Every request can be approved', name, hasGroup || operator.every(enough), {
+          problem: 'Some requests can never be approved',
           expected: `${count(approvals, 'approver')} other than whoever asks`,
           seen: `${count(approver.length, 'approver')} in all`,
           remedy: 'Add Slack IDs to roles.approver, or lower approvals.',
@@ -148,6 +162,7 @@ export function checkPolicies({ policies, hasFallbackChannel }: Config): Check[]
                 name,
                 hasFallbackChannel || channels.length > 0,
                 {
+                  problem: 'Breaking glass from the command line is not announced',
                   expected: 'a channel to say it in',
                   seen: 'none',
                   remedy: 'Set slack.channel.',

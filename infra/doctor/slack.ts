@@ -42,6 +42,7 @@ export async function checkSlack(config: Config): Promise<Check[]> {
     const unreachable =
       'Let this host reach Slack over HTTPS, or name your proxy in slack.proxy. Check slack.apiUrl if it is set.';
     return must(title, undefined, !error, {
+      problem: title.replace(/ works$/, ' does not work'),
       expected: 'Slack to accept it',
       seen: causeOf(error),
       remedy: error instanceof WebAPIPlatformError ? remedy : unreachable,
@@ -73,6 +74,7 @@ export async function checkSlack(config: Config): Promise<Check[]> {
       scope,
       granted?.includes(scope) ?? false,
       {
+        problem: 'The app lacks a scope',
         expected: `the scope ${scope}`,
         seen: 'it is not granted',
         remedy: REINSTALL,
@@ -120,6 +122,7 @@ async function checkNames(api: WebClient, { policies, logins, slack, readiness }
         const seen = causeOf(error);
         const unknown = /missing_scope|rate.?limit/i.test(seen);
         return (unknown ? should : must)(title, id, false, {
+          problem: unknown ? 'Slack could not be asked about it' : 'Slack does not know it, or dbabot cannot use it',
           expected: 'Slack to know it',
           seen,
           remedy: unknown ? 'It could not be checked. Grant the scopes, or try again in a minute.' : remedy,

@@ -12,7 +12,7 @@ import type { ActionContext } from '../../runbooks/kit/action.js';
 import type { Cluster } from '../../runbooks/kit/cluster.js';
 import type { Call, Check, Outcome, Plan, Step, Table } from '../../runbooks/kit/plan.js';
 import { resolveProcedure } from '../../runbooks/resolve.js';
-import { compareFacts } from '../../workflows/activities/gates.js';
+import { compareFacts } from '../../workflows/activities/differences.js';
 import { pinTimes } from '../../workflows/policy/moment.js';
 import { loadConfig } from '../config/load.js';
 

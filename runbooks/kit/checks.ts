@@ -2,6 +2,8 @@ import { messageOf } from '../../adapters/errors.js';
 import type { Check, Facts } from './plan.js';
 
 interface Finding {
+  /** What is wrong, as a headline. The title says what should be true. */
+  problem?: string;
   expected: string;
   seen: string;
   remedy: string;
@@ -18,6 +20,14 @@ export const must = judge('fail');
 /** A check that the approver is warned of unless it holds. */
 export const should = judge('warn');
 
+export const problemOf = ({ problem, title }: Check): string => problem ?? `Not met: ${title}`;
+
+export const headlineOf = (check: Check): string => `${check.member ? `${check.member}: ` : ''}${problemOf(check)}`;
+
+/** For a line that has room for one check. */
+export const inBrief = (check: Check): string =>
+  `${headlineOf(check)}. ${check.detail ?? `Found: ${(check.seen ?? '').replace(/\.$/, '')}.`}`;
+
 export const anyFailed = (checks: Check[]): boolean => checks.some(({ status }) => status === 'fail');
 
 /** Checks fail closed: a probe that throws has failed. */
@@ -26,7 +36,14 @@ export async function probed(title: string, member: string, probe: () => Promise
     return await probe();
   } catch (error) {
     const remedy = `Make sure that ${member} is up and that dbabot has its grants, then ask again.`;
-    return [must(title, member, false, { expected: 'an answer', seen: messageOf(error), remedy })];
+    return [
+      must(title, member, false, {
+        problem: `It could not be checked (${title})`,
+        expected: 'an answer',
+        seen: messageOf(error),
+        remedy,
+      }),
+    ];
   }
 }
 

@@ -20,6 +20,8 @@ export interface Survey<Found> {
   unchanged?: Lines;
   /** Parameters that the survey has settled. The survey at a gate is given them, and so cannot choose otherwise. */
   chosen?: object;
+  /** Lists that go with a refusal. */
+  attachments?: Attachment[];
   /** Takes the place of `facts` and `chosen` where a gate needs only a part of the survey. */
   recheck?: Recheck;
 }
@@ -34,6 +36,7 @@ export interface Description {
   risk: string;
   /** What can be undone. */
   reversal: string;
+  ifStopped?: Plan['ifStopped'];
   /** For a first gate that allows less than the title says. */
   firstGate?: string;
   attachments?: Attachment[];
@@ -113,7 +116,7 @@ async function makePlan<Shape extends ParameterShape, Connections extends Cluste
   const { cluster } = readers;
   const { checks, facts = {}, found, unchanged, chosen, ...survey } = await definition.survey(params, readers);
   const title = definition.title?.(params, cluster, found) ?? `${definition.name} on ${cluster.name}`;
-  if (anyFailed(checks)) return refusal(title, checks);
+  if (anyFailed(checks)) return { ...refusal(title, checks), attachments: survey.attachments };
   if (unchanged) return { ...refusal(title, checks), effects: linesIn(unchanged) };
   if (found === undefined) throw new Error(`The survey of ${definition.name} gave no failed check, and no found.`);
 
@@ -173,6 +176,7 @@ export const onEitherEngine = (forMysql: Runbook, forMongodb: Runbook): Runbook 
     if (!stray) return forMongodb.plan(params, cluster);
     return refusal(`${forMongodb.name} on ${cluster.name}`, [
       must('Parameters for MongoDB', undefined, false, {
+        problem: 'A parameter is not for MongoDB',
         expected: `only ${list(known.map((name) => `${name}=`))}`,
         seen: `${stray}=, which is for MySQL`,
         remedy: 'Leave it out.',

@@ -26,10 +26,10 @@ interface HookArgs extends ProgramArgs {
 }
 
 const TITLES: Record<HookName, (member: string) => string> = {
-  drain: (member) => `Take traffic off ${member}`,
-  restore: (member) => `Let traffic back onto ${member}`,
+  drain: (member) => `Drain ${member}`,
+  restore: (member) => `Undrain ${member}`,
   route: (member) => `Route writes to ${member}`,
-  fence: (member) => `Make sure that ${member} stays away`,
+  fence: (member) => `Fence ${member}`,
   stop: (member) => `Stop ${member}`,
   wipe: (member) => `Erase the data of ${member}`,
   start: (member) => `Start ${member}`,
@@ -38,6 +38,14 @@ const TITLES: Record<HookName, (member: string) => string> = {
   restoreBackup: (member) => `Restore the backup through ${member}`,
   deleteBackup: (member) => `Delete a backup of ${member}`,
   copyTable: (member) => `Copy a table on ${member}`,
+};
+
+const MEANINGS: Partial<Record<HookName, string>> = {
+  drain: ', so it is drained',
+  route: ', so writes go there',
+  fence: ', so it is fenced',
+  stop: ', so it is stopped',
+  wipe: ', so it has no data',
 };
 
 /** Someone is waiting for the answer. */
@@ -53,7 +61,7 @@ function variablesOf(prefix: string, cluster: Cluster, name?: string): Record<st
 
 export async function invokeHook(args: HookArgs, context: ActionContext): Promise<Outcome> {
   await hookOutput(args, context);
-  return { summary: `The ${args.hook} hook succeeded for ${args.member}.` };
+  return { summary: `The ${args.hook} hook succeeded for ${args.member}${MEANINGS[args.hook] ?? ''}.` };
 }
 
 /** Runs a hook as part of a step, and returns the end of what it wrote. */
@@ -152,7 +160,7 @@ export const hook =
         drain: { undo: hookCall(cluster, { hook: 'restore', member }), keepsGoing: true },
         restore: RESTORES_SERVICE,
         route: RESTORES_SERVICE,
-        fence: { undo: 'not-needed' as const },
+        fence: { undo: 'not-needed' as const, stands: true },
       }[name],
       ...more,
     };
@@ -166,6 +174,7 @@ export async function surveyHooks(cluster: Cluster, names: HookName[]): Promise<
     findings.facts[`${name} hook`] = `${programOf(hook)} (${digest(hook.command).slice(0, 8)})`;
     findings.checks.push(
       must(`The ${name} hook can be run`, undefined, await isInstalled(programOf(hook)), {
+        problem: `The ${name} hook cannot be run`,
         expected: "an executable file on the worker's host",
         seen: `none at ${programOf(hook)}`,
         remedy: "Correct it in dbabot's config. A command with arguments is written as a list.",

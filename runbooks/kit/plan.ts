@@ -33,7 +33,12 @@ export type TroubleKind =
   | 'setup';
 
 export interface Check {
+  /** What should be true. */
   title: string;
+  /** What is wrong, if it is not. */
+  problem?: string;
+  /** Is shown in place of `seen` and `expected`. */
+  detail?: string;
   status: 'pass' | 'warn' | 'fail';
   member?: string;
   expected?: string;
@@ -92,6 +97,8 @@ export interface Step extends Call {
   lengthy?: 'resumes' | 'restarts';
   /** Once it is done, nothing up to here is undone any more, and a later failure ends the run `partial`. */
   checkpoint?: boolean;
+  /** Whether a run that stops later names its result as something that stands. Default: if it has or precludes an undo. */
+  stands?: boolean;
   /** What the card says after the undo, where "undone" would claim too much. */
   undoneAs?: string;
   /** It leaves the cluster in a state that must not last, so the run is never paused after it. */
@@ -132,6 +139,8 @@ export interface Plan {
   risk: string;
   /** What can be undone, in words. */
   reversal: string;
+  /** What to do if it stops halfway, where asking again as it is would not do. */
+  ifStopped?: string;
   checks: Check[];
   /** Empty when a check failed, or when there is nothing to do. */
   steps: Step[];

@@ -37,11 +37,13 @@ export function checkUpgrade(
   const stop = series.find((each) => isOlder(version, `${each}.0`) && isOlder(`${each}.999`, target));
   return [
     must('It is no downgrade', name, !isOlder(target, version), {
+      problem: 'That would be a downgrade',
       expected: `${version} or later`,
       seen: target,
       remedy: 'A server may not open the files of a later one. Rebuild it on the older version instead.',
     }),
     must('The upgrade skips no series', name, stop === undefined, {
+      problem: 'The upgrade would skip a series',
       expected: `${stop} first`,
       seen: `from ${version} to ${target}`,
       remedy: `Upgrade every member to ${stop}, and then go on.`,

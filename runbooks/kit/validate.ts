@@ -21,7 +21,9 @@ export function validatePlan(plan: Plan, known: Known): Plan {
   };
   return refusal(
     plan.title,
-    faults.map((seen) => must('The plan is sound', undefined, false, { ...finding, seen })),
+    faults.map((seen) =>
+      must('The plan is sound', undefined, false, { problem: 'The runbook has made a faulty plan', ...finding, seen }),
+    ),
   );
 }
 
@@ -51,6 +53,7 @@ export function withinLimit(plan: Plan, limit = MAX_PLAN_BYTES): Plan {
   if (bytes <= limit) return plan;
   return refusal(plan.title, [
     must('Plan size', undefined, false, {
+      problem: 'The plan is too large',
       expected: `at most ${limit} bytes`,
       seen: `${bytes} bytes`,
       remedy: 'Narrow the request with its parameters.',

@@ -24,6 +24,7 @@ async function checkStepDown(cluster: MongoCluster): Promise<Check[]> {
     return [
       ...checkSet(set, cluster.maxLagMs),
       must(`Another member of ${set.label} can take over`, undefined, successors.length > 0, {
+        problem: `No other member of ${set.label} can take over`,
         expected: 'a secondary that keeps up and has a priority above 0',
         seen: 'none',
         remedy: 'Let a secondary catch up, or give one a priority.',

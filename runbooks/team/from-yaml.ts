@@ -90,7 +90,9 @@ async function checkAll(written: Written, roles: Roles, values: Values, cluster:
       seen: 'it takes no part',
       remedy: 'Name another.',
     };
-    return [...new Set(strangers)].map((member) => must('Takes part', member, false, finding));
+    return [...new Set(strangers)].map((member) =>
+      must('Takes part', member, false, { problem: 'It does not take part', ...finding }),
+    );
   }
   const found: Check[] = [];
   for (const { title, remedy = '', ...condition } of checks) {
@@ -111,7 +113,12 @@ async function checkAll(written: Written, roles: Roles, values: Values, cluster:
       seen: 'none',
       remedy: 'Correct it in the runbook.',
     };
-    found.push(must(`${program} can be run`, undefined, await isInstalled(pathOf(program, written)), finding));
+    found.push(
+      must(`${program} can be run`, undefined, await isInstalled(pathOf(program, written)), {
+        problem: `${program} cannot be run`,
+        ...finding,
+      }),
+    );
   }
   return found;
 }

@@ -1,6 +1,7 @@
 /** A YAML file that has only a query. */
 
 import { count } from '../../adapters/units.js';
+import { inBrief } from '../kit/checks.js';
 import { defineLookup } from '../kit/define.js';
 import type { Lookup } from '../kit/runbook.js';
 import { linesIn, list } from '../kit/words.js';
@@ -20,7 +21,7 @@ export const lookupFrom = (written: Written, { on, text, db }: NonNullable<Writt
       const { found: roles, checks } = await dialect.engine.read(cluster, (readers) => dialect.surveyRoles(readers));
       const failed = checks.find(({ status }) => status === 'fail');
       if (!roles && !Object.hasOwn(written.params, on))
-        throw new Error(`The primary of ${cluster.name} is not known. ${failed?.title}: ${failed?.seen}`);
+        throw new Error(`The primary of ${cluster.name} is not known. ${failed ? inBrief(failed) : ''}`);
 
       const members = membersOn(on, roles ?? { primary: '', replicas: [] }, values);
       const found: Record<string, unknown>[] = [];

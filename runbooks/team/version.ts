@@ -21,6 +21,7 @@ export const versionFact = (runbook: string, digest: string): Facts => ({
 export function checkLoaded({ path, digest, readDigest }: RunbookFile): Check {
   const now = readDigest();
   return must("The worker has loaded the runbook's file as it is", undefined, now === digest, {
+    problem: "The worker has an older version of the runbook's file",
     expected: `version ${digest}`,
     seen: `${basename(path)} is version ${now} now`,
     remedy: 'Restart the bot and the workers, or send them SIGHUP, and ask again.',

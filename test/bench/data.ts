@@ -38,7 +38,7 @@ async function begin(lab, size, files, { settings: more, ...stageOptions } = {})
 }
 
 export async function benchImport(lab, size = 1) {
-  const { set, pathOf, run, emptyTable } = await begin(lab, size, [ROWS]);
+  const { set, stage, pathOf, emptyTable } = await begin(lab, size, [ROWS]);
   const [primary] = set.members;
   const checksums = new Set();
   async function plain() {
@@ -48,9 +48,14 @@ export async function benchImport(lab, size = 1) {
     await set.awaitInStep(primary);
     return { onPrimary, everywhere: performance.now() - began };
   }
+  async function dbabot() {
+    const planned = await stage.request(`import-table orders table=shop.t file=${ROWS}.csv`);
+    const { ms } = await stage.approve(planned.card);
+    return { loading: ms, inAll: planned.ms + ms };
+  }
   const times = await inTurns(
     ROUNDS,
-    { plain, dbabot: () => run(`import-table orders table=shop.t file=${ROWS}.csv`) },
+    { plain, dbabot },
     {
       before: emptyTable,
       after: async () => checksums.add((await set.members.at(-1).sql('CHECKSUM TABLE shop.t'))[0].Checksum),
@@ -68,8 +73,11 @@ export async function benchImport(lab, size = 1) {
     times.plain.map((each) => each.onPrimary),
   );
   show('One LOAD DATA, until every member has it', everywhere);
-  show('dbabot, Approve to receipt', times.dbabot);
-  target('dbabot against one LOAD DATA', median(times.dbabot) / median(everywhere), 1, 'times');
+  const [loading, inAll] = ['loading', 'inAll'].map((part) => times.dbabot.map((each) => each[part]));
+  show('dbabot, Approve to receipt', loading);
+  show('dbabot, with the plan that reads the file through', inAll);
+  target('dbabot against one LOAD DATA', median(loading) / median(everywhere), 1, 'times');
+  target('The same, with the plan', median(inAll) / median(everywhere), 1.1, 'times');
 }
 
 /** Each run has a worker of its own, since a peak cannot be taken back. */

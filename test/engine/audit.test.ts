@@ -37,6 +37,15 @@ describe('the audit trail', () => {
     expect(await world.ask('audit events', { user: onCall })).toContain('needs the viewer, operator or approver role');
   });
 
+  test('reads a time in the zone of the one who asks, and says so, and what was approved', async () => {
+    const run = await (await world.approved('toy orders to=db2')).reaches('succeeded');
+    const ago = (minutes) => DateTime.now().setZone(operator.tz).minus({ minutes }).toFormat('HH:mm');
+    const listed = await world.ask(`audit since=${ago(10)}`);
+    expect(listed).toMatch(/From .*\d\d:\d\d.*Europe\/Berlin/);
+    expect(listed).toContain(`orders toy ${run.id} · Demo Approver approved "Go on"`);
+    expect(await world.ask(`audit until=${ago(10)}`)).not.toContain(run.id);
+  });
+
   test('is sent as a file to the one who asks, with only their clusters, and its cells stay text', async () => {
     await (await world.request('toy orders reason==HYPERLINK("x")')).reaches('awaiting-approval');
     await world.audit.append({
@@ -73,6 +82,7 @@ describe('the audit trail', () => {
     const [, head] = /Audit head (\S+)/.exec(run.text);
     const [{ seq, hash }] = await run.records('finished');
     expect(head).toBe(`${seq}:${hash}`);
+    expect(await world.ask('audit verify')).toMatch(/head \d+:[0-9a-f]{64}/);
     expect(await world.ask(`audit verify head=${head}`)).toContain('It agrees with 1 receipt');
     expect(await world.ask(`audit verify head=${seq + 1000}:${hash}`)).toContain('its end was cut off');
   });

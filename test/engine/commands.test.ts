@@ -4,7 +4,7 @@ import { CHANNELS, ON_CALL_GROUP, USERS } from '../../infra/lab/slack/workspace.
 import { useEngine } from '../support/engine.js';
 import { textOf } from '../support/run.js';
 
-const world = useEngine();
+const world = useEngine({ orders: {}, events: { engine: 'mongodb' } });
 
 test('help lists the commands, and a runbook its parameters, to anyone', async () => {
   const user = USERS.guest;
@@ -26,15 +26,14 @@ test.each([
   ['switchover orders max-pause=5', 'max-pause=5: expected a duration'],
   ['switchover orders max-pause=8 GB', 'max-pause=8 GB: expected a duration'],
   ['switchover orders reason=“half a quote', 'is never closed'],
-  ['approve', 'There is no runbook or command "approve". Choose from'],
-  ['processlist orders', '"processlist". Choose from'],
+  ['xyzzy orders', 'There is no runbook or command "xyzzy". Choose from'],
+  ['freeze orders --dry-run', 'freeze has no dry run'],
   ['rebuild-replica orders db3 from db1', 'is not name=value. Give each value with its name.'],
   ['rebuild-replica orders db3', 'Give each value with its name.'],
   ['rebuild-replica orders member=db33', '"db33". Choose from db1, db2 and db3.'],
   ['failover orders db1', 'Give each value with its name.'],
   ['switchover orders to=db9', 'Choose from db1, db2 and db3.'],
   ['switchover orders to db2', 'Did you mean to=db2?'],
-  ['rebuild orders', 'Did you mean rebuild-replica?'],
   ['status orders now', '"now" does not belong'],
   ['show nothing', 'There is no run "nothing"'],
   ['constructor', 'There is no runbook or command'],
@@ -49,11 +48,39 @@ test.each([
 test.each([
   'SwitchOver Orders TO=DB3',
   'switchover orders --to db3',
+  'orders switchover to=db3',
   'switchover orders —to=db3',
   'switchover orders to=“db3” max_pause = 2 s',
 ])('/dba %s is understood', async (command) => {
   const run = await (await world.request(command)).reaches('refused');
   expect(run.text).toContain('Make db3 the primary of orders');
+});
+
+test.each([
+  ['processlist orders', /Sessions|Cannot reach/],
+  ['lag orders', /db1 \(unknown\)/],
+  ['orders', /db1 \(unknown\)/],
+  ['promote orders', /\/dba switchover orders.*\n\/dba failover orders[\s\S]*Nothing was started/],
+  ['reclone orders', /has:\n\/dba rebuild-replica orders member=db3.*\nNothing/],
+  ['reclone events', /has:\n\/dba resync events member=db3.*\nNothing/],
+  ['pitr', /\/dba recover-database orders db=/],
+  ['approve', /Approve is a button on the run's card/],
+  ['--help', /switchover[\s\S]*clusters[\s\S]*audit/],
+  ['switchover orders to=db2 -h', /Parameters\nto=/],
+  ['audit --help', /\/dba audit \[/],
+  ['help compact', /Example\n\/dba compact events/],
+  ['toy orders --dry-run to=db2', /This is only a plan/],
+  ['break-glass toy orders —dry-run', /This is only a plan/],
+])('/dba %s leads to the right place, and starts nothing', async (command, answer) => {
+  const earlier = world.cards.length;
+  expect(await world.ask(command)).toMatch(answer);
+  expect(world.cards).toHaveLength(earlier);
+});
+
+test('approve with a run brings its button, and approves nothing', async () => {
+  const run = await world.planned('toy orders');
+  expect(await world.ask(`approve ${run.id}`, { user: USERS.approver })).toMatch(/Here it is[\s\S]*\[ Approve \]/);
+  expect(await run.records('decision')).toEqual([]);
 });
 
 test('a reason stays text', async () => {

@@ -36,7 +36,7 @@ test('it is refused whole for one bad or frozen cluster, unless that is left out
   await world.ask('freeze d');
   expect(await world.ask('fleet toy env:prod')).toContain('froze d');
   const refused = await (await world.request('fleet toy env:prod except=d')).reaches('refused');
-  expect(refused.text).toMatch(/Failed check on db1 of c[\s\S]*except=c/);
+  expect(refused.text).toMatch(/❌ db1 of c[\s\S]*except=c/);
   await (await approved('env:prod except=c,d')).reaches('succeeded');
   expect(switched()).toBe('a b');
   await world.ask('unfreeze env:prod');

@@ -2,6 +2,7 @@ import { DateTime } from 'luxon';
 import { describe, expect, test } from 'vitest';
 import { USERS } from '../../infra/lab/slack/workspace.js';
 import { describeParameters } from '../../runbooks/kit/parameters.js';
+import { labelOf } from '../../runbooks/labels.js';
 import { builtInRunbooks } from '../../runbooks/registry.js';
 import { useEngine } from '../support/engine.js';
 import { fieldsOf, openForm } from '../support/form.js';
@@ -14,16 +15,16 @@ const views = () => world.slack.views;
 describe('the form', () => {
   test('asks for a run with the values that were chosen', async () => {
     await openForm(world, 'toy', 'orders');
-    expect(world.formText()).toContain('Runbook Cluster To? Max-pause? Reason? At?');
-    await views().fill(operator, 'To', ['db3']);
-    await views().fill(operator, 'Max-pause', ['5']);
+    expect(world.formText()).toContain('Runbook Cluster New primary? Longest write pause? Reason? Start at?');
+    await views().fill(operator, 'New primary', ['db3']);
+    await views().fill(operator, 'Longest write pause', ['5']);
     await views().fill(operator, 'Reason', ['<!channel> & co']);
     await views().submit(operator);
     expect(views().modalOf(operator).errors).toEqual({
-      'max-pause toy orders': expect.stringContaining('expected a duration'),
+      'max-pause toy orders': expect.stringContaining('Expected a duration'),
     });
 
-    await views().fill(operator, 'Max-pause', [' 8 s ']);
+    await views().fill(operator, 'Longest write pause', [' 8 s ']);
     const run = await world.cardAfter(() => views().submit(operator));
     await expect.poll(() => world.formText()).toContain('card is in #dba');
     await (await run.approve()).reaches('succeeded');
@@ -34,33 +35,53 @@ describe('the form', () => {
     await openForm(world, name, engine === 'mongodb' ? 'events' : 'orders');
     const fields = fieldsOf(world)
       .slice(2)
-      .map(({ label, optional }) => [label.text.toLowerCase(), !optional]);
-    expect(fields.filter(([label]) => !['reason', 'at'].includes(label))).toEqual(
+      .map(({ label, optional }) => [label.text, !optional]);
+    expect(fields.filter(([label]) => !['Reason', 'Start at'].includes(label))).toEqual(
       describeParameters(params)
         .filter(({ proxies }) => proxies !== 'only')
-        .map((it) => [it.name, it.required]),
+        .map((it) => [labelOf(it.name, true), it.required]),
     );
+  });
+
+  test.each([
+    [{ Database: 'shop' }, 'skip', 'until='],
+    [{ Database: 'shop', 'Up to the time': 'teatime' }, 'until', 'time'],
+    [{ Database: 'shop', 'Up to the time': '1h ago', 'New name': 'x'.repeat(70) }, 'as', 'name'],
+  ])('says what is wrong with %j at the field for %s', async (values, field, words) => {
+    await openForm(world, 'recover-database', 'orders');
+    for (const [label, value] of Object.entries(values)) await views().fill(operator, label, [value]);
+    await views().submit(operator);
+    expect(views().modalOf(operator).errors).toEqual({
+      [`${field} recover-database orders`]: expect.stringContaining(words),
+    });
+  });
+
+  test('says in a menu how each member is', async () => {
+    await openForm(world, 'switchover', 'orders');
+    expect(fieldsOf(world)[2].element.options[0]).toMatchObject({
+      value: 'db1',
+      text: { text: 'db1 (does not answer)' },
+    });
   });
 
   test('offers proxies to leave out where the cluster has some', async () => {
     const proxysql = { admins: ['127.0.0.1:2'], user: 'dbabot', password: 'x', tls: 'off', writers: 10, readers: 20 };
     await world.reconfigure({ clusters: { orders: { ...world.clusters.orders, proxysql } } });
     await openForm(world, 'pin-writer', 'orders');
-    await views().fill(operator, 'Without', ['proxy1']);
+    await views().fill(operator, 'Leave out', ['proxy1']);
     const run = await (await world.cardAfter(() => views().submit(operator))).reaches('refused');
     expect(run.text).toContain('pin-writer orders without=proxy1');
   });
 
-  test('keeps what was filled in when the request is refused, and schedules in the own zone', async () => {
+  test('says at its field that a time has passed, and schedules in the own zone', async () => {
     await openForm(world, 'switchover', 'orders');
     const time = DateTime.now().plus({ days: 1 }).startOf('minute').setZone(operator.tz);
-    await views().fill(operator, 'Without', ['db2', 'db3']);
-    await views().fill(operator, 'At', [String(time.minus({ days: 2 }).toSeconds())]);
+    await views().fill(operator, 'Leave out', ['db2', 'db3']);
+    await views().fill(operator, 'Start at', [String(time.minus({ days: 2 }).toSeconds())]);
     await views().submit(operator);
-    await expect.poll(() => world.formText()).toContain('has passed');
-    views().close(operator, { back: true });
-    await views().fill(operator, 'Without', []);
-    await views().fill(operator, 'At', [String(time.toSeconds())]);
+    expect(views().modalOf(operator).errors).toEqual({ 'at switchover orders': expect.stringContaining('has passed') });
+    await views().fill(operator, 'Leave out', []);
+    await views().fill(operator, 'Start at', [String(time.toSeconds())]);
     const run = await (await world.cardAfter(() => views().submit(operator))).reaches('refused');
     const [{ data }] = await run.records('requested');
     expect(data.request).toMatchObject({ params: {}, start: { zone: 'Europe/Berlin' } });

@@ -24,7 +24,8 @@ describe('a freeze', () => {
     expect(JSON.stringify(posts().at(-1))).not.toContain('<!channel>');
     await world.reconfigure({});
 
-    await (await run.approve()).reaches('stale');
+    await (await run.approve()).reaches('refused');
+    expect(run.text).toMatch(/orders is frozen[\s\S]*Demo Operator froze orders: <!channel> sale. It has no end/);
     for (const command of ['toy orders to=db2', 'failover orders', 'status orders', 'clusters', 'readiness orders'])
       expect(await world.ask(command)).toContain('Demo Operator froze orders: <!channel> sale');
     expect(await world.ask('freeze orders until=+1s')).toContain('Frozen already');

@@ -26,7 +26,7 @@ describe('approvals', () => {
     await run.shows(/2 approvers other than @Demo Operator.*So far: 1 of 2/);
     expect(await world.replyTo(run.press('approve'))).toContain('It needs 2 different people');
     expect(await world.replyTo(run.press('approve', operator))).toContain('someone else');
-    expect(await world.home(approver)).toMatch(/Awaiting your decision\s+No run is/);
+    expect(await world.home(approver)).toMatch(/Awaiting your decision\s+Nothing awaits your decision/);
     expect(await world.home(onCall)).toMatch(new RegExp(`Awaiting your decision\\s+✋ ${run.id}`));
     expect([run.state, toy.calls]).toEqual(['awaiting-approval', []]);
 

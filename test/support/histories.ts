@@ -9,7 +9,7 @@ function anonymous(key, value) {
   return key === 'name' && typeof value === 'string' ? value.replace(/^\d+@.*-/, 'worker-') : value;
 }
 
-/** See "Tests" in docs/development.md. */
+/** See "What earlier releases stored" in docs/reference/development.md. */
 export async function saveHistories(world, folder) {
   for (const { workflowId, runId, type } of await world.workflows()) {
     const history = await world.client.workflow.getHandle(workflowId, runId).fetchHistory();

@@ -12,6 +12,7 @@ import {
   isUndone,
   showBegun,
   showEnded,
+  stoppedBy,
 } from '../../workflows/definitions/course.js';
 import { ticketFor } from '../../workflows/definitions/run-parts.js';
 import { StepCall } from './activities.js';
@@ -156,9 +157,9 @@ export class PlayedRun extends Run {
     const decision = await this.ask('awaiting-approval', { gate: { id: gate.ref, kind: 'approval', step } });
     if (this.cancelled) return CANCELLED;
     if (decision.payload.verdict === 'reject') return { state: 'rejected' };
-    const { clearance, problems } = await this.recheck(gate, gate.ref, decision);
-    this.clearances[gate.ref] = clearance;
-    return clearance ? undefined : { state: 'stale', problems };
+    const result = await this.recheck(gate, gate.ref, decision);
+    this.clearances[gate.ref] = result.clearance;
+    return result.clearance ? undefined : stoppedBy(result);
   }
 
   recheck(gate, id, decision) {

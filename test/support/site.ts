@@ -11,6 +11,7 @@ import { CLI } from '../../infra/paths.js';
 import { resetMongoSet } from './mongo.js';
 import { resetSet } from './mysql.js';
 import { until } from './run.js';
+import { saveRuns } from './saved-runs.js';
 import { sharedMongo, sharedMysql } from './servers.js';
 import { behindProxies } from './sql-proxy.js';
 
@@ -108,6 +109,7 @@ export function useSite(site, options) {
   beforeAll(() => site.start(options));
   beforeEach(() => site.reset());
   afterEach(async () => {
+    if (process.env.DBABOT_SAVE_RUNS) await saveRuns(site, process.env.DBABOT_SAVE_RUNS);
     await site.tidy(options);
     expect(site.slack?.malformed.splice(0) ?? []).toEqual([]);
     expect(await site.audit.verify()).toMatchObject({ intact: true });

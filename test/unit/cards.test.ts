@@ -4,6 +4,7 @@ import { renderCard } from '../../bot/render/card.js';
 import { toPlainText } from '../../bot/render/plain-text.js';
 import { renderThread } from '../../bot/render/thread.js';
 import { refuseMessage } from '../../infra/lab/slack/limits.js';
+import { compareFacts } from '../../workflows/activities/differences.js';
 import { FINAL_STATES, OPEN_STATES } from '../../workflows/contract/run.js';
 import { fc } from '../support/properties.js';
 
@@ -117,4 +118,18 @@ test("the local Slack refuses what Slack's limits forbid", () => {
   for (const blocks of [[section('')], [section('x'.repeat(3001))], Array(51).fill(section('x'))]) {
     expect(refuseMessage({ text: 'x', blocks })).toMatch(/^invalid_blocks/);
   }
+});
+
+test.each([
+  ['db2: innodb_buffer_pool_size', '134217728', '268435456', 'It was 128 MB in the plan, and is 256 MB now.'],
+  [
+    'db2: Replication',
+    '[{"source":"db1","delaySeconds":60}]',
+    '[{"source":"db3","delaySeconds":600}]',
+    'Its source was db1 in the plan, and is db3 now. Its delay was 1 min in the plan, and is 10 min now.',
+  ],
+  ['Definition', 'a'.repeat(64), 'b'.repeat(64), 'It is no longer the one that the plan was made for.'],
+  ['Primary', 'db1', undefined, 'It was db1 in the plan, and is not set now.'],
+])('a change of %s is told in sentences', (name, planned, now, detail) => {
+  expect(compareFacts({ [name]: planned, same: 'x' }, { [name]: now, same: 'x' })).toMatchObject([{ detail }]);
 });

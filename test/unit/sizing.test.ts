@@ -1,5 +1,12 @@
 import { expect, test } from 'vitest';
-import { checkSize, estimatePeak, parseWanted, planGrowth, targetSize } from '../../runbooks/mysql/lib/pool-sizing.js';
+import {
+  checkSize,
+  estimatePeak,
+  explainRounding,
+  parseWanted,
+  planGrowth,
+  targetSize,
+} from '../../runbooks/mysql/lib/pool-sizing.js';
 import { fc } from '../support/properties.js';
 
 const MB = 1024 ** 2;
@@ -96,4 +103,12 @@ test.each([
   ['is for an old server', host(16 * GB, {}, '8.0.30'), 4 * GB, ['fail: Supported server']],
 ])('a size that %s', (_, on, target, expected) => {
   expect(findings(on, target)).toEqual(expected);
+});
+
+test('the plan says why a size is rounded', () => {
+  const server = { pool: { chunkSize: GB / 8, instances: 8 } };
+  expect(explainRounding({ bytes: 1.5 * GB }, server, 2 * GB)).toBe(
+    '1.5 GB is rounded up to 2 GB, since InnoDB takes only a multiple of 1 GB (innodb_buffer_pool_chunk_size × 8 instances).',
+  );
+  expect(explainRounding({ bytes: 2 * GB }, server, 2 * GB)).toBeUndefined();
 });

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { nameUnsupported } from '../../adapters/mysql/snapshot.js';
@@ -94,6 +94,31 @@ test("only the topologies ask about MySQL Shell's metadata", () => {
   expect(asking.filter((file) => !file.startsWith('runbooks/mysql/lib/topology/'))).toEqual([]);
 });
 
+test('every link in the docs leads to a file, and to a heading of it', () => {
+  const pages = readdirSync('docs', { recursive: true }).flatMap((name) =>
+    name.endsWith('.md') ? `docs/${name}` : [],
+  );
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/^#+ |[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const broken = ['README.md', ...pages].flatMap((page) =>
+    [...readFileSync(page, 'utf8').matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
+      const file = path ? join(dirname(page), path) : page;
+      const isThere =
+        existsSync(file) &&
+        (!anchor ||
+          readFileSync(file, 'utf8')
+            .match(/^#+ .*/gm)
+            .map(anchorOf)
+            .includes(anchor));
+      return isThere ? [] : `${page}: ${link}`;
+    }),
+  );
+  expect(broken).toEqual([]);
+});
+
 test('an action or probe name means one thing', () => {
   for (const all of [new Set(builtInActions()), new Set(builtInProbes())])
     expect(new Set(namesOf([...all])).size).toBe(all.size);
@@ -107,7 +132,7 @@ describe.each(builtInRunbooks)('$name', (runbook) => {
   });
 
   test('has a page that names every parameter', () => {
-    const page = readFileSync(`docs/${runbook.name}.md`, 'utf8');
+    const page = readFileSync(`docs/runbooks/${runbook.name}.md`, 'utf8');
     for (const { name } of describeParameters(runbook.params)) expect(page).toContain(`\`${name}=\``);
   });
 });

@@ -62,9 +62,9 @@ describe('variables', () => {
   });
 
   test.each([
-    ['set-variable', Object.keys(DYNAMIC)],
-    ['rolling-restart', Object.keys(STATIC)],
-    ['checkup', Object.values(RULE_NAMES).flat()],
+    ['runbooks/set-variable', Object.keys(DYNAMIC)],
+    ['runbooks/rolling-restart', Object.keys(STATIC)],
+    ['running/checkup', Object.values(RULE_NAMES).flat()],
   ])('the page of %s names them all', (page, names) => {
     const text = readFileSync(`docs/${page}.md`, 'utf8');
     expect(names.filter((name) => !text.includes(`\`${name}\``))).toEqual([]);

@@ -34,7 +34,7 @@ test('an encrypted table, which is restored but cannot be recovered', async () =
 });
 
 test('an oplog that covers less time than the dump takes', async () => {
-  const warning = /The oplog outlasts the dump.*a window of.*replSetResizeOplog/s;
+  const warning = /The oplog may roll over during the dump.*a window of.*replSetResizeOplog/s;
   expect(await world.ask('plan backup events')).not.toMatch(warning);
   const events = mongo.client.db('app').collection('events');
   for (let n = 0; n < 100; n++) await events.insertOne({ filler: randomBytes(1024 ** 2) });

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { $ } from 'zx/core';
 import { readFromMonitor, readRedo } from '../../adapters/mysql/redo.js';
+import { renderCheckup } from '../../bot/render/checkup.js';
 import { MongoSet } from '../../infra/lab/mongo-set.js';
 import { bloat } from '../../infra/lab/mongo-workload.js';
 import { MysqlSet } from '../../infra/lab/mysql-set.js';
@@ -118,6 +119,22 @@ describe('MySQL', () => {
   ])('%s is found with %s = %s', async (rule, name, value) => {
     await everywhere(`SET GLOBAL ${name} = ${value}`, `SET GLOBAL ${name} = DEFAULT`);
     expect(await found()).toEqual([`${rule} db1, db2`]);
+  });
+
+  test('stopped replication is critical, and what the server tunes itself is no drift', async () => {
+    const replica = world.db('db2');
+    onTestFinished(() => replica.sql('SET GLOBAL innodb_thread_sleep_delay = DEFAULT; START REPLICA'));
+    await replica.sql('SET GLOBAL innodb_thread_sleep_delay = 123; STOP REPLICA SQL_THREAD');
+    expect((await checkOf(world.clusters.orders)).findings).toMatchObject([
+      { rule: 'replication', subject: 'db2', severity: 'critical', evidence: expect.stringContaining('SQL thread') },
+    ]);
+  });
+
+  test('each fix has a button of its own', async () => {
+    await everywhere('SET GLOBAL sync_binlog = 0', 'SET GLOBAL sync_binlog = DEFAULT');
+    await everywhere('SET GLOBAL innodb_stats_on_metadata = ON', 'SET GLOBAL innodb_stats_on_metadata = DEFAULT');
+    const blocks = renderCheckup(await checkOf(world.clusters.orders), '/dba');
+    expect(new Set(buttonsOf(blocks).map(({ action_id }) => action_id)).size).toBe(2);
   });
 
   test('faulty tables are named, and not passed when dbabot may not see them', async () => {

@@ -60,7 +60,7 @@ test('each incident of the demo is cleared by buttons alone, from its alert to g
   for (const [incident, headline, done] of [
     ['a lock pile-up', '20 sessions blocked on db1', 'Killed: 1 session'],
     ['a broken replica', 'Replication has stopped on db2', 'Skipped on db2'],
-    ['an errant transaction', 'db3 has errant transactions', 'Covered on db1'],
+    ['an errant transaction', 'db3 has errant GTIDs', 'Covered on db1'],
   ]) {
     await page.select('#user', USERS.operator.id);
     await page.select('#incident', incident);

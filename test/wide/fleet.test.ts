@@ -124,7 +124,7 @@ describe('readiness', () => {
     const report = await world.ask('readiness');
     await reconfigureSet(mongo, priorities(1));
     expect(report).toMatch(
-      /2 of 5 clusters[\s\S]*🔴 b\n.*Replication is running[\s\S]*🔴 c\n.*db1: Reachable[\s\S]*🔴 events\n.*can take over[\s\S]*Ready.*\na \(db1\), d \(db1\)/,
+      /2 of 5 clusters[\s\S]*🔴 b\n.*Replication has stopped[\s\S]*🔴 c\n.*db1: It does not answer[\s\S]*🔴 events\n.*can take over[\s\S]*Ready.*\na \(db1\), d \(db1\)/,
     );
     expect(report).not.toMatch(/events.*→/);
     expect((await world.cli('readiness', 'tier:one')).exitCode).toBe(1);

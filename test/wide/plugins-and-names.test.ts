@@ -19,7 +19,7 @@ test('a replica is rebuilt from a donor that loads the clone plugin at start-up,
   await donor.sql('SET GLOBAL read_only = OFF');
   await awaitReplicating(member);
   const run = await world.planned('rebuild-replica orders member=db2');
-  expect(run.text).toMatch(/Warning.*db2: Has the donor's plugins\nFound: it lacks CONNECTION_CONTROL/);
+  expect(run.text).toMatch(/db2: It lacks plugins that the donor has\nFound: it lacks CONNECTION_CONTROL/);
   await (await run.approve()).reaches('succeeded');
   await expectPrimary(world.set, 'db1');
 });
@@ -38,7 +38,7 @@ describe('MongoDB members that are down, and that the config spells differently'
     await listing({ m1: spelt('m1'), m2: spelt('m2'), m3: spelt('m3') });
     await stopM3();
     expect(await world.refused('compact events')).toContain('without=m3');
-    expect(await world.ask('plan compact events without=m3')).not.toContain('Failed check');
+    expect(await world.ask('plan compact events without=m3')).toContain('What will happen');
   });
 
   test('need their replicationAddress where it could be either of two', async () => {
@@ -47,7 +47,7 @@ describe('MongoDB members that are down, and that the config spells differently'
     await stopM3();
     expect(await world.ask('plan compact events without=m3')).toContain("as a member's address or replicationAddress");
     await listing({ m1: spelt('m1'), m3: { ...m3, replicationAddress: world.mongo.member('m3').address } });
-    expect(await world.ask('plan compact events without=m3')).not.toContain('Failed check');
+    expect(await world.ask('plan compact events without=m3')).toContain('What will happen');
   });
 });
 

@@ -18,11 +18,9 @@ test('clusters, status and plan describe the live cluster and change nothing', a
   await world.db('db3').sql('STOP REPLICA SQL_THREAD');
   expect(await world.ask('clusters')).toContain('orders (mysql): db1, db2, db3');
   expect(await world.ask('status orders')).toMatch(
-    /🟢 db1 \(primary\): writable[\s\S]*🔴 db3 \(replica\).*applier stopped/,
+    /🟢 db1 \(primary\): writable[\s\S]*🔴 db3 \(replica\).*SQL thread stopped/,
   );
-  expect(await world.ask('plan switchover orders')).toMatch(
-    /It would be refused\n❌ Failed check on db3: Replication is running/,
-  );
+  expect(await world.ask('plan switchover orders')).toMatch(/It would be refused\n❌ db3: Replication has stopped/);
   await world.db('db3').sql('START REPLICA');
   expect(await world.ask('plan switchover orders to=db3')).toMatch(
     /Plan: Make db3 the primary[\s\S]*point of no return/,

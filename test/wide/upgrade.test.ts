@@ -24,7 +24,7 @@ describe('MySQL', () => {
       /skips no series\nFound: from 8.0.33 to 9.6.0. Expected: 8.4 first/,
     );
     expect(await world.refused('rolling-restart orders version=8.4.2 member=db1')).toContain(
-      'The primary is upgraded last',
+      'The primary would be upgraded before its replicas',
     );
     hooks.script('start', 'test "$DBABOT_VERSION" = 8.4.2');
     const upgrade = (name) =>

@@ -47,10 +47,14 @@ test("the App Home shows each person what awaits them, the other runs, and their
   await world.ask('freeze events reason=audit');
   const listed = `✋ ${run.id} awaiting-approval · switchover orders .* Open the card`;
   expect(await world.home(onCall)).toMatch(
-    new RegExp(`decision\\s+${listed}\\s+Other open runs\\s+There are none.\\s+Cluster health\\s+🟢 orders \\(db1\\)`),
+    new RegExp(
+      `decision\\s+${listed}\\s+Other open runs\\s+No other run is open.\\s+Cluster health\\s+🟢 orders \\(db1\\)`,
+    ),
   );
   expect(await world.home(operator)).toMatch(
-    new RegExp(`No run is.\\s+Other open runs\\s+${listed}[\\s\\S]*froze events: audit\\s+🔴 events`),
+    new RegExp(
+      `Nothing awaits your decision.\\s+Other open runs\\s+${listed}[\\s\\S]*froze events: audit\\s+🔴 events`,
+    ),
   );
   expect(await world.home(guest)).toMatch(/^You have no role/);
 

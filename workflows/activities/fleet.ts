@@ -1,8 +1,10 @@
 /** Carries out a fleet's steps. A wave starts ordinary runs, hands each the fleet's approvals, and watches them. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, Superseded } from '../../adapters/errors.js';
 import { formatDuration } from '../../adapters/units.js';
 import type { ActionContext } from '../../runbooks/kit/action.js';
+import { inBrief } from '../../runbooks/kit/checks.js';
 import { RunControl } from '../client/run-control.js';
 import { RunReader, type RunRef, recordTermination } from '../client/run-reader.js';
 import type { StepInput, StepResult } from '../contract/activities.js';
@@ -45,7 +47,7 @@ async function soak(services: WorkerServices, { clusters, ms }: SoakArgs, contex
   }
   const named = clusters.map((name) => clusterNamed(services, name));
   const troubles = (await surveyHealth(named, services.audit)).flatMap(({ cluster, problems: [first] }) =>
-    first ? [`${cluster} is not healthy after its run: ${first.member ?? first.title}: ${first.seen}.`] : [],
+    first ? [`${cluster} is not healthy after its run. ${inBrief(first)}`] : [],
   );
   return troubles.length > 0
     ? { status: 'failed', outcome: { summary: `The fleet stopped. ${troubles.join(' ')}` } }
@@ -157,6 +159,6 @@ class Wave {
 
 function describeFailure({ cluster, id, state, message, problems: [problem] }: FleetRun & Ended): string {
   const how = state === 'needs-attention' ? 'needs attention, on a card of its own' : `ended ${state}`;
-  const found = problem && `${[problem.member, problem.title, problem.seen].filter(Boolean).join(': ')}.`;
+  const found = problem && inBrief(problem);
   return [`On ${cluster}, run ${id} ${how}.`, message, found].filter(Boolean).join(' ');
 }

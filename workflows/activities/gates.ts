@@ -1,11 +1,11 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { must } from '../../runbooks/kit/checks.js';
-import type { Check, Facts, Gate } from '../../runbooks/kit/plan.js';
+import type { Check, Gate } from '../../runbooks/kit/plan.js';
 import type { GateInput, GateResult, ResumeInput } from '../contract/activities.js';
 import { commandOf, type RunRequest } from '../contract/request.js';
 import { entryOf } from '../contract/trail.js';
 import { expiryOf } from '../policy/authority.js';
 import { checkTiming } from '../policy/rules.js';
+import { compareFacts } from './differences.js';
 import { clusterToRead, currentAuthority, mustRecord, policiesFor, type WorkerServices } from './services.js';
 
 /** Temporal's clock says when a scheduled run is due, and this one may be behind it. */
@@ -20,9 +20,9 @@ export async function passGate(services: WorkerServices, input: GateInput): Prom
 
   // A Retry repairs what is half done, which no freeze or window should hold up.
   const repairs = input.approvals.some(({ payload }) => payload.verdict === 'retry');
-  const problems = await findProblems(services, request, input.ticket.content, { repairs });
+  const obstacle = await findObstacle(services, request, input.ticket.content, { repairs });
   if (Date.now() >= expiryOf(input.approvals)) return { status: 'expired' };
-  if (problems.length > 0) return { status: 'changed', problems };
+  if (obstacle) return obstacle;
   if (request.breakGlass) await flagForReview(services, request);
   return { status: 'cleared', clearance: authority.clear(input) };
 }
@@ -30,26 +30,28 @@ export async function passGate(services: WorkerServices, input: GateInput): Prom
 export async function checkResume(services: WorkerServices, input: ResumeInput): Promise<GateResult> {
   const { request, ticket, clearance } = input;
   currentAuthority(services).checkResume(input);
-  const problems = await findProblems(services, request.payload, ticket.content, { repairs: false });
-  if (problems.length > 0) return { status: 'changed', problems };
+  const obstacle = await findObstacle(services, request.payload, ticket.content, { repairs: false });
+  if (obstacle) return obstacle;
   return Date.now() >= expiryOf(clearance.payload.approvals) ? { status: 'expired' } : { status: 'cleared', clearance };
 }
 
-async function findProblems(
+async function findObstacle(
   services: WorkerServices,
   request: RunRequest,
   { probe, args, facts }: Gate,
   { repairs }: { repairs: boolean },
-): Promise<Check[]> {
+): Promise<GateResult | undefined> {
   const registry = services.config.registry();
   const timing = repairs ? [] : await checkTiming(services.audit, registry, request, policiesFor(services, request));
+  const refusal = timing.length > 0 ? ({ status: 'changed', problems: timing, byPolicy: true } as const) : undefined;
   // Each run of a fleet looks at its own cluster when its turn comes.
-  if (request.fleet) return timing;
+  if (request.fleet) return refusal;
   const now = await registry.probe(probe).run(args as never, await clusterToRead(services, request.cluster));
   const failed = now.checks.filter(({ status }) => status === 'fail');
   // Facts that a failed check kept from being read would only repeat that failure.
   const differences = compareFacts(facts, now.facts).filter(({ title }) => failed.length === 0 || title in now.facts);
-  return [...timing, ...failed, ...differences];
+  const changes: Check[] = [...failed, ...differences];
+  return changes.length > 0 ? { status: 'changed', problems: [...timing, ...changes] } : refusal;
 }
 
 function flagForReview(services: WorkerServices, request: RunRequest): Promise<void> {
@@ -59,16 +61,4 @@ function flagForReview(services: WorkerServices, request: RunRequest): Promise<v
     services,
     entryOf(request, { key: 'break-glass', kind: 'break-glass', actor, summary, data: { reason, from } }),
   );
-}
-
-export function compareFacts(planned: Facts, now: Facts): Check[] {
-  return [...new Set([...Object.keys(planned), ...Object.keys(now)])]
-    .filter((name) => planned[name] !== now[name])
-    .map((name) =>
-      must(name, undefined, false, {
-        expected: `${planned[name] ?? 'nothing'}, as in the plan`,
-        seen: now[name] ?? 'nothing',
-        remedy: 'Ask again for a fresh plan.',
-      }),
-    );
 }

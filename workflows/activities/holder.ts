@@ -22,6 +22,7 @@ export async function mentionHolder(services: WorkerServices, request: RunReques
   const overtakes = plan.overtakes && runbooks.find(({ name }) => name === holder.runbook)?.yields;
   const cancels = `This cancels run ${holder.id} (${holder.runbook}), if that is still at work.`;
   const check = should('The cluster is free', undefined, false, {
+    problem: 'Another run holds the cluster',
     expected: 'no other run at work',
     seen: `run ${holder.id} holds its lock: ${commandOf(holder)}, which ${holder.requester.name} asked for ${formatAge(holder.requestedAt)} ago`,
     remedy: overtakes

@@ -39,7 +39,19 @@ function eachOf(
 ): Promise<ClusterSummary[]> {
   const readOne = async (cluster: Cluster): Promise<ClusterSummary> =>
     read(audit ? await withRecords(cluster, audit) : cluster).catch((error: unknown) =>
-      summary(cluster.name, [], [{ title: 'Checked', status: 'fail', expected: 'an answer', seen: messageOf(error) }]),
+      summary(
+        cluster.name,
+        [],
+        [
+          {
+            title: 'Checked',
+            problem: 'It could not be checked',
+            status: 'fail',
+            expected: 'an answer',
+            seen: messageOf(error),
+          },
+        ],
+      ),
     );
   return mapClusters(clusters, readOne, onCluster);
 }
@@ -61,9 +73,13 @@ export function fitForTemporal(report: ClusterSummary[]): ClusterSummary[] {
   if (Buffer.byteLength(JSON.stringify(report)) < 1_500_000) return report;
   return report.map(({ problems, moreProblems, ...cluster }) => ({
     ...cluster,
-    problems: problems
-      .slice(0, 1)
-      .map(({ title, member, status, seen }) => ({ title, member, status, seen: seen?.slice(0, 120) })),
+    problems: problems.slice(0, 1).map(({ title, problem, member, status, seen }) => ({
+      title,
+      problem,
+      member,
+      status,
+      seen: seen?.slice(0, 120),
+    })),
     moreProblems: moreProblems + Math.max(0, problems.length - 1),
   }));
 }

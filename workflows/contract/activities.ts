@@ -54,7 +54,8 @@ export interface ResumeInput {
 export type GateResult =
   | { status: 'cleared'; clearance: Signed<Clearance> }
   | { status: 'expired' }
-  | { status: 'changed'; problems: Check[] };
+  /** With `byPolicy`, nothing but a freeze or a maintenance window is in the way. */
+  | { status: 'changed'; problems: Check[]; byPolicy?: true };
 
 export interface StepInput {
   request: Signed<RunRequest>;

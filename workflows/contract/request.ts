@@ -44,6 +44,10 @@ const QUOTES = [
   ['«', '»', /»/],
 ] as const;
 
+/** An instant as people read it. A time parameter takes that too. */
+const readable = (value: string): string =>
+  value.replace(/^(\d{4}-\d\d-\d\d)T([\d:]{8})(?:\.000|(\.\d+))?Z$/, '$1 $2$3 UTC');
+
 /** In quotes where a part of it could be read as another parameter, or as a quote of its own. */
 function asTyped(value: string): string {
   if (!/(^|\s)["'`“”„‘’«]|\s\S*=|\s[-\u2010-\u2015\u2212]|\s\s/.test(value)) return value;
@@ -53,8 +57,15 @@ function asTyped(value: string): string {
 
 export function commandOf(request: Procedure & Pick<RunRequest, 'fleet' | 'breakGlass' | 'start'>): string {
   const { runbook, cluster, params, fleet, breakGlass, start } = request;
-  const values = Object.entries(params).map(([name, value]) => `${name}=${asTyped(value)}`);
-  const words = [fleet && 'fleet', breakGlass && 'break-glass', runbook, cluster, ...values, start && `at=${start.at}`];
+  const values = Object.entries(params).map(([name, value]) => `${name}=${asTyped(readable(value))}`);
+  const words = [
+    fleet && 'fleet',
+    breakGlass && 'break-glass',
+    runbook,
+    cluster,
+    ...values,
+    start && `at=${readable(start.at)}`,
+  ];
   return words.filter(Boolean).join(' ');
 }
 

@@ -1,5 +1,5 @@
 import type { Step } from '../../runbooks/kit/plan.js';
-import type { StepInput, StepResult } from '../contract/activities.js';
+import type { GateResult, StepInput, StepResult } from '../contract/activities.js';
 import type { Part } from '../contract/plan-parts.js';
 import { isCutOver } from '../contract/plan-parts.js';
 import type { RunView, StepView } from '../contract/run.js';
@@ -69,6 +69,11 @@ export class Course {
   afterUndo(ending: Ending): Ending {
     return ending.state === 'rolled-back' && this.pastCheckpoint ? { ...ending, state: 'partial' } : ending;
   }
+}
+
+export function stoppedBy({ problems, byPolicy }: Extract<GateResult, { status: 'changed' }>): Ending {
+  if (!byPolicy) return { state: 'stale', message: 'The cluster is no longer as it was in the plan.', problems };
+  return { state: 'refused', message: `${problems[0]?.problem}.`, problems };
 }
 
 /** Cancel takes effect after such a step, and not before it or in it. */

@@ -59,6 +59,7 @@ export class Decisions {
     if (reason) return { accepted: false, reason };
 
     const { gate, verdict, by, at, via, inFavourOf } = signed.payload;
+    const subject = this.subjectOf(verdict);
     if (isApproval(verdict)) this.approvals.set(gate, [...this.approvalsOn(gate), signed]);
     const closes = !isApproval(verdict) || this.approvalsOn(gate).length >= this.quorum;
     if (closes) this.byGate.set(gate, signed);
@@ -70,12 +71,21 @@ export class Decisions {
       key: `decision/${number}`,
       kind: 'decision',
       actor: by,
-      summary: `${by.name} ${PAST_TENSE[verdict]} the run${via ? `, with the rest of run ${via}` : ''}`,
+      summary: `${by.name} ${PAST_TENSE[verdict]} ${subject}${via ? `, with the rest of run ${via}` : ''}`,
       data: signed.payload,
     });
     if (closes) this.recorded.add(gate);
     this.status.onChange();
     return { accepted: true };
+  }
+
+  /** What the person had before them. */
+  private subjectOf(verdict: Verdict): string {
+    const { plan, gate, steps } = this.status.view;
+    const failed = plan?.steps[steps.findIndex(({ status }) => status === 'failed' || status === 'interrupted')];
+    const ofGate = VERDICTS.approval.includes(verdict) && plan?.steps[gate?.step ?? 0]?.gate?.title;
+    const title = ofGate || (verdict === 'retry' && failed?.title) || plan?.title;
+    return title ? `"${title}"` : 'the run';
   }
 
   /** Retry overrules the Cancel that interrupted a step, and the step can then be cancelled afresh. */

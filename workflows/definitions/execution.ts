@@ -190,7 +190,13 @@ export class Execution {
         const stopWhen = (): boolean => interruptible && Boolean(decisions.cancelledBy);
         return { result: await this.attempt(task, { clearance: result.clearance, stopWhen }) };
       }
-      const late: Check = { title: 'Retry', status: 'fail', expected: 'a current approval', seen: 'one that ran out' };
+      const late: Check = {
+        title: 'Retry',
+        problem: 'The Retry came too late',
+        status: 'fail',
+        expected: 'a current approval',
+        seen: 'one that ran out',
+      };
       problems = result.status === 'changed' ? result.problems : [late];
     }
   }

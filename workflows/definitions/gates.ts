@@ -5,14 +5,19 @@ import { type Part, retryGateId } from '../contract/plan-parts.js';
 import type { RunView } from '../contract/run.js';
 import type { Signed } from '../contract/signing.js';
 import { checkResume, overtakeHolder, passGate, preemptHolder } from './activities.js';
+import { stoppedBy } from './course.js';
 import { cancelled, causeOf, type Ending, type RunParts, ticketFor } from './run-parts.js';
 
 type Reason = Partial<Pick<RunView, 'message' | 'problems'>>;
 
-const CHANGED = 'The cluster is no longer as it was in the plan.';
-
 function unanswered(error: unknown): GateResult {
-  const failed: Check = { title: 'Re-check', status: 'fail', expected: 'an answer', seen: causeOf(error) };
+  const failed: Check = {
+    title: 'Re-check',
+    problem: 'The cluster could not be checked again',
+    status: 'fail',
+    expected: 'an answer',
+    seen: causeOf(error),
+  };
   return { status: 'changed', problems: [failed] };
 }
 
@@ -85,7 +90,7 @@ export class Gates {
 
     const result = failed ?? (await this.recheck(gate, gate.ref));
     if (result.status === 'expired') return expired;
-    if (result.status === 'changed') return { state: 'stale', message: CHANGED, problems: result.problems };
+    if (result.status === 'changed') return stoppedBy(result);
     this.clearances.set(gate.ref, result.clearance);
     return undefined;
   }

@@ -1,6 +1,6 @@
 import { count, formatDuration } from '../../adapters/units.js';
 import { attach } from '../../runbooks/kit/attachments.js';
-import { anyFailed, must } from '../../runbooks/kit/checks.js';
+import { anyFailed, inBrief, must } from '../../runbooks/kit/checks.js';
 import type { Check, Gate, Plan, Procedure, Step } from '../../runbooks/kit/plan.js';
 import { refusal } from '../../runbooks/kit/runbook.js';
 import { withinLimit } from '../../runbooks/kit/validate.js';
@@ -62,7 +62,12 @@ export function planFleet({ runbook, cluster: selector }: Procedure, fleet: Flee
       seen: count(waves.length, 'wave'),
       remedy: 'Raise wave=, or narrow the labels.',
     };
-    return refusal(title, [must('Temporal can hold the run', undefined, false, finding)]);
+    return refusal(title, [
+      must('Temporal can hold the run', undefined, false, {
+        problem: 'The run would be too large for Temporal',
+        ...finding,
+      }),
+    ]);
   }
   const laterGates = changing.some(({ plan }) => plan.steps.filter(({ gate }) => gate).length > 1);
   const covers = `This approves every gate of ${count(changing.length, 'run')}, for ${formatDuration(fleet.withinMs)}.`;
@@ -151,11 +156,7 @@ const describe = ({ run, plan }: Planned): string[] => [
   plan.effects.join('\n'),
   plan.steps.map(({ title }) => title).join('\n'),
   plan.steps.flatMap(({ gate }) => gate?.confirm ?? []).join('\n'),
-  plan.checks
-    .flatMap(({ status, member, title, seen }) =>
-      status === 'warn' ? [[member, title, seen].filter(Boolean).join(': ')] : [],
-    )
-    .join('\n'),
+  plan.checks.flatMap((check) => (check.status === 'warn' ? inBrief(check) : [])).join('\n'),
   plan.risk,
   plan.reversal,
 ];

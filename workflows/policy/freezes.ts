@@ -34,5 +34,10 @@ export const describeFreeze = ({ cluster, by, until, reason }: Freeze): string =
 export function checkFreeze(freeze: Freeze | undefined, time: number, slashCommand: string): Check[] {
   if (!holdsAt(freeze, time)) return [];
   const remedy = `An approver can lift that with ${slashCommand} unfreeze ${freeze.cluster}.`;
-  return [{ title: 'Open to changes', status: 'fail', expected: 'no freeze', seen: describeFreeze(freeze), remedy }];
+  const seen = describeFreeze(freeze);
+  const words = {
+    problem: `${freeze.cluster} is frozen`,
+    detail: `${seen.replace(/\.$/, '')}.${freeze.until ? '' : ' It has no end.'}`,
+  };
+  return [{ title: 'Open to changes', ...words, status: 'fail', expected: 'no freeze', seen, remedy }];
 }

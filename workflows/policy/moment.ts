@@ -65,7 +65,9 @@ export async function pinTimes(
 const refuser =
   (name: string, typed: string) =>
   (problem: string): never => {
-    throw new UsageError(`${name}=${typed}: ${problem}`, undefined, name);
+    throw new UsageError(`${name}=${typed}: ${problem}`, undefined, {
+      [name]: problem.replace(/^./, (first) => first.toUpperCase()),
+    });
   };
 
 function readWallClock(

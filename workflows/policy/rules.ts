@@ -137,6 +137,8 @@ function checkWindows({ name, windows }: ClusterPolicy, time: number): Check[] {
   return [
     {
       title: 'In a maintenance window',
+      problem: `${name} is outside its maintenance windows`,
+      detail: `They are ${expected}, and it is ${moment(time)}.`,
       status: 'fail',
       expected,
       seen: `${name} is outside its maintenance windows on ${moment(time)}`,

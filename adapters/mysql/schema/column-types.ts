@@ -7,7 +7,7 @@ type Typed = Pick<Column, 'type' | 'declared' | 'scale' | 'collation'>;
 const INTEGER_BITS: Record<string, bigint> = { tinyint: 8n, smallint: 16n, mediumint: 24n, int: 32n, bigint: 64n };
 const LOB_BYTES: Record<string, number> = { tiny: 2 ** 8 - 1, '': 2 ** 16 - 1, medium: 2 ** 24 - 1, long: 2 ** 32 - 1 };
 
-const lengthOf = ({ declared }: Typed): number => Number(/\((\d+)/.exec(declared)?.[1]);
+export const lengthOf = ({ declared }: Typed): number => Number(/\((\d+)/.exec(declared)?.[1]);
 const isUnsigned = ({ declared }: Typed): boolean => / unsigned/.test(declared);
 const charsetOf = ({ collation }: Typed): string => collation?.split('_')[0] ?? 'binary';
 
@@ -17,6 +17,20 @@ export function rangeOf(column: Typed): [least: bigint, most: bigint] | undefine
   if (!bits) return undefined;
   return isUnsigned(column) ? [0n, 2n ** bits - 1n] : [-(2n ** (bits - 1n)), 2n ** (bits - 1n) - 1n];
 }
+
+/** Of an ENUM or a SET. */
+export const valuesOf = ({ declared }: Typed): string[] =>
+  [...declared.matchAll(/'((?:[^']|'')*)'/g)].map(([, value = '']) =>
+    value.replaceAll("''", "'").replaceAll('\\\\', '\\'),
+  );
+
+const lobOf = ({ type }: Typed): number | undefined => LOB_BYTES[/^(\w*)(?:text|blob)$/.exec(type)?.[1] ?? 'none'];
+
+/** Of a column that holds strings. */
+export const capacityOf = (column: Typed): { most: number; unit: 'bytes' | 'characters' } => ({
+  most: lobOf(column) ?? lengthOf(column),
+  unit: column.type.endsWith('char') ? 'characters' : 'bytes',
+});
 
 function holdsNumbers(old: Typed, now: Typed): boolean {
   const [from, to] = [rangeOf(old), rangeOf(now)];
@@ -33,14 +47,9 @@ function holdsNumbers(old: Typed, now: Typed): boolean {
 }
 
 function holdsStrings(old: Typed, now: Typed): boolean {
-  const [lobOf, isCounted] = [
-    ({ type }: Typed): number | undefined => LOB_BYTES[/^(\w*)(?:text|blob)$/.exec(type)?.[1] ?? 'none'],
-    ({ type }: Typed): boolean => /^(var)?(char|binary)$/.test(type),
-  ];
+  const isCounted = ({ type }: Typed): boolean => /^(var)?(char|binary)$/.test(type);
   const isSameCharset = charsetOf(old) === charsetOf(now);
   if (!isSameCharset && (charsetOf(now) !== 'utf8mb4' || !old.collation)) return false;
-  // Each value is quoted and followed by a comma or the bracket, and a quote in it is doubled.
-  const valuesOf = ({ declared }: Typed): string[] => declared.match(/'(?:[^']|'')*'/g) ?? [];
   if (/^(enum|set)$/.test(now.type))
     return old.type === now.type && valuesOf(old).every((value) => valuesOf(now).includes(value));
   // CHAR drops spaces at the end, and BINARY adds zeros there.

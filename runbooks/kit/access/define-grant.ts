@@ -61,6 +61,7 @@ function checkOffered({ role, for: ms = 0 }: Params, { access, name }: Cluster):
   if (!roles.includes(role))
     return [
       must('The role may be given', undefined, false, {
+        problem: 'The role is not among those that may be given',
         expected: roles.length > 0 ? `one of ${list(roles)}` : 'a role that the config lists',
         seen: role,
         remedy: `${roles.length > 0 ? 'Correct role=, or add' : 'Add'} it under clusters.${name}.access.${didYouMean(role, roles)}`,
@@ -69,6 +70,7 @@ function checkOffered({ role, for: ms = 0 }: Params, { access, name }: Cluster):
   const longest = access[role] as number;
   return [
     must('The role may be given for so long', undefined, ms <= longest, {
+      problem: 'That is too long for this role',
       expected: `at most ${formatDuration(longest)}`,
       seen: formatDuration(ms),
       remedy: 'Ask for less with for=.',
@@ -84,6 +86,7 @@ const checkNotLent = (grant: Grant, cluster: Cluster): Promise<Check[]> =>
     );
     return [
       must('It is not lent already', undefined, !open, {
+        problem: 'The role is lent to this account already',
         expected: 'no other run for this account and role',
         seen: open ? `run ${open.run}, until ${formatTime(open.until)}` : '',
         remedy: 'For more time, press Revoke on that run, and ask again.',

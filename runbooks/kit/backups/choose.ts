@@ -34,6 +34,7 @@ export async function chooseBackup(
   const manifest = entry && isUsable(entry) ? entry.manifest : undefined;
   const state = entry?.state === 'complete' ? `of a ${entry.manifest?.engine} cluster` : (entry?.state ?? 'not there');
   const found = must('There is a backup to use', undefined, manifest !== undefined, {
+    problem: 'There is no backup to use',
     expected: `a complete backup${wish && !name ? ` ${wish.what}` : ''}`,
     seen: name ? `${name} is ${state}` : usable.length > 0 ? `none among ${usable.length}` : 'none',
     remedy: `See ${cluster.slashCommand} backups ${cluster.name}.`,
@@ -41,7 +42,7 @@ export async function chooseBackup(
   if (manifest?.recipients) {
     const finding = { expected: 'its key', remedy: "Give the worker's config that key as backups.identity." };
     checks.push(
-      await tried('The backup can be decrypted', finding, async () =>
+      await tried('The backup can be decrypted', { problem: 'The backup cannot be decrypted', ...finding }, async () =>
         (await Catalogue.open(cluster)).requireKey(manifest),
       ),
     );

@@ -98,7 +98,7 @@ async function survey<Connections extends ClusterReaders>(
   const method = given.method ?? cluster.backups?.method ?? (cluster.hooks.backup ? 'hook' : 'dump');
   if (method === 'clone' && !dumper.takeClone) {
     const finding = { expected: 'a MySQL cluster, for method=clone', seen: 'MongoDB', remedy: 'Use dump or hook.' };
-    return { checks: [must('It can be cloned', undefined, false, finding)] };
+    return { checks: [must('It can be cloned', undefined, false, { problem: 'It cannot be cloned', ...finding })] };
   }
   const [{ member, isPrimary, pausesApplier, ...source }, stored, hooks] = await Promise.all([
     dumper.survey({ ...given, method }, readers),
@@ -106,6 +106,7 @@ async function survey<Connections extends ClusterReaders>(
     surveyHooks(cluster, ['backup', 'deleteBackup']),
   ]);
   const hasHook = must('There is a backup hook', undefined, Boolean(cluster.hooks.backup), {
+    problem: 'There is no backup hook',
     expected: 'one, for method=hook',
     seen: 'none',
     remedy: "Name it in dbabot's config, or leave method= out.",

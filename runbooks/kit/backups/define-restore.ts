@@ -99,21 +99,25 @@ const checkRequest = (
   cluster: Cluster,
 ): Check[] => [
   must('The backup holds the database', undefined, databases.length > 0, {
+    problem: 'The backup lacks the database',
     expected: db ?? 'a database',
     seen: `${manifest.name} holds ${some(held, 20) || 'none'}`,
     remedy: 'Correct db=, or name another backup with backup=.',
   }),
   must('It is one database', undefined, databases.length < 2 || !(as || replace || table), {
+    problem: 'That is more than one database',
     expected: 'one, for as=, table= and replace=',
     seen: some(databases),
     remedy: 'Name it with db=.',
   }),
   must('One table can be restored', undefined, !table || cluster.engine === 'mysql', {
+    problem: 'One collection cannot be restored alone',
     expected: 'a MySQL cluster, for table=',
     seen: 'MongoDB',
     remedy: 'Restore the database under a new name, and copy the collection from there.',
   }),
   must('It can be replaced', undefined, !replace || cluster.engine === 'mysql', {
+    problem: 'It cannot be replaced',
     expected: 'a MySQL cluster, for replace=',
     seen: 'MongoDB, which cannot swap databases in one step',
     remedy: 'Restore under a new name. If the original is gone, give its name with as=.',

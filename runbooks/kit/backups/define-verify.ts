@@ -40,6 +40,7 @@ export const defineVerify = <Connections extends ClusterReaders>(
       const { manifest, checks, facts } = await chooseBackup(readers.cluster, backup, wish);
       if (!manifest || anyFailed(checks)) return { checks };
       const own = must('dbabot can load it', undefined, wish.suits(manifest), {
+        problem: 'dbabot cannot load this backup',
         expected: `a backup ${wish.what}`,
         seen: 'one by the backup hook',
         remedy: 'Verify it with the program that took it.',

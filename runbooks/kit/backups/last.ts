@@ -17,7 +17,12 @@ export async function describeLastBackup(cluster: ClusterBase): Promise<{ text: 
       seen,
       remedy: `Take one with ${cluster.slashCommand} backup ${cluster.name}.`,
     };
-    return { text, checks: [should('There is a recent backup', undefined, recent, finding)] };
+    return {
+      text,
+      checks: [
+        should('There is a recent backup', undefined, recent, { problem: 'There is no recent backup', ...finding }),
+      ],
+    };
   };
   try {
     const last = (await (await Catalogue.open(cluster)).list()).find(({ state }) => state === 'complete');

@@ -52,6 +52,7 @@ export function nameTargets(databases: string[], as: string | undefined, taken: 
 export function checkFree(names: string[], taken: string[], primary: string): Check {
   const used = names.filter((name) => isAmong(name, taken));
   return must('The new name is free', primary, used.length === 0, {
+    problem: 'The new name is taken',
     expected: 'a name that no database has',
     seen: `${some(used)} exists`,
     remedy: 'Choose another with as=, or leave as= out. Nothing is ever loaded into a database that exists.',

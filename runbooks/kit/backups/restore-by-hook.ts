@@ -22,6 +22,7 @@ interface Asked {
 async function surveyHook({ backup }: Asked, cluster: Cluster): Promise<Findings & { manifest?: Manifest }> {
   const [chosen, hooks] = [await chooseBackup(cluster, backup), await surveyHooks(cluster, ['restoreBackup'])];
   const hasHook = must('There is a restoreBackup hook', undefined, Boolean(cluster.hooks.restoreBackup), {
+    problem: 'There is no restoreBackup hook',
     expected: `one, since the backup hook took ${backup}`,
     seen: 'none',
     remedy: "Name it in dbabot's config, or name a dump with backup=.",

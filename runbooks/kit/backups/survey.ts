@@ -23,9 +23,13 @@ export async function surveyCatalogue(cluster: ClusterBase): Promise<Findings & 
     expected: 'a folder or a bucket that the worker can use',
     remedy: "See backups in dbabot's config.",
   };
-  const check = await tried('The backups can be listed', finding, async () => {
-    entries = await (await Catalogue.open(cluster)).list();
-  });
+  const check = await tried(
+    'The backups can be listed',
+    { problem: 'The backups cannot be listed', ...finding },
+    async () => {
+      entries = await (await Catalogue.open(cluster)).list();
+    },
+  );
   return { entries, checks: [check], facts: storageFacts(cluster) };
 }
 
@@ -34,11 +38,15 @@ export function checkTools(cluster: ClusterBase, names: string[], series?: strin
   const remedy = "Install it on the worker's host, and name its folder under programs in dbabot's config.";
   return Promise.all(
     names.map((name) =>
-      tried(`${name} can be run`, { expected: series ? `${name} ${series}` : name, remedy }, async () => {
-        const path = await findTool(cluster, name);
-        const version = await versionOfTool(path);
-        if (series && !version.startsWith(`${series}.`)) throw new Error(`${path} is version ${version}`);
-      }),
+      tried(
+        `${name} can be run`,
+        { problem: `${name} cannot be run`, expected: series ? `${name} ${series}` : name, remedy },
+        async () => {
+          const path = await findTool(cluster, name);
+          const version = await versionOfTool(path);
+          if (series && !version.startsWith(`${series}.`)) throw new Error(`${path} is version ${version}`);
+        },
+      ),
     ),
   );
 }
@@ -46,6 +54,7 @@ export function checkTools(cluster: ClusterBase, names: string[], series?: strin
 export async function checkScratchRoom(cluster: ClusterBase, dataBytes: number): Promise<Check> {
   const [room, needed] = [await scratchRoom(cluster), dataBytes * SCRATCH_FACTOR + SCRATCH_OVERHEAD_BYTES];
   return must('There is enough scratch space', undefined, room >= needed, {
+    problem: 'There is too little scratch space',
     expected: `${formatSize(needed)}, for ${formatSize(dataBytes)} of data`,
     seen: `${formatSize(room)} in ${cluster.scratch.folder}`,
     remedy: "Free some, or change scratch.folder or scratch.limit in dbabot's config.",

@@ -20,6 +20,7 @@ export interface Source extends Findings {
 
 export const warnOfLag = (member: string, lagMs: number, maxLagMs: number): Check =>
   should('It is up to date', member, lagMs <= maxLagMs, {
+    problem: 'The backup would be of a member that lags',
     expected: `at most ${formatDuration(maxLagMs)} behind`,
     seen: `${formatDuration(lagMs)} behind`,
     remedy: 'The backup will be older by as much.',

@@ -87,11 +87,13 @@ function warnOf({ uses, isUnique }: NonNullable<IndexFound['index']>, noun: stri
   const used = uses.filter(({ amount }) => amount > 0);
   return [
     should('Nothing uses the index', undefined, used.length === 0, {
+      problem: 'The index is in use',
       expected: 'no use',
       seen: used.map((use) => `${describeUse(use, noun)} on ${use.member}`).join(', '),
       remedy: 'Unless another index serves those queries, they slow down as soon as it is hidden.',
     }),
     should('It enforces nothing', undefined, !isUnique, {
+      problem: 'The index keeps duplicates out',
       expected: 'an index that is not unique',
       seen: 'a unique one',
       remedy: 'While it is hidden it still keeps duplicates out, so that shows nothing of what dropping it does.',
@@ -161,7 +163,7 @@ export function defineDropIndex<Connections extends ClusterReaders>(
       {
         ...actions.drop.call('Drop it', members, args),
         undo: 'point-of-no-return',
-        cancelLeaves: 'It may be dropped.',
+        cancelLeaves: 'The index comes back, unless it has just been dropped.',
       },
       harmless(actions.verify.call(`Verify that it is gone from ${list([args.primary, ...args.replicas])}`, [], args), {
         cancelLeaves: `It is dropped on ${args.primary}, and the others follow.`,

@@ -109,7 +109,14 @@ async function survey<Connections extends ClusterReaders>(
       seen: member ? 'several' : 'none',
       remedy: 'Name the member with member=.',
     };
-    return { checks: [must('It is clear which member is meant', undefined, false, finding)] };
+    return {
+      checks: [
+        must('It is clear which member is meant', undefined, false, {
+          problem: 'It is not clear which member is meant',
+          ...finding,
+        }),
+      ],
+    };
   }
   let all: LiveSession[] = [];
   const checks = await probed('Its sessions can be read', member, async () => {
@@ -148,16 +155,19 @@ function judge(member: string, all: LiveSession[], request: Request): Check[] {
   );
   return [
     must('They are sessions of clients', member, kept.length === 0, {
+      problem: 'Some of these sessions are not clients',
       expected: 'none of replication, the server or dbabot',
       seen: some(kept.map((session) => `${session.id} belongs to ${describeOwner(session)}`)),
       remedy: "Those are never killed. To stop a run of dbabot's, cancel it.",
     }),
     must('They run a statement', member, idle.length === 0, {
+      problem: 'Some of these sessions run no statement',
       expected: 'one to kill, for what=query',
       seen: some(idle.map(({ id }) => `${id} is idle`)),
       remedy: 'Only what=connection frees the locks of an idle session.',
     }),
     must('It can be told if they move on to other work', member, unmarked.length === 0, {
+      problem: 'A session could move on to other work unnoticed',
       expected: 'statements that performance_schema numbers',
       seen: `it does not for ${some(unmarked.map(({ id }) => id))}`,
       remedy: 'Enable its consumer events_statements_current, as it is by default.',

@@ -98,6 +98,7 @@ async function survey<Connections extends ClusterReaders>(
   checks.push(
     ...sets.map(({ primary, replicas }) =>
       must('There is a member to compare it with', primary, replicas.length > 0, {
+        problem: 'There is no member to compare it with',
         expected: 'a replica that keeps up',
         seen: 'none',
         remedy: 'Bring one back.',
@@ -110,6 +111,7 @@ async function survey<Connections extends ClusterReaders>(
     .filter(({ databases }) => databases.length > 0);
   const exists = (what: string, name: string, names: string[]): Check =>
     must(`The ${what} exists`, undefined, names.includes(name), {
+      problem: `The ${what} does not exist`,
       expected: name,
       seen: `there is no such ${what}`,
       remedy: didYouMean(name, names).trim() || `There are: ${some(names)}.`,

@@ -43,6 +43,7 @@ async function survey({ member: asked, method }: SourceArgs, readers: MongoConne
   const chosen = asked ? [...secondaries, ...primaries].find(({ name }) => name === asked) : usual;
   checks.push(
     must('A member is fit to be backed up', asked, chosen !== undefined, {
+      problem: 'No member is fit to be backed up',
       expected: 'a secondary',
       seen: members.map(({ name, view: own }) => `${name} is ${own.self.state}`).join(', ') || 'none answers',
       remedy: 'Repair one, or name the primary with member=.',
@@ -54,6 +55,7 @@ async function survey({ member: asked, method }: SourceArgs, readers: MongoConne
   const isPrimary = primaries.includes(chosen);
   checks.push(
     should('It is a secondary', name, !isPrimary, {
+      problem: 'The backup would load the primary',
       expected: 'a secondary',
       seen: 'the primary',
       remedy: 'Applications will be slower.',
@@ -77,6 +79,7 @@ async function checkOplogCovers(member: MongoReader): Promise<Check> {
   const [oplog, bytes] = [await readOplog(member), await readDataBytes(member)];
   const neededMs = Math.ceil(bytes / DUMPED_PER_SECOND) * 1000;
   return should('The oplog outlasts the dump', member.member, !oplog.full || oplog.windowMs >= neededMs, {
+    problem: 'The oplog may roll over during the dump',
     expected: `${formatDuration(neededMs)}, for ${formatSize(bytes)} at ${formatSize(DUMPED_PER_SECOND)} a second`,
     seen: `a window of ${formatDuration(oplog.windowMs)}`,
     remedy: 'If the oplog wraps round meanwhile, the backup fails at its very end. Grow it with replSetResizeOplog.',

@@ -45,16 +45,19 @@ async function checkMember({ name }: DataMember, set: ReplicaSet, readers: Mongo
   const neededMs = readers.cluster.minOplogWindowMs + longestDelayMs;
   return [
     must('Privileges', name, missing.length === 0, {
+      problem: 'Privileges are missing',
       expected: CLUSTER_ACTIONS.join(', '),
       seen: `no ${missing.join(', ')}`,
       remedy: ROLE_REMEDY,
     }),
     must('Free disk space', name, disk.total - disk.used >= MIN_FREE_BYTES, {
+      problem: 'There is too little free disk',
       expected: `at least ${formatSize(MIN_FREE_BYTES)}`,
       seen: formatSize(disk.total - disk.used),
       remedy: 'A compact can need space before it frees any. Make some room first.',
     }),
     must('Oplog window', name, !oplog.full || oplog.windowMs >= neededMs, {
+      problem: 'The oplog window is too short',
       expected: `at least ${formatDuration(neededMs)}`,
       seen: formatDuration(oplog.windowMs),
       remedy: 'A member that falls further behind needs a full resync. Grow the oplog, or lower minOplogWindow.',
@@ -71,8 +74,22 @@ export async function checkShardsListed(sets: ReplicaSet[], readers: MongoConnec
     const known = await Promise.all(primaries.map(({ name }) => readShardNames(readers.of(name))));
     const missing = [...new Set(known.flat())].filter((shard) => !sets.some(({ view }) => view?.name === shard));
     const finding = { expected: 'all of them', seen: `not ${missing.join(', ')}`, remedy };
-    return known.flat().length > 0 ? [should(title, undefined, missing.length === 0, finding)] : [];
+    return known.flat().length > 0
+      ? [
+          should(title, undefined, missing.length === 0, {
+            problem: "A shard is missing from dbabot's config",
+            ...finding,
+          }),
+        ]
+      : [];
   } catch (error) {
-    return [should(title, undefined, false, { expected: 'an answer', seen: messageOf(error), remedy })];
+    return [
+      should(title, undefined, false, {
+        problem: 'The shards cannot be listed',
+        expected: 'an answer',
+        seen: messageOf(error),
+        remedy,
+      }),
+    ];
   }
 }

@@ -3,7 +3,7 @@ import { count, formatSize } from '../../../adapters/units.js';
 import type { Scope } from '../lib/collections.js';
 import { describeSeat } from '../lib/set.js';
 import { type Entry, ranked, sum } from '../lib/space.js';
-import { successorsIn } from '../lib/step-down.js';
+import { describeWritePause, successorsIn } from '../lib/step-down.js';
 import { isPrimary, type Turn } from './turns.js';
 
 const RANKS_SHOWN = 8;
@@ -37,7 +37,7 @@ function describeTurn(turn: Turn): string {
   return [
     `${member.name} (${traits.join(', ')}): up to ${formatSize(reclaimable)} back from ${count(targets.length, 'collection')}.`,
     now === then ? `Its disk stays about ${now} full.` : `Its disk goes from ${now} to about ${then} full.`,
-    isPrimary(turn) && 'It steps down first.',
+    isPrimary(turn) && `It steps down first, after another approval. ${describeWritePause(turn.set.label)}`,
     isPrimary(turn) && returns && 'Afterwards its priority makes it the primary again, in a second election.',
   ]
     .filter(Boolean)

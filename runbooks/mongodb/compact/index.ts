@@ -54,7 +54,8 @@ export const compact = defineRunbook({
     effects: describeEffects(turns),
     confirm: 'I confirm that there is a recent backup.',
     risk: `A member that is compacted is slower and may lag, and changes to that collection's indexes wait. ${lastBackup}`,
-    reversal: 'There is nothing to undo. Cancel stops the compact under way, and space that was freed stays free.',
+    reversal:
+      'There is nothing to undo. Cancel stops the compact under way. Space that was freed stays free, and a new primary stays the primary.',
     attachments: [collections],
   }),
 

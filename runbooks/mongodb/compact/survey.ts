@@ -65,6 +65,7 @@ function checkChosen(name: string, sets: ReplicaSet[]): Check[] {
   const kind = sets.flatMap(({ readings }) => readings).find((reading) => reading.name === name)?.kind;
   return [
     must('Has data to compact', name, kind !== 'arbiter' && kind !== 'left-out', {
+      problem: 'It has no data to compact',
       expected: 'a primary or a secondary',
       seen: kind === 'arbiter' ? 'an arbiter' : 'a member that without= leaves out',
       remedy: 'Pick another member.',
@@ -105,6 +106,7 @@ function explainNoMatch({ db, collection }: Scope, names: string[]): Check[] {
   const [guess] = typed.flatMap((name) => nearest(name, names) ?? []);
   return [
     must('A collection matches', undefined, false, {
+      problem: 'No collection matches',
       expected: 'at least one',
       seen: `none for ${[db && `db=${db}`, collection && `collection=${collection}`].filter(Boolean).join(' ')}`,
       remedy: `Letter case counts, views have no files, and a database goes in db=.${guess ? ` Did you mean ${guess}?` : ''}`,

@@ -38,6 +38,7 @@ export function checkTurns(all: Turn[], taken: Turn[]): Check[] {
     .filter((turn) => hasWork(turn) && isPrimary(turn))
     .map((turn) =>
       (taken.length > 0 ? should : must)('Another member can take over', turn.member.name, !isStuck(turn), {
+        problem: 'No other member can take over',
         expected: 'a healthy secondary with a priority above 0',
         seen: 'none',
         remedy: `${turn.member.name} is not compacted, since a primary never is.`,
@@ -46,6 +47,7 @@ export function checkTurns(all: Turn[], taken: Turn[]): Check[] {
   const slack = taken.map(({ member: { name, view } }) => {
     const others = acknowledgers(view).filter((seat) => seat !== view.self);
     return should('Majority writes can do without it', name, others.length >= view.writeMajority, {
+      problem: 'Majority writes depend on it',
       expected: `${view.writeMajority} other members to acknowledge them`,
       seen: String(others.length),
       remedy: 'If it lags while it is compacted, majority writes wait for it.',

@@ -60,6 +60,7 @@ function isSame(index: Index, wanted: Index): boolean {
 
 const checkFree = (rival?: Index): Check =>
   must('No index is in its way', undefined, !rival, {
+    problem: 'Another index is in the way',
     expected: 'none of that name, or with that definition',
     seen: rival
       ? `${describeIndex(rival)}${rival.isBuilding ? ', which is being built' : rival.hidden ? ', which is hidden' : ''}`
@@ -80,6 +81,7 @@ function checkQuorum(view: SetView, quorum: BuildArgs['quorum'], { members }: Th
     });
   const hint = quorum === 'voters' && able.length >= view.writeMajority ? ', or ask with quorum=majority' : '';
   return must('The commit quorum can be met', undefined, able.length >= needed, {
+    problem: 'The commit quorum cannot be met',
     expected: `${count(needed, 'voting member')} that can build it now`,
     seen: `${able.length}, since ${list(unable)}`,
     remedy: `The build would wait without end. Bring them back${hint}.`,

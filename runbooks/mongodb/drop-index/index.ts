@@ -33,11 +33,13 @@ async function survey(
   checks.push(
     check,
     must('The collection can do without it', undefined, index.name !== ID_INDEX && !index.isBuilding, {
+      problem: 'This index cannot be dropped',
       expected: 'a finished index, other than that of _id',
       seen: index.isBuilding ? 'one that is being built' : 'that of _id',
       remedy: 'Name another with index=.',
     }),
     should('It expires nothing', undefined, index.expireAfterSeconds === undefined, {
+      problem: 'The index expires documents',
       expected: 'no TTL index',
       seen: `one that deletes documents after ${index.expireAfterSeconds} s`,
       remedy: 'While it is hidden it still does. Once it is dropped, the collection grows.',

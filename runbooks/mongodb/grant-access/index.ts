@@ -20,21 +20,25 @@ const survey: Accounts<MongoConnections>['survey'] = async ({ account: { name, a
     const late = through.members.filter(({ view }) => view.self.delayMs > 0);
     checks.push(
       must('An account of a person or an application', undefined, ![cluster.user, cluster.data.user].includes(name), {
+        problem: "That account is dbabot's own",
         expected: 'one whose sessions may be ended',
         seen: `${name}, which dbabot uses`,
         remedy: 'Name another with account=.',
       }),
       must('The account exists', undefined, at === undefined ? databases.length === 1 : databases.includes(at), {
+        problem: 'There is no one such account',
         expected: `one account ${at === undefined ? name : `${name}@${at}`}`,
         seen: all || 'none',
         remedy: all ? 'Name one of those with account=.' : 'Correct account=. dbabot creates no account.',
       }),
       must('The role exists', primary.member, privileges !== undefined, {
+        problem: 'The role does not exist',
         expected: nameOfPrincipal(role),
         seen: 'no such role',
         remedy: `Create it with createRole, or correct clusters.${cluster.name}.access.`,
       }),
       should('Every member follows at once', undefined, late.length === 0, {
+        problem: 'A delayed member gets the role late, and keeps it late',
         expected: 'no delayed member',
         seen: list(namesOf(late)),
         remedy: 'There the role comes and goes that much later.',

@@ -48,6 +48,7 @@ export async function takeStock({ name, version }: DataMember, scope: Scope, rea
     if (!skip && !privileges.onCollection('compact', target)) forbidden.push(nameOf(target));
   }
   const allowed = must('May compact', name, forbidden.length === 0, {
+    problem: 'dbabot may not compact there',
     expected: 'the compact privilege',
     seen: `none on ${forbidden.slice(0, 5).join(', ')}${forbidden.length > 5 ? ' and more' : ''}`,
     remedy: ROLE_REMEDY,

@@ -34,6 +34,7 @@ export function checkDataAccount(cluster: MongoCluster, member: string, needed: 
     );
     return [
       must(title, member, missing.length === 0, {
+        problem: 'The data account lacks privileges',
         expected: 'those of mongodb-grants-data.js',
         seen: `${cluster.data.user} lacks ${missing.join(', ')}`,
         remedy: `Run that file on the primary${needed.includes(PAST_MONGOS) ? ' of each shard, with its last line' : ''}, and name its account under data in dbabot's config.`,
@@ -51,6 +52,7 @@ export const checkUnsharded = ({ members }: MongoCluster, remedy = DUMPS_DIFFER)
     undefined,
     members.every(({ shard }) => !shard),
     {
+      problem: 'The cluster is sharded',
       expected: 'a replica set',
       seen: 'a sharded cluster',
       remedy,

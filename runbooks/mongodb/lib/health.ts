@@ -36,11 +36,13 @@ export function checkHealth(view: SetView, roster: Roster, maxLagMs: number): Ch
   const able = acknowledgers(view).length;
   return [
     must(`${label} has a primary`, undefined, view.primary !== undefined, {
+      problem: `${label} has no primary`,
       expected: 'one',
       seen: `${label} has no primary`,
       remedy: 'Wait for the election, or bring back a majority of its members.',
     }),
     must(`${label} can acknowledge majority writes`, undefined, able >= view.writeMajority, {
+      problem: `${label} cannot acknowledge majority writes`,
       expected: `${view.writeMajority} healthy voters that hold data and are not delayed`,
       seen: `majority writes to ${label} need ${view.writeMajority} members, and only ${able} can answer`,
       remedy: 'Bring its members back first.',
@@ -55,6 +57,7 @@ export function checkHealth(view: SetView, roster: Roster, maxLagMs: number): Ch
 function checkSeat(seat: Seat, name: string, maxLagMs: number): Check[] {
   const { state, delayMs, lagMs = 0 } = seat;
   const healthy = must('Healthy', name, isServing(seat), {
+    problem: 'It is not healthy',
     expected: 'PRIMARY, SECONDARY or ARBITER',
     seen: `${name} is ${state}`,
     remedy:
@@ -67,6 +70,7 @@ function checkSeat(seat: Seat, name: string, maxLagMs: number): Check[] {
   return [
     healthy,
     should('Keeps up', name, lagMs <= limitMs, {
+      problem: 'It lags',
       expected: `at most ${formatDuration(limitMs)}`,
       seen: `${name} is ${formatDuration(lagMs)} behind the primary`,
       remedy: 'A run waits until it has caught up.',

@@ -69,7 +69,15 @@ export function checkSet({ label, readings, members, view, roster }: ReplicaSet,
   if (!view) {
     const seen = 'none that holds data answers';
     const remedy = "List the set's members in dbabot's config, and bring them up.";
-    return [...checks, must(`${label} has members`, undefined, false, { expected: 'at least one', seen, remedy })];
+    return [
+      ...checks,
+      must(`${label} has members`, undefined, false, {
+        problem: `No member of ${label} answers`,
+        expected: 'at least one',
+        seen,
+        remedy,
+      }),
+    ];
   }
   const known = roster.names.map(([host]) => host);
   const unlisted = view.seats.filter(({ host, arbiter }) => !arbiter && !known.includes(host.toLowerCase()));
@@ -78,12 +86,14 @@ export function checkSet({ label, readings, members, view, roster }: ReplicaSet,
     ...checks,
     ...twice.map(({ name, host }) =>
       must('Listed once', name, false, {
+        problem: "It is in dbabot's config twice",
         expected: 'a server of its own',
         seen: `${host}, which has another name too`,
         remedy: "Correct its address in dbabot's config.",
       }),
     ),
     should(`Every member of ${label} is in dbabot's config`, undefined, unlisted.length === 0, {
+      problem: `A member of ${label} is missing from dbabot's config`,
       expected: 'each one that holds data',
       seen: `not ${unlisted.map(({ host }) => host).join(', ')}`,
       remedy: 'dbabot watches their health, but changes nothing on them.',
@@ -100,6 +110,7 @@ export function checkReading(reading: Reading, label: string, view?: SetView): C
     case 'left-out':
       return [
         should('Takes part', name, false, {
+          problem: 'It is left out',
           expected: 'every member',
           seen: 'left out with without=',
           remedy: 'It is neither changed nor waited for.',
@@ -108,6 +119,7 @@ export function checkReading(reading: Reading, label: string, view?: SetView): C
     case 'unreadable':
       return [
         must('Answers', name, false, {
+          problem: 'It does not answer',
           expected: 'an answer',
           seen: reading.error,
           remedy: `Make sure that it is up and that dbabot has its role there, or leave it out with without=${name}.`,
@@ -116,6 +128,7 @@ export function checkReading(reading: Reading, label: string, view?: SetView): C
     case 'unsupported':
       return [
         must('A replica set member', name, false, {
+          problem: 'It is not a supported replica set member',
           expected: 'a mongod of version 4.4 or later, with WiredTiger, in a replica set',
           seen: reading.what,
           remedy: "List the members themselves in dbabot's config, and those of a sharded cluster under shards.",
@@ -126,6 +139,7 @@ export function checkReading(reading: Reading, label: string, view?: SetView): C
     case 'member':
       return [
         must(`A member of ${label}`, name, reading.view.id === view?.id, {
+          problem: `It is not a member of ${label}`,
           expected: `the replica set ${view?.name} (${view?.id})`,
           seen: `${reading.view.name} (${reading.view.id})`,
           remedy: "Correct dbabot's config.",

@@ -82,7 +82,7 @@ async function awaitSuccessor({ member, roster }: StepDownArgs, context: MongoCo
     throw new Error(`No other member took over, so ${member} is the primary again after ${waited}. Are they frozen?`);
   const successor = nameOfSeat(view.primary, roster);
   return {
-    summary: `${successor} is the primary.`,
+    summary: `${member} stepped down, and ${successor} took over as the primary.`,
     figures: [{ label: `Primary of ${roster.label}`, text: `${member} stepped down, and ${successor} took over` }],
   };
 }
@@ -116,11 +116,14 @@ export const release = mongoAction('release', async ({ member }: { member: strin
   }
 });
 
+export const describeWritePause = (set: string): string =>
+  `Writes to ${set} pause for an election, and for up to ${CATCH_UP_SECONDS} s more if a secondary has to catch up.`;
+
 /** It stands behind a gate of its own. `then` says what the member is stepped down for. */
 export const stepDownSteps = (member: string, roster: Roster, then: string, recheck: Recheck): Steps => [
   approve({
     title: `Step ${member} down and ${then} it`,
-    confirm: `Writes to ${roster.label} pause for an election, and for up to ${CATCH_UP_SECONDS} s more if a secondary has to catch up.`,
+    confirm: describeWritePause(roster.label),
     recheck,
     onRefusal: 'partial',
   }),

@@ -86,7 +86,14 @@ export function checkDispensable(member: string, view: SetView, roster: Roster):
     const remedy = seat
       ? 'The primary and arbiters are never resynced.'
       : 'List it by the address that the set knows it by.';
-    return [must('A secondary', member, false, { expected: 'a secondary of the set', seen, remedy })];
+    return [
+      must('A secondary', member, false, {
+        problem: 'It is not a secondary',
+        expected: 'a secondary of the set',
+        seen,
+        remedy,
+      }),
+    ];
   }
   const writers = acknowledgers(view).filter((other) => other !== seat).length;
   const voters = view.seats.filter((other) => other !== seat && isServing(other) && other.votes > 0).length;
@@ -96,6 +103,7 @@ export function checkDispensable(member: string, view: SetView, roster: Roster):
       member,
       Boolean(view.primary) && writers >= view.writeMajority && voters >= view.voteMajority,
       {
+        problem: 'The set cannot spare it',
         expected: `a primary, ${view.voteMajority} voters, and ${view.writeMajority} that can acknowledge writes`,
         seen: `without ${member}, ${voters} vote and ${writers} can acknowledge`,
         remedy: 'Majority writes would stop until the sync ends. Add or repair a member first.',

@@ -43,7 +43,13 @@ export async function surveyThrough(
   if (primary) checks.push(...(await checkDataAccount(cluster, primary.name, privileges)));
   else if (!anyFailed(checks)) {
     const finding = { expected: 'one that dbabot can reach', seen: 'one that is left out, or not in its config' };
-    checks.push(must('A primary', undefined, false, { ...finding, remedy: 'Do not leave the primary out.' }));
+    checks.push(
+      must('A primary', undefined, false, {
+        problem: 'The primary does not take part',
+        ...finding,
+        remedy: 'Do not leave the primary out.',
+      }),
+    );
   }
   const prompt = members.filter((member) => member !== primary && member.view.self.delayMs === 0);
   return {
@@ -65,6 +71,7 @@ export const surveyCollection = (
     const names = all.flatMap(({ collection, timeSeries }) => (timeSeries ? [] : collection));
     const exists = names.includes(of.collection);
     const check = must('The collection exists', member, exists, {
+      problem: 'The collection does not exist',
       expected: 'a collection of an application, and no view or time series',
       seen: `no such ${nameOf(of)}`,
       remedy: `Correct collection=.${didYouMean(of.collection, names)}`,

@@ -83,11 +83,13 @@ async function survey(given: ValuesOf<typeof params>, readers: MongoConnections)
   const known = [...namesOf(manifest.databases), ...taken].filter((name) => !INTERNAL_DATABASES.includes(name));
   checks.push(
     must('The backup is early enough', undefined, wish.suits(manifest), {
+      problem: 'The backup is too recent',
       expected: `a backup ${wish.what}`,
       seen: describeBackup(manifest),
       remedy: 'Name another, or leave backup= out.',
     }),
     must('The database is known', undefined, known.includes(db), {
+      problem: 'The database is unknown',
       expected: 'one of yours that is in the backup or on the primary',
       seen: `not ${db}`,
       remedy: `Correct db=.${didYouMean(db, known)}`,
@@ -95,6 +97,7 @@ async function survey(given: ValuesOf<typeof params>, readers: MongoConnections)
   );
   if (anyFailed(checks)) return { checks };
   const reaches = must('The oplog has no gap', primary, await hasEntry(readers.of(primary), manifest.position), {
+    problem: 'The oplog has a gap',
     expected: 'every entry since the backup',
     seen: `none at ${manifest.position}, where the backup ends`,
     remedy:

@@ -46,6 +46,7 @@ export async function survey(
       const sized = { name, primary: view.self.state === 'PRIMARY', from, to, memory, machine };
       members.push(sized);
       const allowed = must('May set parameters', name, (await Privileges.read(reader)).onCluster('setParameter'), {
+        problem: 'dbabot may not set parameters',
         expected: 'the setParameter privilege',
         seen: 'none',
         remedy: '"dbabot doctor" prints the command that grants it.',
@@ -57,6 +58,7 @@ export async function survey(
   if (members.length === 0 && !anyFailed(checks))
     checks.push(
       must('A member to resize', undefined, false, {
+        problem: 'There is no member to resize',
         expected: 'one that holds data',
         seen: 'none',
         remedy: 'Name another.',
@@ -84,11 +86,13 @@ export async function survey(
 function checkFit({ name, to, memory }: Sized, override?: boolean): Check[] {
   return [
     must('A size that can work', name, to >= SMALLEST && to < memory, {
+      problem: 'That size cannot work',
       expected: `from ${formatSize(SMALLEST)} to below the host's ${formatSize(memory)}`,
       seen: formatSize(to),
       remedy: 'Choose another size.',
     }),
     (override ? should : must)('At most half of memory', name, to <= memory / 2, {
+      problem: 'The cache would take more than half of memory',
       expected: `at most ${formatSize(memory / 2)}`,
       seen: formatSize(to),
       remedy: `More starves the file cache, which holds the compressed data.${override ? '' : ' To do it anyway, add override=yes.'}`,
@@ -108,6 +112,7 @@ function checkSharing(members: Sized[], override?: boolean): Check[] {
       list(sharing.map(({ name }) => name)),
       total <= memory / 2,
       {
+        problem: 'The caches on its host would take more than half of memory',
         expected: `at most ${formatSize(memory / 2)} together`,
         seen: formatSize(total),
         remedy: 'Choose less. If they are containers that only share a name, add override=yes.',

@@ -41,6 +41,7 @@ export async function survey(
   const diagnosis = ['Answers', 'Healthy', 'Keeps up', 'Takes part'];
   const checks = [
     must('Hooks for its host', undefined, missing.length === 0, {
+      problem: 'Hooks for its host are missing',
       expected: 'stop, wipe and start',
       seen: `no ${missing.join(', ')}`,
       remedy: `Add them under clusters.${cluster.name}.hooks.`,
@@ -63,6 +64,7 @@ export async function survey(
       bytes = Math.max(bytes, size);
       return [
         must('Oplog window', name, !oplog.full || oplog.windowMs >= neededMs, {
+          problem: 'The oplog window is too short',
           expected: `at least ${formatDuration(neededMs)}, to outlast a sync of ${formatSize(size)}`,
           seen: formatDuration(oplog.windowMs),
           remedy: 'Grow the oplog with replSetResizeOplog.',

@@ -33,6 +33,7 @@ export const mongodbRollingRestart = defineRunbook({
       turns.member,
       !own || sets.some(({ members }) => namesOf(members).includes(own.name)),
       {
+        problem: 'It is an arbiter, left out or down',
         expected: 'a member that can be read',
         seen: 'an arbiter, or one that is left out or down',
         remedy: 'Name another with member=.',

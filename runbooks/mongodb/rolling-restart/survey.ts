@@ -27,6 +27,7 @@ export async function surveySets(
   const sets = await Promise.all(labels.map((label) => readSet(readers, label, without)));
   const found = await surveyHooks(cluster, ['drain', 'restore', 'stop', 'start']);
   const hasHooks = must('Hooks for its hosts', undefined, Boolean(cluster.hooks.stop && cluster.hooks.start), {
+    problem: 'The stop or the start hook is missing',
     expected: 'stop and start',
     seen: 'not both',
     remedy: `Add them under clusters.${cluster.name}.hooks.`,
@@ -45,6 +46,7 @@ function checkTurns({ view, members, roster, label }: ReplicaSet, turns: Turns):
   const due = members.filter((member) => isDue(member, turns));
   const [successor] = view ? successorsIn(view) : [];
   const handOver = must(`Another member of ${label} can take over`, undefined, successor !== undefined, {
+    problem: `No other member of ${label} can take over`,
     expected: 'a healthy secondary with a priority above 0',
     seen: 'none',
     remedy: 'A primary is never restarted as such.',
@@ -71,6 +73,7 @@ export async function checkVersionOrder(
   const left = members.filter((member) => !due.includes(member) && isOlder(seriesOf(member.version), seriesOf(target)));
   const checks = [
     must('The primary is upgraded last', undefined, !due.some(isPrimary) || left.length === 0, {
+      problem: 'The primary would be upgraded before its secondaries',
       expected: `every secondary on ${target} by then`,
       seen: list(left.map(({ name, version }) => `${name} stays on ${version}`)),
       remedy: 'Upgrade them first, or leave member= out.',
@@ -88,7 +91,13 @@ export async function checkVersionOrder(
     checks.push(
       ...(await probed(title, name, async () => {
         const seen = await readFeatureVersion(readers.of(name));
-        return [must(title, name, seen === finding.expected, { ...finding, seen })];
+        return [
+          must(title, name, seen === finding.expected, {
+            problem: 'The feature compatibility version does not allow the upgrade',
+            ...finding,
+            seen,
+          }),
+        ];
       })),
     );
   }

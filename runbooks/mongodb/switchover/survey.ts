@@ -32,7 +32,14 @@ export async function survey(
       seen: 'a sharded cluster',
       remedy: "Name the member that is to be its shard's primary with to=.",
     };
-    return { checks: [must('It is clear which set is meant', undefined, false, finding)] };
+    return {
+      checks: [
+        must('It is clear which set is meant', undefined, false, {
+          problem: 'It is not clear which shard is meant',
+          ...finding,
+        }),
+      ],
+    };
   }
   const set = await readSet(readers, label, without);
   const [checks, facts, primary] = [checkSet(set, cluster.maxLagMs), factsOf(set), set.members.find(isPrimary)];
@@ -52,7 +59,10 @@ export async function survey(
       seen: 'not both',
       remedy: `See without=, or ${ANOTHER}`,
     };
-    return { checks: [...checks, must('A candidate', to, false, finding)], facts };
+    return {
+      checks: [...checks, must('A candidate', to, false, { problem: 'There is no candidate', ...finding })],
+      facts,
+    };
   }
   const { name } = chosen.member;
   const rivals = namesOf(
@@ -74,21 +84,25 @@ function checkCandidate({ name, host }: DataMember, { view, members, roster }: R
   const unreached = seats.filter((seat) => seat.priority > 0 && !members.some((member) => member.host === seat.host));
   return [
     must('May be elected', name, priority > 0, {
+      problem: 'It may not be elected',
       expected: 'a priority above 0',
       seen: 'priority 0',
       remedy: `Give it one, or ${ANOTHER}`,
     }),
     must('It would stay the primary', name, priority === 0 || higher.length === 0, {
+      problem: 'It would not stay the primary',
       expected: 'no member with a higher priority',
       seen: `${named(higher)} would take the role from it`,
       remedy: `Give ${name} the highest priority with rs.reconfig(), which moves the role by itself.`,
     }),
     must('Replication lag', name, lagMs <= maxLagMs, {
+      problem: 'It lags too far',
       expected: `at most ${formatDuration(maxLagMs)}`,
       seen: `${formatDuration(lagMs)} behind`,
       remedy: `Wait for it to catch up, or ${ANOTHER}`,
     }),
     should('No other can be elected meanwhile', name, unreached.length === 0, {
+      problem: 'Another member could be elected instead',
       expected: 'members that dbabot can freeze',
       seen: `${named(unreached)} may be elected in its place`,
       remedy: "List every member in dbabot's config.",

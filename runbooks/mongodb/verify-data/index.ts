@@ -29,12 +29,14 @@ async function survey(without: string[], readers: MongoConnections): Promise<Com
     found.checks.push(
       ...checkSet(set, cluster.maxLagMs),
       must('The primary takes part', undefined, primary !== undefined, {
+        problem: 'The primary does not take part',
         expected: 'the primary, to compare with',
         seen: 'none',
         remedy: 'Take it out of without=.',
       }),
       ...delayed.map(({ name }) =>
         should('It is compared', name, false, {
+          problem: 'It is not compared',
           expected: 'a secondary that keeps up',
           seen: 'a delayed one',
           remedy: 'It is left out.',
@@ -64,6 +66,7 @@ function checkSnapshots({ name, version }: DataMember, readers: MongoConnections
     const seconds = isTooOld ? 0 : await readSnapshotSeconds(readers.of(name));
     return [
       must(title, name, seconds >= needed, {
+        problem: 'It keeps too little snapshot history',
         expected: `MongoDB 5.0 or later, with a minSnapshotHistoryWindowInSeconds of ${needed} or more`,
         seen: isTooOld ? `MongoDB ${version}` : `${seconds}`,
         remedy: isTooOld ? 'Upgrade it.' : 'Raise it with setParameter. Its default is 300.',

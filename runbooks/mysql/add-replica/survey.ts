@@ -34,6 +34,7 @@ export async function survey(
   if ([...faultsOf(member, primary), ...faultsOnRecord(topology, member)].length === 0)
     return { checks, facts, unchanged: `${member.name} is a replica in the set already.` };
   const isNew = must('New to the set', member.name, !known, {
+    problem: 'It is in a set already',
     expected: 'a server that replicates from nobody',
     seen: member.channels.length > 0 ? 'it has a replication channel' : `it is in ${topology.record?.name}`,
     remedy: 'Use rejoin-replica or rebuild-replica.',

@@ -86,7 +86,7 @@ const alterStep = ({ change, ...args }: HookArgs, method: keyof typeof ALGORITHM
   }),
   undo: 'point-of-no-return',
   lengthy: 'resumes',
-  cancelLeaves: 'The change may have taken effect.',
+  cancelLeaves: 'The statement is killed, and leaves nothing, unless it has just taken effect.',
 });
 
 function verifyStep(

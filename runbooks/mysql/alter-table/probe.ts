@@ -44,6 +44,7 @@ const checkNoCopy = (of: Table, primary: string, { cluster }: Readers): Promise<
     for (const { db, table } of [copyOf(of), retiredOf(of)]) if (await readEngine(reader, db, table)) left.push(table);
     drops.push(...left.map((table) => `DROP TABLE ${quoted(of.db, table)}`));
     return must('No copy of it is under way', primary, drops.length === 0, {
+      problem: 'Another alter-table has a copy of this table',
       expected: 'nothing of an earlier alter-table',
       seen: list(left) || 'the triggers of a copy',
       remedy: `Wait for that run to end. If it was abandoned, run this on ${primary}, in this order: ${drops.join('; ')}.`,

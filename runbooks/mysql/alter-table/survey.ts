@@ -77,6 +77,7 @@ async function tryOnEach(
       return { trial, ahead: other ? having(other) : [], check: checkTrial(trial, digest) };
   }
   const check = must('One definition on every member', undefined, false, {
+    problem: "The members' definitions differ",
     expected: `the same ${nameOfTable(table)} everywhere`,
     seen: kinds.map((digest) => `one on ${list(having(digest))}`).join(', and another '),
     remedy: 'If a replica is still applying an earlier change, wait. Otherwise compare SHOW CREATE TABLE on them.',
@@ -88,11 +89,13 @@ function checkTrial(trial: Trial, digest: string): Check {
   const title = 'The change works on an empty copy';
   if (trial.verdict === 'invalid')
     return must(title, undefined, false, {
+      problem: 'MySQL rejects the change',
       expected: 'clauses that MySQL accepts for this table',
       seen: trial.error,
       remedy: 'Correct change=.',
     });
   return must(title, undefined, trial.verdict === 'done' || trial.before.digest === digest, {
+    problem: 'The change cannot be tried on the scratch server',
     expected: 'a copy that is like the table',
     seen: 'the scratch server reads its definition in another way',
     remedy: "Name the folder of the members' own mysqld under programs in dbabot's config.",
@@ -147,6 +150,7 @@ async function choose(
   }
   const mayLag = obstaclesTo('inplace', situation).length === 0;
   const none = must('A safe method', undefined, false, {
+    problem: 'There is no safe method',
     expected: asked ? `a change that suits method=${asked}` : 'one that blocks no writes',
     seen: passedOver.join(' ').replace(/\.$/, ''),
     remedy: asked
@@ -170,7 +174,14 @@ async function surveyMethod(
   if (method === 'inplace') {
     const remedy = 'Reads from them are that old meanwhile, and a failover takes that much longer.';
     return {
-      checks: [should('Replicas keep up', undefined, !lag, { expected: 'lag within maxLag', seen: lag ?? '', remedy })],
+      checks: [
+        should('Replicas keep up', undefined, !lag, {
+          problem: 'Replicas will lag',
+          expected: 'lag within maxLag',
+          seen: lag ?? '',
+          remedy,
+        }),
+      ],
     };
   }
   if (method === 'instant' || situation.byHook) return { checks: [] };
@@ -185,6 +196,7 @@ async function surveyMethod(
 function checkTriggers(situation: Situation): Check {
   const broken = findBrokenTriggers(situation);
   return must('Its triggers go on working', undefined, broken.length === 0, {
+    problem: 'A trigger would break',
     expected: 'no trigger that names a column which goes',
     seen: some(broken),
     remedy: 'Every write that fires one would fail. Change the triggers first.',
@@ -193,6 +205,7 @@ function checkTriggers(situation: Situation): Check {
 
 const warnOfLoss = (losses: Loss[], method?: Method): Check =>
   should('No data can be lost', undefined, losses.length === 0, {
+    problem: 'Data can be lost',
     expected: 'a change that keeps every value',
     seen: losses.map(({ text }) => text).join('; '),
     remedy: `The run counts that first, and asks again.${method !== 'copy' && losses.some(({ kind }) => kind === 'duplicates') ? ' If there are duplicates, MySQL refuses the change and keeps them.' : ''}`,

@@ -28,19 +28,32 @@ import { readMoment } from './dump.js';
 
 export async function checkCloneable({ name, version }: Snapshot, readers: Readers): Promise<Check[]> {
   const [{ cluster }, member] = [readers, await readers.of(name)];
-  const none = (title: string, found: string[], expected: string): Check =>
-    must(title, name, found.length === 0, { expected, seen: some(found), remedy: 'Use method=dump.' });
+  const none = ([title, problem]: [string, string], found: string[], expected: string): Check =>
+    must(title, name, found.length === 0, { problem, expected, seen: some(found), remedy: 'Use method=dump.' });
   return [
     must('Has the clone plugin', name, (await readCloneTraits(member)).plugins.includes('clone'), {
+      problem: 'The clone plugin is missing',
       expected: 'the plugin',
       seen: 'none',
       remedy: 'A backup changes nothing on its member. Add plugin-load-add=mysql_clone.so to its option file.',
     }),
     await checkMysqldClones(cluster, version),
     ...(await checkTools(cluster, ['tar'])),
-    none('Only InnoDB tables', await readUncloneableTables(member), 'none that a clone would leave empty'),
-    none('No table is encrypted', await readEncrypted(member), 'none, since a scratch server has no keyring'),
-    none('Every table is in the data folder', await readOutsideDataFolder(member), 'none with a path of its own'),
+    none(
+      ['Only InnoDB tables', 'Some tables are not InnoDB'],
+      await readUncloneableTables(member),
+      'none that a clone would leave empty',
+    ),
+    none(
+      ['No table is encrypted', 'Some tables are encrypted'],
+      await readEncrypted(member),
+      'none, since a scratch server has no keyring',
+    ),
+    none(
+      ['Every table is in the data folder', 'Some tables are outside the data folder'],
+      await readOutsideDataFolder(member),
+      'none with a path of its own',
+    ),
     await checkScratchRoom(cluster, dataBytes(await readDatabases(member))),
   ];
 }

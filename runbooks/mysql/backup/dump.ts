@@ -105,7 +105,7 @@ export const endDump = mysqlAction('end-dump', async ({ member, pausesApplier }:
   } catch (error) {
     // A member that died under its backup must not keep the cluster locked, just when it has to be repaired.
     if (!(error instanceof ConnectionLost) || !context.resumed) throw error;
-    const applier = pausesApplier ? ', and see that its applier runs' : '';
+    const applier = pausesApplier ? ', and see that its SQL thread runs' : '';
     return {
       summary: `${member} does not answer. If it is still up, end the connections of ${context.cluster.data.user} there${applier}.`,
     };

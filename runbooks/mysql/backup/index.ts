@@ -23,7 +23,7 @@ export const mysqlBackup = defineBackup(mysql, { survey, describeRisk, takeDump,
 
 function describeRisk(member: string, pausesApplier?: boolean): string {
   const start = pausesApplier
-    ? 'its applier pauses for a moment at the start'
+    ? 'its SQL thread pauses for a moment at the start'
     : `it is locked for a moment at the start. A query that holds that up for ${FLUSH_LIMIT_SECONDS} s is killed`;
   return `${member} takes the load of reading everything, and ${start}. A change of schema waits there until the end, with all that is replicated after it.`;
 }
@@ -61,6 +61,7 @@ async function survey({ member: asked, method }: SourceArgs, readers: Readers): 
     .map((each) => `${each.name}: ${whyUnfit(each)}`);
   checks.push(
     must('A member is fit to be backed up', asked, chosen !== undefined, {
+      problem: 'No member is fit to be backed up',
       expected: 'a replica that follows the primary',
       seen: unfit.join('; ') || 'none that is in the set',
       remedy: `Repair it, or take the backup from the primary with member=${primary.name}.`,
@@ -72,6 +73,7 @@ async function survey({ member: asked, method }: SourceArgs, readers: Readers): 
   checks.push(
     ...checkMember(chosen, members),
     should('It is a replica', name, !writable, {
+      problem: 'The backup would load the primary',
       expected: 'a replica',
       seen: 'the primary',
       remedy:
@@ -101,6 +103,7 @@ const checkEngines = (member: string, cluster: MysqlCluster): Promise<Check[]> =
     const { otherEngines } = await withDataReaders(cluster, async (readers) => readOddities(await readers.of(member)));
     return [
       should('Every table is InnoDB', member, otherEngines.length === 0, {
+        problem: 'Some tables are not InnoDB',
         expected: 'only tables that a snapshot covers',
         seen: some(otherEngines),
         remedy: 'They are dumped too, but one that is written to meanwhile will not match the rest, nor its checksum.',

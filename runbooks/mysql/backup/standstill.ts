@@ -43,7 +43,7 @@ export async function pauseApplier(member: Changer, context: MysqlContext): Prom
   const obstacleOf = async (): Promise<string> => {
     const holders = describeSessions(await readBackupLockHolders(member));
     if (holders) return `the backup lock is held by ${holders}`;
-    return (await isApplierBlocked(member)) ? 'the applier waits for a lock' : '';
+    return (await isApplierBlocked(member)) ? 'the SQL thread waits for a lock' : '';
   };
   await awaitClear(member.member, obstacleOf, context);
   for (const { name } of await readChannels(member)) await stopApplier(member, name);

@@ -42,6 +42,7 @@ export async function survey(
   const checks = [
     ...unreadable.map((member) => explainUnreadable(member, true)),
     must('A primary to be', to, primary !== undefined, {
+      problem: 'There is no member to make the primary',
       expected: 'a server that answers and may be promoted',
       seen: 'none',
       remedy: 'Pick one with to=.',
@@ -86,6 +87,7 @@ export async function survey(
 function checkUnattached(member: Snapshot): Check {
   const { record } = topologyOf([member]);
   return must('In no set yet', member.name, member.channels.length === 0 && !record, {
+    problem: 'It is in a set already',
     expected: 'a server that replicates from nobody',
     seen: record ? `it is in ${record.name}` : 'it has a replication channel',
     remedy: 'A set that exists grows with add-replica.',
@@ -94,11 +96,13 @@ function checkUnattached(member: Snapshot): Check {
 
 const checkBlank = ({ name, databases, version }: Snapshot, primary: Snapshot): Check[] => [
   must('Blank', name, databases.length === 0, {
+    problem: 'It is not blank',
     expected: 'no databases, since it is overwritten',
     seen: databases.join(', '),
     remedy: `Make it the primary with to=${name}, or leave it out with without=${name} and use add-replica afterwards.`,
   }),
   must('Can be cloned from the primary', name, canClone(primary.version, version), {
+    problem: 'It cannot be cloned from the primary',
     expected: `the version of ${primary.name}, ${primary.version}`,
     seen: version,
     remedy: 'Install the same version on all.',

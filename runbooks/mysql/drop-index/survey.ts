@@ -42,6 +42,7 @@ export async function survey(
   const having = [...standing.states].flatMap(([name, { indexes }]) => (findIndex(indexes, of.index) ? name : []));
   checks.push(
     must('Every member has the index, or none', undefined, [0, standing.states.size].includes(having.length), {
+      problem: 'Only some members have the index',
       expected: 'the same everywhere, since the statement is replicated',
       seen: `only on ${list(having)}`,
       remedy: `Run alter-table with change="DROP INDEX ${of.index}", which changes each member on its own.`,
@@ -73,6 +74,7 @@ function checkSpare(index: Index, { indexes, columns }: TableState, foreignKeys:
   const isKey = index.name === 'PRIMARY' || (isSolid(index) && indexes.filter(isSolid).length === 1);
   const need = findSoleNeed(index, indexes, [...foreignKeys, ...counters]);
   return must('The table can do without it', undefined, !isKey && !need, {
+    problem: 'The table needs this index',
     expected: 'a secondary index that nothing depends on',
     seen: isKey ? `it is the primary key of ${nameOfTable(index)}` : `${need?.by} needs it`,
     remedy: isKey ? 'Change that with alter-table.' : 'Add another that begins with the same columns first.',

@@ -21,7 +21,7 @@ export const failover = defineRunbook({
   urgent: true,
   preempts: true,
   summary: 'Promote a replica in place of a dead primary. Writes that reached no replica are lost.',
-  example: 'reason="db1 lost its disks"',
+  example: 'reason="the primary lost its disks"',
   params: {
     to: param.member('The replica to promote. Default: the most advanced.', { destructive: true }).optional(),
     without: param.members('Replicas or proxies that are dead or broken too, separated by commas.', { proxies: 'too' }),

@@ -46,6 +46,7 @@ export function checkSuccessor(successor: Survivor, others: Survivor[], cluster:
     ...donors.map((donor) => checkBinlogsKept(donor, { ...successor, executed: successor.received })),
     ...others.filter(isDelayed).map(({ name, received }) =>
       must('A delayed replica is not ahead', name, reachable.contains(received), {
+        problem: 'A delayed replica has received more than the others',
         expected: 'nothing that the others lack',
         seen: `it alone has received ${received.minus(reachable)}`,
         remedy: `Remove its delay to keep them, or give them up with without=${name}.`,
@@ -63,16 +64,19 @@ export function checkSurvivor(survivor: Survivor, all: Survivor[]): Check[] {
   const strays = survivor.executed.minus(receivedBy(others)).notFrom(channel?.sourceUuid ?? '');
   return [
     must('Can apply what it has received', name, channel?.applierError === undefined, {
-      expected: 'an applier without an error',
+      problem: 'It cannot apply its relay log',
+      expected: 'an SQL thread without an error',
       seen: channel?.applierError ?? '',
       remedy: `Repair it, or leave it out with without=${name}.`,
     }),
     must('GTID auto-positioning', name, channel?.autoPosition ?? false, {
+      problem: 'GTID auto-positioning is off',
       expected: 'SOURCE_AUTO_POSITION=1',
       seen: 'replication by file and position',
       remedy: `Leave it out with without=${name}.`,
     }),
     should('No transactions of its own', name, others.length === 0 || strays.isEmpty, {
+      problem: 'It has errant transactions',
       expected: 'only what came from the primary',
       seen: `it alone has ${strays}`,
       remedy: `They will reach every member, unless you leave it out with without=${name}.`,

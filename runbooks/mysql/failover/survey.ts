@@ -36,6 +36,13 @@ export interface Failover {
   promotion: RoleChange;
 }
 
+const PROBLEMS = {
+  'The primary is gone': 'The primary is alive',
+  'A replica answers': 'No replica answers',
+  'The replicas have one source': 'The replicas have different sources',
+  'The primary is a member': "The replicas' source is not in the config",
+  'Replicates from the primary': 'It does not replicate from the primary',
+};
 const ALIVE = 'Failover is only for a primary that is gone.';
 
 export async function survey({ to, without }: SurveyArgs, readers: Readers): Promise<Survey<Failover>> {
@@ -74,6 +81,7 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
     if (!successor)
       return [
         must('A successor', to, false, {
+          problem: 'There is no replica to promote',
           expected: 'a replica of the set that answers',
           seen: 'none',
           remedy: 'Pick one with to=.',
@@ -105,6 +113,7 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
         successor.name,
         events.every(({ enabled }) => enabled),
         {
+          problem: 'Scheduled events stay disabled',
           expected: 'none',
           seen: list(
             events
@@ -122,8 +131,20 @@ export async function survey({ to, without }: SurveyArgs, readers: Readers): Pro
 
 function findDeadPrimary(set: ReplicaSet, without: string[], { cluster }: Readers): { dead?: string; checks: Check[] } {
   const { members, unreadable } = set;
-  const fail = (title: string, member: string | undefined, seen: string, remedy: string): { checks: Check[] } => ({
-    checks: [must(title, member, false, { expected: 'one primary that nobody can reach', seen, remedy })],
+  const fail = (
+    title: keyof typeof PROBLEMS,
+    member: string | undefined,
+    seen: string,
+    remedy: string,
+  ): { checks: Check[] } => ({
+    checks: [
+      must(title, member, false, {
+        problem: PROBLEMS[title],
+        expected: 'one primary that nobody can reach',
+        seen,
+        remedy,
+      }),
+    ],
   });
   const writable = members.find((member) => member.writable);
   if (writable) {
@@ -169,6 +190,7 @@ function findDeadPrimary(set: ReplicaSet, without: string[], { cluster }: Reader
   const witnesses = members.filter((member) => sourceName(member) === dead);
   const checks = witnesses.map(({ name, channels: [channel] }) =>
     must('Has lost the primary', name, channel?.receiver !== 'running', {
+      problem: 'It still reaches the primary',
       expected: `no connection to ${dead}`,
       seen: `it still reaches ${dead}`,
       remedy: `${ALIVE} Only the worker may be cut off. A replica gives a silent primary up after replica_net_timeout.`,
@@ -179,7 +201,8 @@ function findDeadPrimary(set: ReplicaSet, without: string[], { cluster }: Reader
     undefined,
     witnesses.some(({ channels: [channel] }) => channel?.receiverError),
     {
-      expected: 'a receiver that cannot connect',
+      problem: 'No replica has seen the primary go',
+      expected: 'an IO thread that cannot connect',
       seen: witnesses
         .map(({ name, channels: [channel] }) => `${name}: ${channel && describeThreads(channel)}`)
         .join('; '),

@@ -33,7 +33,9 @@ export const fence = defineRunbook({
   },
 
   steps: ({ writers }, { member }) =>
-    harmless(fenceMember.call(`Make ${member} read-only`, [member], { member, hasRival: writers.length > 0 })),
+    harmless(
+      fenceMember.call(`Fence ${member} with super_read_only`, [member], { member, hasRival: writers.length > 0 }),
+    ),
   actions: [fenceMember],
 });
 
@@ -47,6 +49,7 @@ async function survey({ member }: { member: string }, readers: Readers): Promise
       writableBeside(member, readers),
     ]);
     const spare = should('Another member takes writes', member, !mode.writable || writers.length > 0, {
+      problem: 'No member will take writes',
       expected: 'a primary beside it',
       seen: 'no other member that answers is writable',
       remedy: `If ${member} is the primary, ${readers.cluster.name} takes no writes until you run reopen.`,

@@ -23,11 +23,13 @@ const survey: Accounts<Readers>['survey'] = async ({ account: asked, role, witho
     checks.push(
       checkAccount(asked, hosts, cluster),
       must('The role exists', paced.primary, (await readHostsOf(primary, role.name)).includes(role.at), {
+        problem: 'The role does not exist',
         expected: nameOfPrincipal(role),
         seen: 'no such role',
         remedy: `Create it with CREATE ROLE, or correct clusters.${cluster.name}.access.`,
       }),
       should('Every member follows at once', undefined, late.length === 0, {
+        problem: 'A delayed replica gets the role late, and keeps it late',
         expected: 'no delayed replica',
         seen: list(namesOf(late)),
         remedy: 'There the role comes and goes that much later, and sessions that hold it are not ended.',
@@ -47,6 +49,7 @@ const survey: Accounts<Readers>['survey'] = async ({ account: asked, role, witho
 function checkAccount({ name, at }: { name: string; at?: string }, hosts: string[], cluster: MysqlCluster): Check {
   if (ownUsersOf(cluster).includes(name) || name.startsWith('mysql.') || name.startsWith('mysql_innodb_'))
     return must('An account of a person or an application', undefined, false, {
+      problem: "That account is dbabot's or the server's own",
       expected: 'one whose sessions may be ended',
       seen: `${name}, which dbabot, replication or the server uses`,
       remedy: 'Name another with account=.',
@@ -57,6 +60,7 @@ function checkAccount({ name, at }: { name: string; at?: string }, hosts: string
     undefined,
     at === undefined ? hosts.length === 1 : hosts.includes(at.toLowerCase()),
     {
+      problem: 'There is no one such account',
       expected: `one account ${at === undefined ? name : `${name}@${at}`}`,
       seen: all || 'none',
       remedy: all ? 'Name one of those with account=.' : 'Correct account=. dbabot creates no account.',

@@ -1,4 +1,3 @@
-import { Scanner } from '../../../adapters/csv/scanner.js';
 import { type Column, readColumns } from '../../../adapters/mysql/columns.js';
 import { identifier, type Value } from '../../../adapters/mysql/connection.js';
 import type { LockedMember } from '../../../adapters/mysql/member-locks.js';
@@ -11,7 +10,7 @@ import { type MysqlContext, mysqlAction } from '../lib/engine.js';
 import { type Paced, Pacer } from '../lib/load/pacer.js';
 import { batchesOf, findFile, type ImportFile, readText } from './file.js';
 import { BadLine, Lanes } from './lanes.js';
-import { isColumn, type Layout, rulesOf } from './layout.js';
+import { isColumn, type Layout, scannerFor } from './layout.js';
 import { Ledger } from './ledger.js';
 import { Meter } from './meter.js';
 
@@ -69,7 +68,7 @@ export const importRows = mysqlAction('import-rows', async (args: ImportArgs, co
   try {
     const { bytes } = await readText(file, args.encoding, (length) => meter.read(length));
     let fromLine = start.line;
-    for await (const batch of batchesOf(bytes, new Scanner(layout.dialect, rulesOf(layout, columns), fromLine))) {
+    for await (const batch of batchesOf(bytes, scannerFor(layout, columns, { fromLine }))) {
       context.signal.throwIfAborted();
       if (await pacer.isBehind()) await lanes.drain().then(() => pacer.wait());
       if (batch.lines.length > 0) {

@@ -36,6 +36,7 @@ export function explainUnusable(error: unknown, { imports }: MysqlCluster): Chec
     undefined,
     false,
     {
+      problem: error instanceof OutsideStore ? 'The file is outside the configured place' : 'The file cannot be read',
       expected: `a CSV or TSV file, plain or gzipped${place ? `, in ${place}` : ''}`,
       seen: messageOf(error),
       remedy: place

@@ -31,7 +31,8 @@ export const importTable = defineRunbook({
         destination.effects,
       ],
       confirm: `${db}.${table} on ${primary} gets ${rows}. Rows that are loaded stay, even if the run stops.`,
-      risk: 'Rows become visible chunk by chunk, and triggers fire. Loading slows down for replica lag. A value that would be changed, or a duplicate key, stops the run.',
+      risk: 'Rows become visible chunk by chunk, and triggers fire. Loading slows down for replica lag. Every line fits its columns, but a duplicate key or a constraint can still stop the run.',
+      ifStopped: 'To load the rest, ask again with the from-line= of the receipt. Without it, rows could be doubled.',
       reversal:
         'Rows that are loaded stay. They are always the file up to some line, and the receipt names it for from-line=.',
     };
@@ -54,10 +55,12 @@ export const importTable = defineRunbook({
         openLedger.call('Create a table for the progress', [primary], { ...ledger, firstLine: layout.firstLine }),
         {
           checkpoint: true,
+          stands: false,
         },
       ),
       harmless(importRows.call(`Load the rows into ${db}.${table} on ${primary}`, [primary], loading), {
         lengthy: 'resumes',
+        stands: true,
       }),
       awaitStep(paced),
     ];
@@ -83,7 +86,7 @@ interface Import extends Found {
   ledger: { primary: string; db: string; threads: number };
 }
 
-/** Only the plan reads the file. A gate goes by its size and time. */
+/** Only the plan reads the file through. A gate goes by its size and time. */
 async function survey(given: ValuesOf<typeof params>, readers: Readers): Promise<Survey<Import>> {
   const { quoting = 'quotes', threads = DEFAULT_THREADS, 'from-line': fromLine } = given;
   const args = { ...given.table, file: given.file, without: given.without };
@@ -95,6 +98,8 @@ async function survey(given: ValuesOf<typeof params>, readers: Readers): Promise
     quoting,
     keepsCr: given['keep-cr'] ?? false,
     nullText,
+    skipTop: given['skip-top'],
+    skipBottom: given['skip-bottom'],
     fromLine,
   }).catch((error: unknown) => void checks.push(explainUnusable(error, readers.cluster)));
   if (!seen) return { checks };
@@ -102,7 +107,8 @@ async function survey(given: ValuesOf<typeof params>, readers: Readers): Promise
   return {
     checks: [...checks, ...seen.checks],
     found: { ...found, layout: seen.layout, fileEffects: seen.effects, ledger },
-    unchanged: seen.isEmpty && `${given.file} has no rows${fromLineOn(fromLine)}.`,
+    unchanged: seen.rows === 0 && `${given.file} has no rows${fromLineOn(fromLine)}.`,
+    attachments: seen.attachments,
     recheck: tableProbe.expects(args, facts),
   };
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DATE_ORDERS, DECIMAL_SIGNS } from '../../../adapters/csv/notation.js';
 import { isEncoding } from '../../../adapters/csv/text.js';
 import { param } from '../../kit/parameters.js';
 import { tableParam } from '../../kit/schema.js';
@@ -44,6 +45,18 @@ export const params = {
       'an encoding, such as windows-1252',
       (text) => (isEncoding(text) ? text.toLowerCase() : undefined),
     )
+    .optional(),
+  dates: param
+    .choice('Whether 01/02/2027 has the day or the month first. Default: as its dates show.', DATE_ORDERS)
+    .optional(),
+  decimal: param
+    .choice('The decimal sign. The other one separates thousands. Default: as its numbers show.', DECIMAL_SIGNS)
+    .optional(),
+  'skip-top': param
+    .integer('How many lines stand above the header or the rows. Default: a title above a header.', { max: 1000 })
+    .optional(),
+  'skip-bottom': param
+    .integer('How many rows at the end are no data. Default: those that are called a total.', { max: 1000 })
     .optional(),
   null: param
     .string('What stands for NULL, such as NULL, or the word empty for an empty field. Default: \\N.')

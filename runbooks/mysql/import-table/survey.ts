@@ -40,6 +40,7 @@ export async function surveyTable(
     : await readEngine(primary, db, table);
   checks.push(
     must('It is an InnoDB table', primary.member, engine === 'InnoDB', {
+      problem: 'There is no such InnoDB table',
       expected: `an InnoDB table ${db}.${table}`,
       seen: engine ? `one that is ${engine}` : 'no such table',
       remedy: 'Correct table=, or create it. Only a table with transactions can be resumed after a crash.',

@@ -59,6 +59,7 @@ export async function surveySettings(
       });
       return [
         must('Can be configured and restarted', member.name, missing.length === 0, {
+          problem: 'dbabot may not configure and restart it',
           expected: 'the privileges for that',
           seen: `${member.account} lacks ${missing.join(', ')}`,
           remedy: `Grant them on ${member.name}, or set these yourself and restart it: ${describeChanges({ member, wanted })}.`,
@@ -68,7 +69,10 @@ export async function surveySettings(
     checks.push(...found);
   }
   return {
-    checks: [...checks, ...fixed.flatMap((member) => checkMember(member, [...settled, ...fixed]))],
+    checks: [
+      ...checks,
+      ...fixed.flatMap((member) => checkMember({ ...member, emptied: false }, [...settled, ...fixed])),
+    ],
     facts: Object.fromEntries(fixes.map((fix) => [`${fix.member.name}: settings to change`, describeChanges(fix)])),
     fixes,
   };

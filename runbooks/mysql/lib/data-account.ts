@@ -34,6 +34,7 @@ export function checkDataAccount(cluster: MysqlCluster, member: string, needed: 
       const missing = [...new Set(needed)].filter((privilege) => !held.has(privilege));
       return [
         must(title, member, missing.length === 0, {
+          problem: 'The data account lacks privileges',
           expected: 'those of mysql-grants-data.sql',
           seen: `${cluster.data.user} lacks ${missing.join(', ')}`,
           remedy: "Run that file on the primary, and name its account under data in dbabot's config.",

@@ -38,6 +38,7 @@ export async function checkEndpoint(cluster: MysqlCluster, primary: Snapshot): P
   const fault = await faultOf(cluster, primary.uuid);
   return [
     should('The endpoint reaches the primary', undefined, !fault, {
+      problem: 'The endpoint does not reach the primary',
       expected: primary.name,
       seen: fault ?? '',
       remedy: 'Unless it reaches the new primary afterwards, the run will need attention.',

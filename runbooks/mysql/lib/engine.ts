@@ -78,7 +78,16 @@ export const sameServers = mysqlProbe('same-servers', async (uuids: Record<strin
         .then(readUuid)
         .catch(() => undefined);
       const remedy = 'It is another server now. Abandon this run and ask for a new plan.';
-      return seen ? [must('Same server as in the plan', name, seen === expected, { expected, seen, remedy })] : [];
+      return seen
+        ? [
+            must('Same server as in the plan', name, seen === expected, {
+              problem: 'It is another server than in the plan',
+              expected,
+              seen,
+              remedy,
+            }),
+          ]
+        : [];
     }),
   );
   return { checks: checks.flat() };

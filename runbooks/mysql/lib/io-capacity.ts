@@ -18,6 +18,7 @@ export function inSafeOrder<Value>(wanted: Record<string, Value>, now: Record<st
 
 export const warnOfClamping = (member: string, mayBeClamped: boolean): Check =>
   should('The I/O capacities survive a restart', member, !mayBeClamped, {
+    problem: 'The I/O capacities may not survive a restart',
     expected: 'values that MySQL takes in any order',
     seen: "earlier persisted ones, which hide the option file's; a restart may clamp one to those",
     remedy: 'Put the new values in the option file too. The checkup finds one that was clamped, and mends it.',

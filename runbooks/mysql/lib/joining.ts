@@ -37,6 +37,7 @@ export async function channelFor(member: Snapshot, others: Snapshot[], readers: 
 
 export const checkOneSource = ({ name, channels }: Snapshot): Check =>
   must('At most one source', name, channels.length <= 1, {
+    problem: 'It has several sources',
     expected: 'one replication channel or none',
     seen: `multi-source replication with ${channels.length} channels`,
     remedy: 'Remove the channels that do not belong to this set.',

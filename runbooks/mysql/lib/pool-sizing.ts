@@ -1,7 +1,7 @@
 /** How large a pool becomes, and whether it fits. Pure functions. */
 import { type BufferPool, neededForResize } from '../../../adapters/mysql/buffer-pool.js';
 import { nameOfVersion } from '../../../adapters/mysql/version.js';
-import { formatSize, parseSize } from '../../../adapters/units.js';
+import { formatSize, parseSize, percent } from '../../../adapters/units.js';
 import { must, should } from '../../kit/checks.js';
 import type { Check } from '../../kit/plan.js';
 
@@ -20,8 +20,8 @@ const LARGEST = 1024 * 1024 * GB;
 
 export function parseWanted(text: string): Wanted | undefined {
   if (text.trim().toLowerCase() === 'auto') return 'auto';
-  const percent = Number(/^(\d+(?:\.\d+)?)\s*%$/.exec(text.trim())?.[1]);
-  if (percent > 0 && percent < 100) return { percent };
+  const share = Number(/^(\d+(?:\.\d+)?)\s*%$/.exec(text.trim())?.[1]);
+  if (share > 0 && share < 100) return { percent: share };
   const bytes = parseSize(text) ?? 0;
   return bytes >= SMALLEST && bytes <= LARGEST ? { bytes } : undefined;
 }
@@ -52,6 +52,18 @@ export function targetSize(wanted: Wanted, { pool, memory }: Host): number | und
   return Math.max(1, Math.floor(Math.min(memory * autoShare(memory), largestThatFits(pool, memory)) / unit)) * unit;
 }
 
+/** Nothing if the size is just what was asked for. */
+export function explainRounding(wanted: Wanted, { pool, memory = 0 }: Host, target: number): string | undefined {
+  const instances = pool.instances > 1 ? ` × ${pool.instances} instances` : '';
+  const unit = `a multiple of ${formatSize(pool.chunkSize * pool.instances)} (innodb_buffer_pool_chunk_size${instances})`;
+  if (wanted === 'auto')
+    return `auto takes up to ${percent(autoShare(memory))} of ${formatSize(memory)}, as far as connections leave room, and rounds down to ${unit}.`;
+  const asked = 'bytes' in wanted ? wanted.bytes : (memory * wanted.percent) / 100;
+  return asked === target
+    ? undefined
+    : `${formatSize(asked)} is rounded up to ${formatSize(target)}, since InnoDB takes only ${unit}.`;
+}
+
 /** Queries stand still while a pool's new memory is set up. */
 const STALL_MS_PER_GB = 80;
 const STEP_BYTES = 4 * GB;
@@ -73,11 +85,17 @@ export function checkSize(host: Host, target: number | undefined, cluster: strin
   if (needed) {
     const expected = `${needed} or later, which reports when a resize has ended`;
     return [
-      must('Supported server', name, false, { expected, seen: nameOfVersion(version), remedy: `Upgrade ${name}.` }),
+      must('Supported server', name, false, {
+        problem: 'Its version is too old for this',
+        expected,
+        seen: nameOfVersion(version),
+        remedy: `Upgrade ${name}.`,
+      }),
     ];
   }
   const checks = [
     must('No resize under way', name, pool.resize.state === 'idle' || pool.resize.state === 'failed', {
+      problem: 'A resize is under way',
       expected: 'none, since the server would ignore a second',
       seen: pool.resize.text,
       remedy: 'Wait for it to end.',
@@ -85,6 +103,7 @@ export function checkSize(host: Host, target: number | undefined, cluster: strin
   ];
   if (target === undefined || (memory === undefined && target > pool.size)) {
     const unknown = must("The host's memory is known", name, false, {
+      problem: "The host's memory is unknown",
       expected: 'a figure to check the size against',
       seen: 'none in the config, and the server does not tell',
       remedy: `Set clusters.${cluster}.memory, or this member's own memory, in dbabot's config.`,
@@ -94,21 +113,25 @@ export function checkSize(host: Host, target: number | undefined, cluster: strin
   return [
     ...checks,
     must('Large enough for its instances', name, target === pool.size || pool.instances === 1 || target >= GB, {
+      problem: 'That is too small for its pool instances',
       expected: `at least 1 GB, or the server ignores the size, since it has ${pool.instances} instances`,
       seen: formatSize(target),
       remedy: 'Choose a larger size, or restart it with innodb_buffer_pool_instances=1.',
     }),
     must('Within the limit that it was started with', name, target <= (pool.largest ?? target), {
+      problem: 'That is more than it was started with room for',
       expected: `at most its innodb_buffer_pool_size_max, ${formatSize(pool.largest ?? 0)}`,
       seen: formatSize(target),
       remedy: 'Raise that in the option file, and run rolling-restart.',
     }),
     should('Cached data still fits', name, target >= pool.dataBytes, {
+      problem: 'The cached data will not fit',
       expected: `room for the ${formatSize(pool.dataBytes)} that it holds now`,
       seen: formatSize(target),
       remedy: 'Expect more disk reads.',
     }),
     should('It would restart with the size that it has', name, (pool.persistedSize ?? pool.size) === pool.size, {
+      problem: 'Another size is persisted',
       expected: formatSize(pool.size),
       seen: `${formatSize(pool.persistedSize ?? 0)} is persisted`,
       remedy: 'The new size replaces that value.',
@@ -122,6 +145,7 @@ function checkFit({ name, pool }: Host, target: number, memory: number): Check[]
   const worst = estimatePeak(pool, target, pool.maxConnections);
   const expected = `at most the host's ${formatSize(memory)}`;
   const fits = must('Fits in memory', name, usual <= memory, {
+    problem: 'The pool would not fit in memory',
     expected,
     seen: `a pool of ${formatSize(target)} needs about ${formatSize(usual)} with the ${pool.usedConnections} connections seen so far`,
     remedy: 'Choose a smaller size, or size=auto.',
@@ -130,11 +154,13 @@ function checkFit({ name, pool }: Host, target: number, memory: number): Check[]
   return [
     fits,
     should('Leaves room for the system', name, usual <= memory - reserveOf(memory), {
+      problem: 'The pool leaves the system too little memory',
       expected: `${formatSize(reserveOf(memory))} to spare`,
       seen: formatSize(memory - usual),
       remedy: 'The host may swap. size=auto leaves that room.',
     }),
     should('Fits at max_connections', name, worst <= memory, {
+      problem: 'At max_connections it would run out of memory',
       expected,
       seen: `about ${formatSize(worst)} with ${pool.maxConnections} busy connections`,
       remedy: 'Lower max_connections, or accept that a flood of them could exhaust memory.',

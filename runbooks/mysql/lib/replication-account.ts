@@ -16,7 +16,7 @@ const TITLE = 'Replication account';
 
 function fault(cluster: MysqlCluster, member: string, expected: string, seen: string): Check[] {
   const remedy = `Correct clusters.${cluster.name}.replication in dbabot's config, or the account itself.`;
-  return [must(TITLE, member, false, { expected, seen, remedy })];
+  return [must(TITLE, member, false, { problem: 'The replication account does not work', expected, seen, remedy })];
 }
 
 export function checkReplicationPassword(cluster: MysqlCluster, member: string): Check[] {
@@ -59,6 +59,7 @@ export async function surveyNewAccount(
   if (trial !== 'no-account') return { checks: await checkReplicationAccount(readers, primary), createsAccount: false };
   const lacking = TO_CREATE_ACCOUNT.filter((privilege) => !primary.privileges.has(privilege));
   const creatable = must('The replication account can be created', primary.name, lacking.length === 0, {
+    problem: 'The replication account cannot be created',
     expected: TO_CREATE_ACCOUNT.join(', '),
     seen: `${primary.account} lacks ${lacking.join(', ')}`,
     remedy: `Grant them for this run, or create ${cluster.replication?.user} on ${primary.name} yourself.`,

@@ -19,6 +19,7 @@ export const warnOfBackupLock = (readers: Readers, name: string): Promise<Check[
     const holders = await readBackupLockHolders(await readers.of(name));
     return [
       should('No backup lock', name, holders.length === 0, {
+        problem: 'A backup lock is held',
         expected: 'no session that holds LOCK INSTANCE FOR BACKUP',
         seen: describeSessions(holders),
         remedy: `Writes move to ${name} all the same. But its old channel cannot be removed until that ends, so the run will need attention.`,

@@ -30,7 +30,7 @@ const onProxies =
   };
 
 const restoring = (member: string, proxies: string[], isNew?: boolean): Call =>
-  restoreOnProxies.call(`Let reads onto ${member} on ${list(proxies)}`, [], { member, proxies, isNew });
+  restoreOnProxies.call(`Undrain ${member} on ${list(proxies)}`, [], { member, proxies, isNew });
 
 export const drain = (member: string, without: string[] = []): Steps => [
   onProxies(without, (proxies) => ({

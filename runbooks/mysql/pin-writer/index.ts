@@ -11,7 +11,7 @@ export const pinWriter = defineRunbook({
   overtakes: () => true,
   causes: ['proxy'],
   summary: 'Have every ProxySQL send writes to the present writer, and keep a returning node from taking them back.',
-  example: 'reason="g1 has failed"',
+  example: 'reason="a node has failed"',
   params: { without: withoutProxies },
   survey,
   title: (_, { name }, found) => (found ? `Pin the writes of ${name} to ${found.writer}` : `Pin the writer of ${name}`),

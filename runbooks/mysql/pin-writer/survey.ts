@@ -21,7 +21,11 @@ export async function survey({ without }: { without: string[] }, readers: Reader
   const { cluster } = readers;
   if (!cluster.proxysql) {
     const finding = { expected: "a proxysql section in dbabot's config", seen: 'none', remedy: 'Add one.' };
-    return { checks: [must('It is behind ProxySQL', undefined, false, finding)] };
+    return {
+      checks: [
+        must('It is behind ProxySQL', undefined, false, { problem: 'The cluster is not behind ProxySQL', ...finding }),
+      ],
+    };
   }
   const [set, proxies] = [await readSet(readers), await surveyProxies(readers, { without })];
   const unmet = topologyIn(cluster, set.members)

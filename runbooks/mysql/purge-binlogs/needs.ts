@@ -21,6 +21,7 @@ export async function readNeeds(members: string[], readers: Readers): Promise<{ 
     const seen = await read().then((has) => void needs.push({ who, has }), messageOf);
     checks.push(
       must(`It is known what ${who} needs`, undefined, seen === undefined, {
+        problem: `It is not known what ${who} needs`,
         expected: 'its GTID set',
         seen: seen ?? '',
         remedy,

@@ -45,12 +45,14 @@ export async function survey(
   const { needs, checks } = await readNeeds(members, readers);
   checks.push(
     must('A member of the set', member, chosen.length > 0, {
+      problem: 'It is not a member of the set',
       expected: 'one that answers',
       seen: 'none',
       remedy: 'See status.',
     }),
     ...set.outside.map(({ name, reason }) =>
       should('Its needs count', name, false, {
+        problem: 'The logs that it needs may be purged',
         expected: 'a member of the set',
         seen: reason,
         remedy: 'To come back, it may need a rebuild afterwards.',
@@ -61,6 +63,7 @@ export async function survey(
       undefined,
       needs.some(({ who }) => !members.includes(who)),
       {
+        problem: 'There is no backup to keep the logs for',
         expected: 'one that dbabot knows of',
         seen: 'none',
         remedy: 'If you have backups of your own, see that keep= reaches back to the last.',
@@ -70,6 +73,7 @@ export async function survey(
   for (const { name, privileges, account, version } of chosen)
     checks.push(
       must('dbabot may purge', name, privileges.has('BINLOG_ADMIN'), {
+        problem: 'dbabot may not purge',
         expected: 'the privilege BINLOG_ADMIN',
         seen: `${account} lacks it`,
         remedy: `On the primary, grant BINLOG_ADMIN ON *.* to ${account}.`,
@@ -142,6 +146,7 @@ export const stillUnneeded = mysqlProbe(
     const unneeded = cuts.map(({ member, gone }) => {
       const needed = whoNeeds(GtidSet.parse(gone), needs);
       return must('Nobody needs these logs', member, needed.length === 0, {
+        problem: 'These logs are still needed',
         expected: 'nobody, as in the plan',
         seen: `they are needed by ${list(needed)}`,
         remedy: 'Ask again for a fresh plan.',

@@ -48,6 +48,7 @@ export const rebuildReplica = defineRunbook({
       ],
       confirm: `All data on ${name} is erased${lost}.`,
       risk: `${name} serves no reads until the end, and ${seed ? 'has to apply all that came after the backup' : `${donor.name} is slower while it is copied`}. dbabot cannot see free disk space.`,
+      ifStopped: `If the wipe began and the clone did not finish, ${name} is empty and needs rebuild-replica again. If the clone finished, rejoin-replica is enough.`,
       reversal: `Until the wipe, everything but making ${name} read-only and installing the clone plugin. After it, nothing.`,
     };
   },

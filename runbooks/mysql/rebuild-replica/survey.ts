@@ -41,7 +41,10 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
   const seed = args.from ? await surveySeed(args.from, { member, primary }, readers.cluster) : undefined;
   Object.assign(facts, seed?.facts);
   // Settings are not cloned, so those of the member have to be right already.
-  const involved = [member, ...set.members.filter(({ name }) => name === primary.name || name === copy?.donor.name)];
+  const involved = [
+    { ...member, emptied: false },
+    ...set.members.filter(({ name }) => name === primary.name || name === copy?.donor.name),
+  ];
   checks.push(
     ...copyChecks,
     ...(seed?.checks ?? []),

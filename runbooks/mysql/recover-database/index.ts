@@ -17,7 +17,8 @@ export const recoverDatabase = defineRunbook({
   name: 'recover-database',
   engine: mysql,
   causes: ['lag'],
-  summary: 'Rebuild one database from a backup and the logs since, without a mistake, and load it under a new name.',
+  summary:
+    'Point-in-time recovery (PITR): rebuild one database from a backup and the logs since, without a mistake, and load it under a new name.',
   single: true,
   example: 'db=shop skip=3e11fa47-71ca-11e1-9e33-c80aa9429562:23',
   params: {
@@ -48,13 +49,16 @@ export const recoverDatabase = defineRunbook({
   survey,
   title: ({ db, table }, { name }) => `Recover ${linesIn([db, table]).join('.')} in ${name}`,
 
-  describe({ load, manifest, replay: { db, skip, until, source } }, { overwrite }) {
+  describe({ load, manifest, replay: { db, table, skip, until, source } }, { overwrite }) {
     const reach = `up to ${stopAt(until) ?? 'now'}${skip && `, without ${count(GtidSet.parse(skip).size, 'transaction')}`}`;
     return {
       effects: [
         `A scratch server on the worker's host loads ${describeBackup(manifest)}, and applies the logs of ${source} ${reach}.`,
-        "Its row counts are shown beside production's, for a second approval.",
+        'What that has brought back is shown by table, for a second approval.',
         describeLoad(load, manifest),
+        load.displaced &&
+          until === undefined &&
+          `Writes to ${linesIn([db, table]).join('.')} have to stop before this is approved. One that comes after the rebuild would be lost by the swap, which is then refused.`,
       ],
       firstGate: `Rebuild ${db} on a scratch server`,
       confirm: `${db} is rebuilt ${reach}. The cluster is only read, until the next approval.`,
@@ -67,15 +71,12 @@ export const recoverDatabase = defineRunbook({
     const [primary, as, stop] = [load.destination.primary.name, load.targets[0]?.as, stopAt(until)];
     return [
       verifyStep(replay.backup, { databases: [db], table }),
-      harmless(
-        rebuild.call(`Rebuild ${db} on a scratch server, and count its rows`, [], { ...replay, overwrites, primary }),
-        {
-          lengthy: 'restarts',
-        },
-      ),
+      harmless(rebuild.call(`Rebuild ${db} on a scratch server`, [], { ...replay, overwrites, primary }), {
+        lengthy: 'restarts',
+      }),
       approve({
         title: `Load the rebuilt ${db} into the cluster, as ${as}`,
-        confirm: `${as} is created on ${primary}, and replicated.`,
+        confirm: `${as} is created on ${primary}, and replicated. ${db} stays as it is${load.displaced ? ', until one more approval swaps them' : `: copy what you need back from ${as}`}.`,
         recheck: loadProbe.expects(load.args, load.facts),
       }),
       loadSteps(load, { loses: stop && `What was written from ${stop} on is then only there.` }),

@@ -17,10 +17,9 @@ import { takeOnce } from '../../kit/backups/take.js';
 import type { Figure } from '../../kit/plan.js';
 import { linesIn, some } from '../../kit/words.js';
 import { dumpCopy, isAmong, withBackupOnScratch } from '../lib/backups/on-scratch.js';
-import { withDataReaders } from '../lib/data-account.js';
 import { mysqlAction } from '../lib/engine.js';
+import { describeBroughtBack } from './brought-back.js';
 import type { Chart } from './chart.js';
-import { compareRows } from './compare.js';
 import type { Reach } from './read-logs.js';
 import { surveyLogs } from './read-logs.js';
 import { awaitReplay } from './replay.js';
@@ -64,11 +63,7 @@ export const rebuild = mysqlAction('rebuild-database', async (args: RebuildArgs,
       const files = await dumpCopy(copy, { databases: [db], table }, rebuilt, context);
       context.progress({ text: 'counting rows' });
       if (differences.length > 0) figures.push({ label: 'Differs from its source', text: some(differences, 10) });
-      figures.push(
-        ...(await withDataReaders(cluster, async (data) =>
-          compareRows(args, server, await data.of(args.primary), scratch.signal),
-        )),
-      );
+      figures.unshift(...(await describeBroughtBack(args, server, { ...context, signal: scratch.signal })));
       const moment = { at: new Date().toISOString(), position: String(executed), applied: String(applied) };
       return { method: 'dump', member: manifest.member, ...moment, ...files };
     }),

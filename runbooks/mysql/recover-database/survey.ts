@@ -1,14 +1,14 @@
 import type { Manifest } from '../../../adapters/backups/manifest.js';
 import type { Readers } from '../../../adapters/mysql/connection.js';
-import { SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
+import { readSecondsSinceWrite, SYSTEM_DATABASES } from '../../../adapters/mysql/databases.js';
 import { GtidSet } from '../../../adapters/mysql/gtid-set.js';
 import { MAX_REPLICATION_PASSWORD_BYTES } from '../../../adapters/mysql/replication.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
-import { formatTime } from '../../../adapters/units.js';
+import { formatSeconds, formatTime } from '../../../adapters/units.js';
 import { chooseBackup, type Wish } from '../../kit/backups/choose.js';
 import { checkTools } from '../../kit/backups/survey.js';
 import type { Findings } from '../../kit/checks.js';
-import { anyFailed, must, together } from '../../kit/checks.js';
+import { anyFailed, must, should, together } from '../../kit/checks.js';
 import type { Survey } from '../../kit/define.js';
 import { didYouMean } from '../../kit/nearest.js';
 import type { Check } from '../../kit/plan.js';
@@ -57,11 +57,25 @@ export async function survey(given: Asked, readers: Readers): Promise<Survey<Rec
   if (manifest) checks.push(checkKnown(given, [...namesOf(manifest.databases), ...load.taken]));
   if (anyFailed(checks) || !manifest || !source) return { checks };
   const replay = { db, table, skip, until, backup: manifest.name, source: source.name };
+  if (load.displaced && until === undefined) checks.push(await warnOfWrites(given, load, readers));
   return {
     checks: [...checks, warnOfUnproven(manifest), ...warnOfParents(load, manifest)],
     found: { load, manifest, replay },
     recheck: recoveryProbe.expects({ ...replay, ...load.args }, facts),
   };
+}
+
+const QUIET_SECONDS = 60;
+
+async function warnOfWrites({ db, table }: Asked, { destination }: Load, readers: Readers): Promise<Check> {
+  const seconds = (await readSecondsSinceWrite(await readers.of(destination.primary.name), db, table)) ?? Infinity;
+  const name = table ? `${db}.${table}` : db;
+  return should(`Writes to ${name} have stopped`, undefined, seconds >= QUIET_SECONDS, {
+    problem: `${name} is in use, and if it stays so the swap will be refused`,
+    expected: 'no write for a minute',
+    seen: `a write ${formatSeconds(Math.min(seconds, QUIET_SECONDS))} ago`,
+    remedy: 'Stop the writes before you approve. Or leave replace= out, and copy the rows back.',
+  });
 }
 
 /** Whoever names the backup too may mean a database that came and went since. */
@@ -72,6 +86,7 @@ function checkKnown({ db, backup, replace }: Asked, known: string[]): Check {
     undefined,
     names.includes(db) || (backup !== undefined && !SYSTEM_DATABASES.includes(db)),
     {
+      problem: 'The database is unknown',
       expected: 'one of yours that is in the backup or on the primary',
       seen: `not ${db}`,
       remedy: `For one that was created and dropped since a backup, name that backup with backup=.${replace ? '' : didYouMean(db, names)}`,
@@ -104,6 +119,7 @@ async function surveyHistory(
   if (!manifest) return { checks, facts };
   checks.push(
     must('The backup is early enough', undefined, wish.suits(manifest), {
+      problem: 'The backup is too recent',
       expected: `a backup ${wish.what}`,
       seen: `${manifest.name}, ${manifest.method === 'hook' ? 'by the backup hook' : `of ${formatTime(manifest.at)}`}`,
       remedy: 'Name another, or leave backup= out.',
@@ -126,6 +142,7 @@ async function surveyHistory(
       undefined,
       Buffer.byteLength(cluster.data.password.reveal()) <= MAX_REPLICATION_PASSWORD_BYTES,
       {
+        problem: 'The scratch server could not log in',
         expected: `a password of at most ${MAX_REPLICATION_PASSWORD_BYTES} bytes for the data account, as replication takes`,
         seen: 'a longer one',
         remedy: 'Shorten it.',
@@ -139,17 +156,20 @@ async function surveyHistory(
 
 const checkLogs = ({ name, purged, executed }: Snapshot, position: GtidSet, skip: GtidSet): Check[] => [
   must('The binary logs have no gap', name, position.contains(purged), {
+    problem: 'The binary logs have a gap',
     expected: 'every transaction since the backup',
     seen: `a gap: ${brief(purged.minus(position))} is purged`,
     remedy:
       'The backup alone can still be restored, with restore. Keep binary logs for longer than the time between backups.',
   }),
   must("The backup is of this set's history", name, executed.contains(position), {
+    problem: 'The backup is of another history',
     expected: `only transactions that ${name} has`,
     seen: `also ${brief(position.minus(executed))}`,
     remedy: 'Name another backup with backup=. This one can still be restored, with restore.',
   }),
   must('The transactions to skip exist', name, executed.contains(skip), {
+    problem: 'A transaction to skip does not exist',
     expected: `GTIDs that ${name} has`,
     seen: `not ${brief(skip.minus(executed))}`,
     remedy: 'Copy them from what find-transactions lists.',

@@ -34,7 +34,7 @@ export const rejoinReplica = defineRunbook({
   },
 
   steps: (found, { member, without }, cluster) => [
-    harmless(takeOut.call(`Make ${member} read-only and stop its replication`, [member], { member }), {
+    harmless(takeOut.call(`Fence ${member} and stop its replication`, [member], { member }), {
       checkpoint: true,
     }),
     joinSteps(found, cluster, { without }),

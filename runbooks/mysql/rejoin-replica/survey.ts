@@ -34,11 +34,13 @@ export async function survey(
       checkOneSource(member),
       ...[member, primary].flatMap((each) => checkMember(each, [member, ...set.members])),
       must('Its data allows a rejoin', name, obstacle === undefined, {
+        problem: 'Its data does not allow a rejoin',
         expected: `a member that ${primary.name}'s binary logs can bring up to date`,
         seen: obstacle ?? '',
         remedy: `It needs rebuild-replica with member=${name}, which erases it.${member.writable ? ` It is writable, so run fence with member=${name} first.` : ''}`,
       }),
-      should('Its applier has not failed', name, applierError === undefined, {
+      should('Its SQL thread has not failed', name, applierError === undefined, {
+        problem: 'Its SQL thread has failed',
         expected: 'no error',
         seen: applierError ?? '',
         remedy: 'Unless the cause has been repaired it will fail again, and the member then needs a rebuild.',

@@ -32,7 +32,7 @@ export const removeReplica = defineRunbook({
   },
 
   steps({ alive, leaving }, { member, without }) {
-    const title = alive ? `Make ${member} read-only and end its replication` : `Record that ${member} has left`;
+    const title = alive ? `Fence ${member} and end its replication` : `Record that ${member} has left`;
     return [
       drain(member, without),
       leaving.step,

@@ -34,6 +34,7 @@ export async function survey(
   const sound = member !== undefined && faultsOf(member, primary).length === 0;
   const leaving = topology.detach({ name, member, sound, primary: primary.name, staying }, cluster);
   const answers = should('Answers', name, member !== undefined, {
+    problem: 'It does not answer',
     expected: 'an answer',
     seen: 'none',
     remedy: 'Nothing is changed on it. If it comes back it replicates as before, so remove it again then.',
@@ -57,6 +58,7 @@ const checkSpare = (member: Replica, primary: Snapshot, replicas: Replica[]): Ch
     member.name,
     member.channels[0]?.receiver !== 'running' || !isNeededAcknowledger(member, primary, replicas),
     {
+      problem: 'Commits would hang without it',
       expected: 'enough other semi-sync acknowledgers',
       seen: `${primary.name} would wait for acknowledgements that never come`,
       remedy: 'Add a replica first, or turn semi-sync down on the primary.',
@@ -66,6 +68,7 @@ const checkSpare = (member: Replica, primary: Snapshot, replicas: Replica[]): Ch
 function checkRelayLog({ name, errant, executed, writable }: Replica, primary: Snapshot): Check {
   const onlyThere = writable ? undefined : errant?.minus(executed);
   return must('Its relay log can be discarded', name, onlyThere?.isEmpty ?? true, {
+    problem: 'Its relay log has the only copy of some writes',
     expected: `nothing in it that ${primary.name} lacks`,
     seen: `it has received ${onlyThere}, and not applied them`,
     remedy: `To keep them on ${name}, run START REPLICA SQL_THREAD there first.`,

@@ -1,5 +1,6 @@
 import { ensureOpen } from '../../../adapters/mysql/write-mode.js';
 import { Reverted } from '../../kit/action.js';
+import { inBrief } from '../../kit/checks.js';
 import { mysqlAction } from '../lib/engine.js';
 import { proxiesOf } from '../lib/proxysql/views.js';
 import { survey } from './survey.js';
@@ -13,9 +14,7 @@ export const openPrimary = mysqlAction('reopen', async (args: { primary: string 
   const { checks, found } = await survey({ without: [...without, ...proxiesOf(context.cluster)] }, context.readers);
   const failed = checks.find(({ status }) => status === 'fail');
   if (failed || found?.primary.name !== args.primary) {
-    const cause = failed
-      ? `${failed.title} no longer holds: ${failed.seen}.`
-      : 'The replicas follow another member now.';
+    const cause = failed ? inBrief(failed) : 'The replicas follow another member now.';
     throw new (context.resumed ? Error : Reverted)(`${cause} ${args.primary} was not opened.`);
   }
   await ensureOpen(member);

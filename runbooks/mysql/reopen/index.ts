@@ -12,7 +12,7 @@ export const reopen = defineRunbook({
   urgent: true,
   overtakes: () => true,
   summary: 'Make the primary writable again after it has restarted read-only, or was fenced.',
-  example: 'reason="db1 has restarted"',
+  example: 'reason="the primary has restarted"',
   params: {
     without: param.members('Replicas or proxies that do not answer, separated by commas.', { proxies: 'too' }),
   },

@@ -42,12 +42,14 @@ export async function survey({ without }: SurveyArgs, readers: Readers): Promise
 
   const checks = [
     must('No member is writable', undefined, writable.length === 0, {
+      problem: 'A member is writable already',
       expected: 'none, since there would then be two',
       seen: list(writable.map(({ name }) => name)),
       remedy: 'If that is not the primary, run fence on it first.',
     }),
     ...unreadable.map((member) => checkSilent(member, without, sources)),
     must('The replicas name one primary', undefined, primary !== undefined, {
+      problem: 'The replicas do not name one primary',
       expected: 'one member that answers, and that every replica follows',
       seen: sources.length > 0 ? `they follow ${list(sources)}` : 'no member replicates',
       remedy:
@@ -70,6 +72,7 @@ export async function survey({ without }: SurveyArgs, readers: Readers): Promise
       primary.name,
       topology.record ? recordedRole(topology, primary.uuid) === 'primary' : !takenOut && !rival,
       {
+        problem: 'It has been replaced',
         expected: 'the last primary that the set had',
         seen: rival
           ? `${rival.name} follows nobody, and has more`
@@ -92,6 +95,7 @@ function checkSilent(member: Readings['unreadable'][number], without: string[], 
   if (!isSilence(error) || sources.includes(name) || !without.includes(name))
     return explainUnreadable(member, !sources.includes(name));
   return should('Left out', name, false, {
+    problem: 'It is left out',
     expected: 'every member to answer',
     seen: 'it does not, and is left out with without=',
     remedy: 'Make sure that it is not writable.',
@@ -105,6 +109,7 @@ const checkNotAhead = ({ name }: Snapshot, primary: Snapshot, readers: Readers):
     const errant = lost.notFrom(primary.uuid);
     return [
       must('The primary has all that it had sent', name, errant.contains(lost), {
+        problem: 'A replica has transactions that the primary has lost',
         expected: `nothing from ${primary.name} that ${primary.name} lacks`,
         seen: `${name} has ${lost.minus(errant)}`,
         remedy: `To keep them, stop ${primary.name} and run failover.`,

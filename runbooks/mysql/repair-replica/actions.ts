@@ -54,7 +54,7 @@ export const skip = mysqlAction('skip-applied', async (args: Failed, context) =>
   if (!(await readExecuted(member)).has(gtid)) {
     // While the applier stands, nothing changes the rows.
     if ((await channelOf(member)).applier === 'running')
-      throw new Reverted(`Someone has started the applier of ${args.member}.`);
+      throw new Reverted(`Someone has started the SQL thread of ${args.member}.`);
     const proof = await proveRows(
       args,
       context.cluster,

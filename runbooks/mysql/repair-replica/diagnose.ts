@@ -42,6 +42,7 @@ const needsRebuild = (member: string, title: string, seen: string, otherwise = '
   remedies: [],
   checks: [
     must(title, member, false, {
+      problem: 'It cannot be repaired in place',
       expected: 'a fault that can be mended in place',
       seen,
       remedy: `Only rebuild-replica with member=${member} is safe, which erases it.${otherwise}`,
@@ -94,6 +95,7 @@ export async function diagnoseErrant(member: Replica, primary: Snapshot, readers
     primary.name,
     !errant.hasTags || primary.privileges.has('TRANSACTION_GTID_TAG'),
     {
+      problem: 'dbabot may not commit a tagged GTID',
       expected: 'the privilege TRANSACTION_GTID_TAG',
       seen: `${primary.account} lacks it`,
       remedy: 'Grant it on the primary.',
@@ -132,7 +134,13 @@ export async function diagnoseThreads(
   if (applier === 'running' && receiver === 'connecting') {
     const remedy = 'It tries again by itself. Mend the network or the replication account: a rebuild would not help.';
     const finding = { expected: 'a connection', seen: receiverError ?? 'it is still connecting', remedy };
-    return { checks: [must(`It can reach ${primary.name}`, name, false, finding)], findings: [], remedies: [] };
+    return {
+      checks: [
+        must(`It can reach ${primary.name}`, name, false, { problem: `It cannot reach ${primary.name}`, ...finding }),
+      ],
+      findings: [],
+      remedies: [],
+    };
   }
   const error = failure?.text ?? receiverError;
   return mended(

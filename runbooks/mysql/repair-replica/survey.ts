@@ -20,6 +20,7 @@ export async function survey({ member: name }: { member: string }, readers: Read
   const follows =
     channel && !another && channel.autoPosition && sourceOf(channel, set.members, readers.cluster) === primary.name;
   const isReplica = must('It is a replica of the primary', name, Boolean(follows) && !member.writable, {
+    problem: 'It is not a read-only replica of the primary',
     expected: `a read-only member with one channel, from ${primary.name}`,
     seen: member.writable ? 'it is writable' : channel ? 'it is set to replicate otherwise' : 'it has no channel',
     remedy: `Run ${member.writable ? 'fence' : 'rejoin-replica'} with member=${name} first.`,

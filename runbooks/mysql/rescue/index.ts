@@ -84,12 +84,14 @@ async function survey(readers: Readers, options: RescueOptions): Promise<{ diagn
     ...membersAmong(options.without, cluster).map((name) => checkLeftOut(name, readings, cluster)),
     ...members.map(({ name, channels }) =>
       must('One channel at most', name, channels.length <= 1, {
+        problem: 'It has several channels',
         expected: 'one source',
         seen: `${channels.length} channels`,
         remedy: 'dbabot does not handle multi-source replication.',
       }),
     ),
     must('Not an InnoDB ReplicaSet', undefined, !record, {
+      problem: 'It is an InnoDB ReplicaSet',
       expected: 'a set whose roles are its servers to decide',
       seen: record?.name ?? '',
       remedy: 'Start a worker and Temporal, which finish the switch, or repair the set with MySQL Shell.',
@@ -118,6 +120,7 @@ function checkLeftOut(name: string, { members, unreadable }: Readings, cluster: 
   const silent = unreadable.some((member) => member.name === name && isSilence(member.error));
   const followed = members.some(({ channels }) => channels.some((it) => sourceOf(it, members, cluster) === name));
   return must('Safe to leave out', name, silent && (!followed || members.some(({ writable }) => writable)), {
+    problem: 'It is not safe to leave out',
     expected: 'a replica that does not answer',
     seen: silent ? 'another member replicates from it, so it may be the writable one' : 'it answers',
     remedy: silent ? `Bring ${name} back. If it is gone for good, run failover.` : 'Do not leave it out.',
@@ -148,7 +151,7 @@ function movesFor({ primary, former, partner, strays }: Verdict, proxies: string
       .map(({ name }) => ({ ...on(name, `Make ${name} read-only`, ensureFenced), vital: true })),
     // A write that reached an acknowledger by way of another member would never be acknowledged.
     ...(semiSync.source && !writable ? strays : []).map(({ name }) =>
-      on(name, `Point the receiver of ${name} at ${to}`, (member, context) => aimReceiver(member, to, context)),
+      on(name, `Point the IO thread of ${name} at ${to}`, (member, context) => aimReceiver(member, to, context)),
     ),
     !writable && { ...on(to, `Make ${to} writable`, ensureOpen), vital: true },
     ...proxyMoves(proxies, to),

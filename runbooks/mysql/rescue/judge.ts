@@ -21,7 +21,12 @@ type Choice = Pick<Verdict, 'primary' | 'why'>;
 const listOf = (members: Snapshot[]): string => list(namesOf(members));
 
 const undecided = (seen: string, remedy: string): Check =>
-  must('One member is clearly the primary', undefined, false, { expected: 'exactly one', seen, remedy });
+  must('One member is clearly the primary', undefined, false, {
+    problem: 'It is not clear which member is the primary',
+    expected: 'exactly one',
+    seen,
+    remedy,
+  });
 
 export function judge(members: Snapshot[], cluster: MysqlCluster, named?: string): Verdict | Check {
   const sourceFor = ({ channels: [channel] }: Snapshot): Snapshot | undefined =>
@@ -109,6 +114,7 @@ function chooseAmongFenced(members: Snapshot[], heads: Snapshot[], named?: strin
   const missing = lacks(choice.primary, named ? heads : members);
   if (missing.length === 0) return choice;
   return must('The primary has every transaction', choice.primary.name, false, {
+    problem: 'The primary lacks transactions',
     expected: 'no transaction that only another member has',
     seen: missing.join('; '),
     remedy: `Let replication catch up. If they are errant ones on a replica, add --primary ${choice.primary.name}.`,

@@ -35,12 +35,14 @@ export async function checkPeers(
   return [
     ...silent.map(({ name, error }) =>
       must(ANSWERS, name, false, {
+        problem: 'The proxy cannot be read',
         expected: 'an answer',
         seen: messageOf(error),
         remedy: `Bring it back. If it takes no traffic, leave it out with --without ${name}.`,
       }),
     ),
     must('It is the writer', primary, primary === writer, {
+      problem: 'It is not the writer',
       expected: writer,
       seen: primary,
       remedy: 'Rescue without --primary, and then use switchover.',

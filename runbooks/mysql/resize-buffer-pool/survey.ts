@@ -9,8 +9,17 @@ import type { Survey } from '../../kit/define.js';
 import type { Facts } from '../../kit/plan.js';
 import { type Lines, namesOf } from '../../kit/words.js';
 import { mysqlProbe } from '../lib/engine.js';
-import { checkSize, estimatePeak, type Host, planGrowth, targetSize, type Wanted } from '../lib/pool-sizing.js';
+import {
+  checkSize,
+  estimatePeak,
+  explainRounding,
+  type Host,
+  planGrowth,
+  targetSize,
+  type Wanted,
+} from '../lib/pool-sizing.js';
 import { readMembers, readSet } from '../lib/set/read.js';
+import { nameOfRole } from '../lib/set/roles.js';
 import type { Targets } from '../lib/set/targets.js';
 import { explainUnreadable } from '../lib/set/unreadable.js';
 import { topologyIn } from '../lib/topology/index.js';
@@ -35,12 +44,15 @@ export async function survey(
   const names = (member ? [member] : namesOf(readers.cluster.members)).filter((name) => !leftOut.includes(name));
   if (names.length === 0) {
     const finding = { expected: 'at least one', seen: 'all are left out', remedy: 'Name fewer in without=.' };
-    return { checks: [must('A member to resize', undefined, false, finding)] };
+    return {
+      checks: [must('A member to resize', undefined, false, { problem: 'There is no member to resize', ...finding })],
+    };
   }
   const { checks, facts, members } = await surveyPools(Object.fromEntries(names.map((name) => [name, size])), readers);
   const changing = members.filter(needsChange);
   const effects = [
     members.map(describeEffect),
+    [...new Set(members.map((each) => explainRounding(size, each, each.target)))],
     leftOut.map((name) => `${name}: left out${without.includes(name) ? '' : ', since it is not in the set'}.`),
   ];
   // What was approved is these sizes, whatever `auto` would come to by then.
@@ -99,7 +111,7 @@ const needsChange = ({ pool, target }: Sized): boolean =>
 
 function describeEffect(member: Sized): string {
   const { name, snapshot, pool, target, memory, allocated } = member;
-  const who = `${name} (${snapshot.writable ? 'primary' : 'replica'})`;
+  const who = `${name} (${nameOfRole(snapshot)})`;
   if (!needsChange(member)) return `${who}: has ${formatSize(target)} already.`;
   const peak = (connections: number): string =>
     `${formatSize(estimatePeak(pool, target, connections))} with ${count(connections, 'connection')}`;

@@ -98,6 +98,7 @@ async function checkHoldsTable(
   const held = namesOf(tablesOfTarget(contents, { db }));
   return [
     must('The backup holds the table', undefined, held.includes(table), {
+      problem: 'The backup lacks the table',
       expected: `${db}.${table}`,
       seen: `${db} has ${some(held, 20) || 'none'}`,
       remedy: `Give the table's name alone, and its database in db=.${didYouMean(table, held)}`,

@@ -4,6 +4,7 @@ import { type Changer, Readers } from '../../../adapters/mysql/connection.js';
 import { readBoot, readVariables } from '../../../adapters/mysql/settings.js';
 import { readPool, readTransfer, startTransfer } from '../../../adapters/mysql/warm-up.js';
 import { formatDuration, formatSize } from '../../../adapters/units.js';
+import { inBrief } from '../../kit/checks.js';
 import { requireVersion } from '../../kit/upgrade.js';
 import { list } from '../../kit/words.js';
 import { awaitTransfer, dumpPool } from '../lib/actions/pool-transfer.js';
@@ -38,7 +39,7 @@ async function awaitSpare({ member, primary, without }: RestartArgs, context: My
     const checks = [...topology.checkHealth(set), ...topology.restart.checkSpare(set)];
     const failed = checks.find(({ status }) => status === 'fail');
     if (!failed) return;
-    context.progress({ text: [failed.member, failed.title, failed.seen].filter(Boolean).join(': '), waiting: true });
+    context.progress({ text: inBrief(failed), waiting: true });
     await sleep(POLL_MS, undefined, { signal: context.signal });
   }
 }

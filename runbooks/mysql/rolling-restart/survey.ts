@@ -71,7 +71,9 @@ export async function survey(args: SurveyArgs, readers: Readers): Promise<Survey
   const facts = { ...(switching?.facts ?? roleFacts(set.members)), ...hooks.facts };
   if (switching?.unchanged && !anyFailed(checks)) {
     const finding = { expected: 'a replica', seen: `${to} is the primary`, remedy: 'Name another member with to=.' };
-    checks.push(must('A member to hand over to', to, false, finding));
+    checks.push(
+      must('A member to hand over to', to, false, { problem: 'There is no member to hand over to', ...finding }),
+    );
   }
   const switchover = switching?.found;
   if (!primary || (switching && !switchover)) return { checks, facts };
@@ -114,11 +116,13 @@ function checkRequest({ member, version }: Turns, { members }: ReplicaSet, clust
     : topology.restart.needsHooks && `a ${topology.name} is restarted through`;
   const checks = [
     must('It is in the set, and takes part', member, member === undefined || namesOf(members).includes(member), {
+      problem: 'It is outside the set, left out or down',
       expected: 'a member that can be read',
       seen: 'one that is outside the set, left out or down',
       remedy: 'Name another with member=.',
     }),
     must('Hooks for its hosts', undefined, !hooks.stop === !hooks.start && (!need || hooks.stop !== undefined), {
+      problem: 'The stop or the start hook is missing',
       expected: need ? `stop and start, which ${need}` : 'both stop and start, or neither',
       seen: 'not both',
       remedy: `Add them under clusters.${name}.hooks.`,
@@ -141,16 +145,19 @@ function checkMember(
   const others = forgotten.filter((variable) => !semiSync.includes(variable));
   return [
     must('May be restarted', name, missing.length === 0, {
+      problem: 'dbabot may not restart it',
       expected: 'the privileges for that',
       seen: `${account} lacks ${missing.join(', ')}`,
       remedy: 'Grant them on the primary.',
     }),
     must('Semi-sync survives a restart', name, semiSync.length === 0, {
+      problem: 'A restart would undo its semi-sync settings',
       expected: 'settings that are persisted',
       seen: `${list(semiSync)} set only for now`,
       remedy: 'Without them, writes could wait for an acknowledgement that never comes. Use SET PERSIST.',
     }),
     should('Its other settings survive a restart', name, others.length === 0, {
+      problem: 'A restart would undo some of its settings',
       expected: 'settings that are persisted',
       seen: `${list(others)} set only for now`,
       remedy: 'They go back to what the option file says.',
@@ -171,21 +178,29 @@ function checkSettings({ name, version }: Snapshot, settings: Values, now: Value
   if (!canPersist(version)) {
     const remedy = 'Write them into its option file, and restart without settings=.';
     return [
-      must('It can persist settings', name, false, { expected: 'SET PERSIST', seen: nameOfVersion(version), remedy }),
+      must('It can persist settings', name, false, {
+        problem: 'It cannot persist settings',
+        expected: 'SET PERSIST',
+        seen: nameOfVersion(version),
+        remedy,
+      }),
     ];
   }
   return [
     must('It has these variables', name, unknown.length === 0, {
+      problem: 'It lacks a variable',
       expected: 'every one',
       seen: `no ${list(unknown)}`,
       remedy: 'A server does not start with a setting that its build lacks.',
     }),
     must('The pool divides into its instances', name, divides, {
+      problem: 'The pool would not divide into its instances',
       expected: `at least 1 GB, in multiples of ${formatSize(chunk * instances)}`,
       seen: formatSize(size),
       remedy: 'The server would ignore the number, or round its pool up. Use resize-buffer-pool first.',
     }),
     must('No more page cleaners than pool instances', name, cleaners <= instances, {
+      problem: 'There would be more page cleaners than pool instances',
       expected: `at most ${instances}`,
       seen: String(cleaners),
       remedy: 'Ask for fewer, or for more instances too.',

@@ -18,6 +18,7 @@ const SERIES = ['8.0', '8.4', '9.7'];
 function checkPrimaryLast(primaryVersion: string, replicas: Snapshot[]): Check {
   const older = replicas.filter(({ version }) => isOlder(seriesOf(version), seriesOf(primaryVersion)));
   return must('The primary is upgraded last', undefined, older.length === 0, {
+    problem: 'The primary would be upgraded before its replicas',
     expected: `every replica on the series of ${primaryVersion} by then`,
     seen: list(older.map(({ name, version }) => `${name} on ${version}`)),
     remedy: 'Upgrade them first.',

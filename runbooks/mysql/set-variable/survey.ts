@@ -7,6 +7,7 @@ import type { Survey } from '../../kit/define.js';
 import type { Check } from '../../kit/plan.js';
 import type { Lines } from '../../kit/words.js';
 import { IO_CAPACITIES, warnOfClamping } from '../lib/io-capacity.js';
+import { nameOfRole } from '../lib/set/roles.js';
 import { readTargets, type Targets } from '../lib/set/targets.js';
 import { DYNAMIC, durabilityLoss, spellLike } from '../lib/variables.js';
 
@@ -40,6 +41,7 @@ export async function survey(
       const held = await readPersisted(reader, [args.name, ...IO_CAPACITIES]);
       const [now, persisted = null] = [variables[args.name], held[args.name]];
       const known = must('The variable exists', member.name, now !== undefined, {
+        problem: 'The variable does not exist',
         expected: args.name,
         seen: `${nameOfVersion(member.version)} does not have it`,
         remedy: `Leave it out with without=${member.name}.`,
@@ -60,6 +62,7 @@ export async function survey(
   }
   const loss = durabilityLoss(args.name, args.value);
   const durable = should('Commits stay durable', undefined, !loss, {
+    problem: 'Commits can be lost in a crash',
     expected: `${args.name} = 1`,
     seen: `with ${args.value}, ${loss}`,
     remedy: 'Approve only if that data can be lost, or made again.',
@@ -79,7 +82,7 @@ const lacksPersisted = ({ member, value, persisted }: Current): boolean =>
 
 function describeEffect(current: Current): string {
   const { member, now, value } = current;
-  const who = `${member.name} (${member.writable ? 'primary' : 'replica'})`;
+  const who = `${member.name} (${nameOfRole(member)})`;
   if (now !== value) return `${who}: ${now} → ${value}`;
   return `${who}: has ${value} already${lacksPersisted(current) ? ', and now gets it persisted.' : '.'}`;
 }
@@ -101,6 +104,7 @@ function checkValue(
           member,
           number('innodb_io_capacity') <= number('innodb_io_capacity_max'),
           {
+            problem: 'The I/O capacity would exceed its maximum',
             expected: 'innodb_io_capacity at or below innodb_io_capacity_max',
             seen: `${number('innodb_io_capacity')} against ${number('innodb_io_capacity_max')}`,
             remedy: 'Set the other one first.',
@@ -110,11 +114,13 @@ function checkValue(
     case 'max_connections':
       return [
         must('There is room for the open connections', member, number(name) > connections, {
+          problem: 'More connections than that are open',
           expected: `more than the ${connections} that are open`,
           seen: value,
           remedy: 'Every new client would be turned away. Choose more.',
         }),
         must('The open-files limit covers it', member, number(name) < number('open_files_limit'), {
+          problem: 'The open-files limit is too low for that',
           expected: `fewer than open_files_limit, ${variables.open_files_limit}`,
           seen: value,
           remedy: "Raise the limit of mysqld's service first, which takes a restart.",
@@ -127,6 +133,7 @@ function checkValue(
           member,
           variables[name] !== '0' && number(name) >= Number(variables[name]),
           {
+            problem: 'Binary logs will expire sooner',
             expected: `at least the current ${variables[name]}, where 0 means never`,
             seen: value,
             remedy:

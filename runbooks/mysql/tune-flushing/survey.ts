@@ -43,7 +43,11 @@ export async function survey(given: Asked, readers: Readers): Promise<Survey<Tun
       seen: String(writable.length),
       remedy: 'Name a member with member=.',
     };
-    return { checks: [must('One writable primary', undefined, false, finding)] };
+    return {
+      checks: [
+        must('One writable primary', undefined, false, { problem: 'There is no one writable primary', ...finding }),
+      ],
+    };
   }
   const { checks, facts, subject } = await surveyFlushing({ member: name }, readers);
   if (anyFailed(checks) || !subject) return { checks };
@@ -53,6 +57,7 @@ export async function survey(given: Asked, readers: Readers): Promise<Survey<Tun
   const fits = bounds.minIo <= knobs.ioMax && knobs.ioMax <= bounds.maxIo && knobs.redo <= bounds.maxRedo;
   checks.push(
     must('The bounds include the current settings', name, fits, {
+      problem: 'The current settings are outside the bounds',
       expected: `room for ${describeKnobs(knobs)}`,
       seen: describeBounds(bounds),
       remedy: 'Widen them, or first move the setting with set-variable.',
@@ -94,6 +99,7 @@ async function surveyFlushing(
   let subject: Subject | undefined;
   const found = await probed('Flushing settings', name, async () => {
     const supported = must('Supported server', name, !isOlder(member.version, OLDEST_WITH_REDO_CAPACITY), {
+      problem: 'Its version is too old for this',
       expected: `MySQL ${OLDEST_WITH_REDO_CAPACITY} or later`,
       seen: `MySQL ${member.version}`,
       remedy: `Upgrade ${name}.`,
@@ -107,6 +113,7 @@ async function surveyFlushing(
     facts[`${name}: persisted flushing settings`] = JSON.stringify(persisted);
     return [
       must('The redo log has the size that its variable says', name, capacity === knobs.redo, {
+        problem: 'The redo log does not have the size that its variable says',
         expected: formatSize(knobs.redo),
         seen: formatSize(capacity),
         remedy: 'Wait for its resize to end, or set innodb_redo_log_capacity in place of innodb_log_file_size.',

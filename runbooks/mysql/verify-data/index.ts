@@ -30,12 +30,14 @@ async function survey(without: string[], readers: Readers): Promise<Comparable> 
     ...unreadable.map((member) => explainUnreadable(member, primary !== undefined)),
     ...checkPrimary(set),
     must('The primary takes part', undefined, members.some(({ writable }) => writable) || without.length === 0, {
+      problem: 'The primary is left out',
       expected: 'the primary, to compare with',
       seen: 'it is left out',
       remedy: 'Take it out of without=.',
     }),
     ...replicas.map(({ name, channels: [channel] }) =>
       must('Replication is running', name, channel !== undefined && isRunning(channel), {
+        problem: 'Replication has stopped',
         expected: "a replica that can reach the primary's position",
         seen: channel ? describeThreads(channel) : 'no channel',
         remedy: `Run repair-replica with member=${name}, or leave it out with without=${name}.`,
@@ -43,6 +45,7 @@ async function survey(without: string[], readers: Readers): Promise<Comparable> 
     ),
     ...delayed.map(({ name }) =>
       should('It is compared', name, false, {
+        problem: 'It is not compared',
         expected: 'a replica that keeps up',
         seen: 'a delayed one',
         remedy: 'It is left out.',

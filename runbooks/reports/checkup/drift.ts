@@ -24,10 +24,17 @@ const OWN: Record<EngineName, RegExp> = {
   mongodb: /^(saslHostName|diagnosticDataCollectionDirectoryPath|wiredTigerEngineRuntimeConfig)$/,
 };
 
+/** The server tunes these itself, or they are commands and not settings. */
+const MOVING: Record<EngineName, RegExp> = {
+  mysql:
+    /^(innodb_(thread_sleep_delay|buffer_pool_(dump_now|load_now|load_abort)|monitor_(enable|disable|reset|reset_all))|wsrep_start_position)$/,
+  mongodb: /^(storageEngine|wiredTiger)Concurrent(Read|Write)Transactions$/,
+};
+
 export function compare(engine: EngineName, sides: Side[]): Difference[] {
   const names = [...new Set(sides.flatMap(({ settings }) => Object.keys(settings)))].sort();
   return names
-    .filter((name) => !OWN[engine].test(name) && !SECRET.test(name))
+    .filter((name) => !OWN[engine].test(name) && !MOVING[engine].test(name) && !SECRET.test(name))
     .map((name) => ({ name, values: sides.map(({ settings }) => settings[name] ?? null) }))
     .filter(({ values }) => new Set(values).size > 1);
 }

@@ -1,16 +1,28 @@
 import type { Cluster, EngineName } from '../../kit/cluster.js';
+import { reportMembers } from '../status/index.js';
 import type { Checkup } from '../types.js';
 import * as mongodb from './mongodb/index.js';
 import * as mysql from './mysql/index.js';
-import { conclude } from './rule.js';
+import { replicationRules } from './replication.js';
+import { apply, conclude, orUnseen, Unseen } from './rule.js';
 
 /** Configs name these, so a released one keeps its name. */
-export const RULE_NAMES: Record<EngineName, string[]> = { mysql: mysql.RULE_NAMES, mongodb: mongodb.RULE_NAMES };
+export const RULE_NAMES: Record<EngineName, string[]> = {
+  mysql: [...Object.keys(replicationRules), ...mysql.RULE_NAMES],
+  mongodb: [...Object.keys(replicationRules), ...mongodb.RULE_NAMES],
+};
 
 export async function checkUp(cluster: Cluster): Promise<Checkup> {
-  const results =
+  const [report, results] = await Promise.all([
+    orUnseen(reportMembers(cluster)),
     cluster.engine === 'mysql'
-      ? mysql.judge(await mysql.takeSnapshot(cluster))
-      : mongodb.judge(await mongodb.takeSnapshot(cluster));
-  return conclude(cluster.name, results, cluster.silencedRules);
+      ? mysql.takeSnapshot(cluster).then(mysql.judge)
+      : mongodb.takeSnapshot(cluster).then(mongodb.judge),
+  ]);
+  const unread = report instanceof Unseen ? [] : report.problems.filter(({ kind }) => kind === 'unreachable');
+  const ofReplication = [
+    ...apply(replicationRules, cluster.name, report),
+    ...unread.flatMap(({ member = '', seen = '' }) => apply(replicationRules, member, new Unseen(seen))),
+  ];
+  return conclude(cluster.name, [...ofReplication, ...results], cluster.silencedRules);
 }

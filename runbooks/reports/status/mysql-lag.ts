@@ -62,7 +62,7 @@ async function whyNotReceived(
     (await pollUntil(async () => (await lacking()) === 0, IN_FLIGHT_MS))
   )
     return undefined;
-  const seen = `Its receiver is slow: ${count(await lacking(), 'transaction')} of ${primary.name} did not arrive yet`;
+  const seen = `Its IO thread is slow: ${count(await lacking(), 'transaction')} of ${primary.name} did not arrive yet`;
   return {
     seconds,
     cause: { seen, remedy: `Look at the network between them, and at the disk of ${reader.member}.`, next: [] },
@@ -77,7 +77,7 @@ async function whyNotApplied(reader: Reader, sessions: LiveSession[], primary: s
   );
   if (root) {
     const next = [killStep(member, root.session, true) ?? [], showSessions(member)].flat();
-    return { seen: `Its applier is blocked by ${describeBlocker(root)}`, next };
+    return { seen: `Its SQL thread is blocked by ${describeBlocker(root)}`, next };
   }
   const workers = applying.flatMap((each) =>
     sessions.filter(({ id }) => id === each.session).map((session) => ({ ...each, session })),

@@ -6,6 +6,7 @@ import { readConnections } from '../../../adapters/mysql/settings.js';
 import type { Snapshot } from '../../../adapters/mysql/snapshot.js';
 import type { Check } from '../../kit/plan.js';
 import { list, namesOf } from '../../kit/words.js';
+import { HAS_DATA } from '../../mysql/lib/set/checks.js';
 import type { ReplicaSet } from '../../mysql/lib/set/set.js';
 import { isSilence } from '../../mysql/lib/set/unreadable.js';
 import { HAS_WRITER, IN_PRIMARY, KEEPS_UP, SYNCED } from '../../mysql/lib/topology/galera/checks.js';
@@ -35,12 +36,18 @@ export function troubleOf(check: Check, set: ReplicaSet): Trouble {
       const writers = namesOf(set.members.filter(({ writable }) => writable));
       if (writers.length === 0) return as('no-primary', 'No member takes writes', fix('Reopen', 'reopen'));
       const fences = whomToFence(set).map((name) => fix(`Fence ${name}`, 'fence', { member: name }));
-      return as('second-writer', `${list(writers)} are writable`, ...fences);
+      return as('second-writer', `Split brain: ${list(writers)} are writable`, ...fences);
     }
     case 'Replication is running': {
       const rowKey = set.members.find(({ name }) => name === member)?.channels[0]?.applierFailure?.key;
       return { ...as('replication', `Replication has stopped on ${member}`, repair), remedy: undefined, rowKey };
     }
+    case HAS_DATA:
+      return as(
+        'replication',
+        `${member} is empty, and needs a rebuild`,
+        fix(`Rebuild ${member}`, 'rebuild-replica', { member }),
+      );
     case 'Replicates from the primary':
       return as(
         'replication',
@@ -49,7 +56,7 @@ export function troubleOf(check: Check, set: ReplicaSet): Trouble {
       );
     case 'No errant transactions':
       return {
-        ...as('errant-gtids', `${member} has errant transactions`, repair),
+        ...as('errant-gtids', `${member} has errant GTIDs`, repair),
         remedy: 'They stand in the way of a switchover.',
       };
     case IN_PRIMARY:

@@ -60,6 +60,7 @@ function describe(member: Replica, set: ReplicaSet): Omit<Report['members'][numb
     channel && (set.members.find((m) => m.uuid === channel.sourceUuid)?.name ?? formatAddress(channel.source));
   const parts = [
     set.former.includes(member.name) && 'A FORMER PRIMARY',
+    member.emptied && 'EMPTY',
     describeMode(member),
     channel && `replicates from ${source}`,
     channel && (isRunning(channel) ? `${channel.lagSeconds ?? '?'} s behind` : describeThreads(channel)),

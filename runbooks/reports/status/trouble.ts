@@ -3,6 +3,7 @@
 import { sentenceOf } from '../../../adapters/errors.js';
 import type { LiveSession } from '../../../adapters/live-session.js';
 import { count, percent } from '../../../adapters/units.js';
+import { headlineOf } from '../../kit/checks.js';
 import type { Check, NextStep, TroubleKind } from '../../kit/plan.js';
 import { some } from '../../kit/words.js';
 import type { Trouble } from '../types.js';
@@ -18,11 +19,11 @@ const WORST_FIRST: TroubleKind[] = [
 export const worstFirst = (troubles: Trouble[]): Trouble[] =>
   troubles.toSorted((a, b) => WORST_FIRST.indexOf(a.kind) - WORST_FIRST.indexOf(b.kind));
 
-/** For a check of the set that has no words of its own here. A title says what should be true. */
+/** For a check of the set that has no words of its own here. */
 export const asSetup = (check: Check): Trouble => ({
   ...check,
   kind: 'setup',
-  headline: `Not met${check.member ? ` on ${check.member}` : ''}: ${check.title}`,
+  headline: headlineOf(check),
   next: [],
 });
 

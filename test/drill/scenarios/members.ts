@@ -9,7 +9,7 @@ import { withChanges } from '../points.js';
 import { askAgain, onMysql } from './on-mysql.js';
 
 const LEAVE = 'STOP REPLICA; RESET REPLICA ALL';
-const attached = ({ stepsDone }) => stepsDone.some((title) => title.startsWith('Point db'));
+const attached = ({ stepsDone }) => stepsDone.some((title) => title.startsWith('Repoint db'));
 
 function countWipes(member) {
   const wipes = () =>

@@ -43,7 +43,7 @@ test('resize-cache refuses more than half of memory unless that is overridden', 
   expect(await world.refused('resize-cache events size=60% member=m2')).toContain('add override=yes');
   expect(await world.refused('resize-cache events size=40%')).toContain('with the others on its host');
   const run = await world.planned('resize-cache events size=60% member=m2 override=yes');
-  expect(run.text).toContain('Warning, not met on m2: At most half of memory');
+  expect(run.text).toContain('m2: The cache would take more than half of memory');
   expect(run.text).toContain('A larger cache takes memory');
   expect(run.text).not.toContain('A smaller cache');
   await (await run.approve()).reaches('succeeded');
@@ -74,8 +74,8 @@ test('rolling-restart with member= restarts that one alone', async () => {
   await stopAndStart(hooks, mongo.member('m3'));
   await run.reaches('succeeded');
   expect(hooks.calls).toEqual(['drain m3', 'stop m3', 'start m3', 'restore m3']);
-  expect(await world.refused('rolling-restart events version=7.0.1')).toContain('It is no downgrade');
+  expect(await world.refused('rolling-restart events version=7.0.1')).toContain('That would be a downgrade');
   expect(await world.refused('rolling-restart events version=8.2.1 member=m1')).toMatch(
-    /The primary is upgraded last\nFound: m2 stays on 8.0/,
+    /The primary would be upgraded before its secondaries\nFound: m2 stays on 8.0/,
   );
 });

@@ -52,6 +52,7 @@ test('under majority writes every member shrinks, the primary last and as a seco
   const run = await (await world.request('compact events')).reaches('awaiting-approval');
   expect(run.text).toMatch(/m2 \(secondary\): up to [34]\d[.\d]* MB back from 2 collections. Its disk .* \d+% full/);
   expect(run.text).toMatch(/No. 1: app.larger[\s\S]*No. 2: app.events[\s\S]*Step m1 down.*needs another approval/);
+  expect(run.text).toContain('Writes to events pause for an election');
 
   await run.approve();
   await run.shows(/Next: Step m1 down/);
@@ -100,7 +101,7 @@ test('a primary that changed before the second approval is not stepped down', as
   await m('m2').admin({ replSetStepUp: 1 });
   await expect.poll(() => primaryName(set)).toBe('m2');
   await (await run.approve()).reaches('partial');
-  expect(run.text).toMatch(/Primary of events[\s\S]*Found: m2. Expected: m1/);
+  expect(run.text).toMatch(/Changed: primary of events\nIt was m1 in the plan, and is m2 now/);
   expect(await primaryName(set)).toBe('m2');
 });
 
@@ -186,11 +187,13 @@ test('Cancel kills the compact on the server and releases the freeze', async () 
   const held = await holdCompact(m('m1'));
   const run = await world.approved('compact events member=m1');
   await held.reached();
+  const successor = await primaryName(set);
   await run.shows(/app.events \(1 of 1\)/);
   await run.press('cancel');
   await expect.poll(() => compactsOn(m('m1'))).toMatchObject([{ killPending: true }]);
   await held.release();
   await run.reaches('cancelled');
+  expect(run.text).toMatch(new RegExp(`What stands\\n.*${successor}[\\s\\S]*Undone:[\\s\\S]*Next:`));
   expect(run.text).toMatch(/Step m1 down.*it can be elected again[\s\S]*Compact m1.*stopped/);
   expect(await compactsOn(m('m1'))).toEqual([]);
   expect(await shrunk()).toEqual([false, false, false]);

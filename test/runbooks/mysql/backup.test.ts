@@ -119,7 +119,7 @@ test('a dump that is cut off does not count or stay', async () => {
   const run = await world.approved('backup orders member=db2');
   await dumpWaitsOn('db2');
   expect(await listed()).toMatchObject([{ name: run.id, state: 'incomplete' }]);
-  expect(await world.ask('plan restore orders')).toContain('There is a backup to use');
+  expect(await world.ask('plan restore orders')).toContain('There is no backup to use');
 
   await run.press('cancel');
   await run.reaches('cancelled');

@@ -57,7 +57,7 @@ test('it refuses while the worker or a replica reaches the primary', async () =>
   world.proxies.db1.reset({ down: true });
   await db('db2').sql('STOP REPLICA IO_THREAD');
   expect(await world.refused('failover orders without=db3')).toMatch(
-    /db3: Has lost the primary\nFound: it still reaches db1/,
+    /db3: It still reaches the primary\nFound: it still reaches db1/,
   );
 });
 
@@ -192,7 +192,7 @@ test('a backup lock on the successor is named, and holds up neither traffic nor 
   const backup = await holding(db('db2'), undefined, 'LOCK INSTANCE FOR BACKUP');
   await killPrimary(world.set);
   const run = await world.planned('failover orders to=db2');
-  expect(run.text).toContain(`No backup lock\nFound: connection ${backup.threadId}`);
+  expect(run.text).toContain(`A backup lock is held\nFound: connection ${backup.threadId}`);
   await (await run.approve()).reaches('needs-attention');
   expect(hooks.calls).toEqual(['fence db1', 'route db2']);
   expect(await replicaStatus(db('db3'))).toMatchObject({ Source_Port: db('db2').port });

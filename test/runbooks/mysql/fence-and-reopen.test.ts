@@ -49,7 +49,7 @@ test('a primary that has no replica left is reopened, and the one that it replac
   await db('db2').sql("INSERT INTO shop.orders VALUES ('since', 1); SET GLOBAL super_read_only = ON");
   readOnlyAtStart('db1');
   await db('db1').launch();
-  expect(await world.refused('reopen orders')).toMatch(/db1: It has not been replaced\nFound: db2 follows nobody/);
+  expect(await world.refused('reopen orders')).toMatch(/db1: It has been replaced\nFound: db2 follows nobody/);
   await Promise.all([db('db1').stop(), db('db3').stop()]);
   await succeeds('reopen orders without=db3');
   expect(await writableMembers(world.set)).toEqual(['db2']);
@@ -60,7 +60,7 @@ describe('reopen is refused', () => {
 
   test('beside a writable member, and for a silent one that is not left out', async () => {
     await db('db3').sql('SET GLOBAL read_only = OFF');
-    expect(await world.refused('reopen orders')).toMatch(/No member is writable\nFound: db3/);
+    expect(await world.refused('reopen orders')).toMatch(/A member is writable already\nFound: db3/);
     await db('db3').process.kill();
     expect(await world.refused('reopen orders')).toContain('without=db3');
     await succeeds('reopen orders without=db3');

@@ -99,6 +99,19 @@ describe('files as people save them', () => {
     expect((await (await request(content)).reaches('refused')).text).toMatch(cause);
   });
 
+  test('a report with a title, dates and amounts as a spreadsheet shows them, and a total', async () => {
+    await create('id INT PRIMARY KEY, day DATE, price DECIMAL(8,2)');
+    const report = 'Prices 2026;;\n;;\nid;day;price\n1;01.02.2026;1.234,50\n2;31.12.2026;0,5\nTotal;;1.235,00\n';
+    const run = await (await request(report)).reaches('awaiting-approval');
+    expect(run.text).toMatch(/dates=dmy.*decimal=comma.*skip-top=2.*skip-bottom=1/);
+    expect(run.text).toContain('Line 4: id="1", day="2026-02-01", price="1234.50"');
+    await (await run.approve()).reaches('succeeded');
+    expect(await db1().sql('SELECT CONCAT(day) AS day, price FROM shop.t')).toEqual([
+      { day: '2026-02-01', price: '1234.50' },
+      { day: '2026-12-31', price: '0.50' },
+    ]);
+  });
+
   test('a header alone changes nothing', async () => {
     await (await request('id,name,price\r\n')).reaches('unchanged');
   });
@@ -110,12 +123,14 @@ test('a file outside the configured folder is refused, and so is one that change
   symlinkSync(join(world.lab.folder, 'outside.csv'), pathOf('link.csv'));
   for (const file of ['../outside.csv', join(world.lab.folder, 'outside.csv'), pathOf('../outside.csv'), 'link.csv']) {
     const run = await (await world.request(`import-table orders table=shop.t file=${file}`)).reaches('refused');
-    expect(run.text).toContain('The file is in the configured place');
+    expect(run.text).toContain('outside');
   }
   const run = await (await request('id\n1\n')).reaches('awaiting-approval');
   appendFileSync(pathOf('rows.csv'), '2\n');
   await (await run.approve()).reaches('stale');
-  expect(await world.ask('plan import-table orders table=mysql.user file=rows.csv')).toContain('It is an InnoDB table');
+  expect(await world.ask('plan import-table orders table=mysql.user file=rows.csv')).toContain(
+    'There is no such InnoDB table',
+  );
   expect(await tally()).toEqual([0, 0, null]);
 });
 
@@ -137,25 +152,34 @@ test.each([
   ['JSON', '1', '{oops'],
   ['INT UNIQUE', '1', '1'],
   ['INT CHECK (v > 0)', '1', '0'],
-])('%s takes %j, and %j stops the run at its line', async (type, good, bad) => {
+])('%s takes %j, and %j is named by its line', async (type, good, bad) => {
   await create(`id INT PRIMARY KEY, v ${type}`);
   const run = await request(`id,v\n1,${good}\n\n2,${bad}\n3,${good}\n`);
-  await run.shows(/Awaiting approval|Refused/);
-  if (run.state === 'awaiting-approval') await (await run.approve()).reaches('partial');
-  expect(run.text).toMatch(/line 4\b/);
+  // Only keys and constraints are left to the server.
+  if (/UNIQUE|CHECK/.test(type)) await (await run.approve()).reaches('partial');
+  else await run.reaches('refused');
+  expect(run.text).toMatch(/lines? 4\b/);
   expect(await db1().sql('SELECT id FROM shop.t')).toEqual(run.state === 'partial' ? [{ id: 1 }] : []);
 });
 
 describe('a file of many chunks', () => {
-  test('stops at a bad line with exactly the rows before it, and goes on from there', async () => {
+  test('is refused with all of its bad lines, before any row is written', async () => {
+    await create('id INT PRIMARY KEY, v VARCHAR(90)');
+    const lines = manyLines()
+      .with(40_000, 'x,y')
+      .with(89_999, `90000,${'secret'.repeat(16)}`);
+    const run = await (await request(lines.join('\n'))).reaches('refused');
+    expect(run.text).toMatch(/2 lines of the file do not fit.*line 40001: .* id .*line 90000: .* v .*too long/s);
+    expect(await run.lists()).toEqual([expect.stringMatching(/40001,.*90000,/s)]);
+    expect(run.text).not.toContain('secret');
+    expect(await tally()).toEqual([0, 0, null]);
+  });
+
+  test('stops at a duplicate key with exactly the rows before it, and goes on from there', async () => {
     await create('id INT PRIMARY KEY, v VARCHAR(90)');
     const lines = manyLines();
-    const run = await (await imported(lines.with(76_543, `76544,${'secret'.repeat(16)}`).join('\n'))).reaches(
-      'partial',
-    );
-    expect(run.text).toMatch(
-      /line 76544 of rows.csv: Data truncated for column 'v'.*76,543 rows before it.*from-line=76544/s,
-    );
+    const run = await (await imported(lines.with(76_543, '76543,again').join('\n'))).reaches('partial');
+    expect(run.text).toMatch(/line 76544 of rows.csv: Duplicate entry.*76,543 rows before it.*from-line=76544/s);
     expect(await tally()).toEqual([76_543, 76_543, 76_543]);
     await expectTidy();
 

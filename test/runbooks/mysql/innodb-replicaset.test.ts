@@ -256,7 +256,9 @@ test('a failover goes through Shell, and the invalidated primary is rejoined', a
   for (const name of [to, third])
     await expect.poll(async () => (await replicaStatus(db(name))).Replica_IO_Running).not.toBe('Yes');
   for (const params of ['', `without=${third}`])
-    expect(await world.refused(`failover orders to=${to} ${params}`)).toContain(`${third}: Shell will not wait for it`);
+    expect(await world.refused(`failover orders to=${to} ${params}`)).toContain(
+      `${third}: MySQL Shell would wait for it`,
+    );
   await db(third).sql(
     'STOP REPLICA SQL_THREAD; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 0; START REPLICA SQL_THREAD',
   );

@@ -29,7 +29,7 @@ beforeEach(async () => {
 
 test('a primary with no connection to spare is said to be so, and is not failed over', async () => {
   expect(await world.refused('switchover orders')).toMatch(
-    /db1: Below max_connections\n.*Too many connections.*adminPort/,
+    /db1: It is at max_connections\n.*Too many connections.*adminPort/,
   );
   expect(await world.refused('failover orders')).toContain('it answers: db1 refused the login');
 });

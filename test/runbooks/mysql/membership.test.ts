@@ -154,11 +154,11 @@ describe('is refused:', () => {
     await enableSemiSync(world.set);
     await stopAcknowledging(db('db2'));
     expect(await world.refused('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
-    expect(await world.ask('status orders')).toContain('a receiver that started before semi-sync was enabled');
+    expect(await world.ask('status orders')).toContain('an IO thread that started before semi-sync was enabled');
   });
 
   test('making a set of servers that both have data', async () => {
     for (const name of ['db2', 'db3']) await db(name).sql('STOP REPLICA; RESET REPLICA ALL');
-    expect(await world.refused('create-replicaset orders to=db1')).toMatch(/db2: Blank\nFound: shop/);
+    expect(await world.refused('create-replicaset orders to=db1')).toMatch(/db2: It is not blank\nFound: shop/);
   });
 });

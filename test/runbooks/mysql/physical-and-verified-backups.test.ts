@@ -56,7 +56,9 @@ test('a clone of a replica is restored, recovered and verified through a scratch
 
   await db1().sql('CREATE TABLE shop.plain (id INT) ENGINE = MyISAM');
   await world.set.awaitInStep(db1());
-  expect(await world.refused('backup orders method=clone member=db2')).toMatch(/Only InnoDB tables.*shop.plain/s);
+  expect(await world.refused('backup orders method=clone member=db2')).toMatch(
+    /Some tables are not InnoDB.*shop.plain/s,
+  );
 });
 
 test('a physical backup that was stored in format 2 is restored and proven', async () => {
@@ -101,7 +103,7 @@ test(
         return db1().sql('SHOW BINARY LOGS');
       })
       .toHaveLength(1);
-    expect(await world.refused(command)).toMatch(/The binary logs since are still there.* is purged/s);
+    expect(await world.refused(command)).toMatch(/The binary logs since the backup are purged.* is purged/s);
   },
 );
 

@@ -62,7 +62,7 @@ test('a writable, diverged replica is rebuilt under writes, and ends with the ch
     'awaiting-approval',
   );
   expect(run.text).toMatch(
-    new RegExp(`Why db3 is broken: it was left writable; receiver stopped.*${ERRANT}[\\s\\S]*copied from db2`),
+    new RegExp(`Why db3 is broken: it was left writable; IO thread stopped.*${ERRANT}[\\s\\S]*copied from db2`),
   );
   expect(run.text).toMatch(/Install the clone plugin on db2\n.*Install the clone plugin on db3/);
   expect(run.card.blocks.at(-1).elements[0].confirm.text.text).toMatch(
@@ -136,7 +136,7 @@ test('when the attempt is replaced mid-clone, the next one watches the same clon
 describe('a clone that ends early leaves the member empty and read-only, and Retry clones again', () => {
   async function retryFromEmpty(run) {
     await run.reaches('needs-attention');
-    expect(run.text).toMatch(/db3 is (empty and read-only|read-only and may be empty)/);
+    expect(run.text).toMatch(/db3 is (empty and read-only|read-only.* it is empty and needs a rebuild)/);
     expect(await world.db('db3').value('@@super_read_only')).toBe(1);
     expect(await world.db('db3').sql("SHOW DATABASES LIKE 'shop'")).toEqual([]);
     expect(await clonesOf(run)).toBe(1);
@@ -159,6 +159,10 @@ describe('a clone that ends early leaves the member empty and read-only, and Ret
     const run = await slowRebuild();
     expect(run.card.blocks.at(-1).elements[0].confirm.text.text).toContain('leaves db3 empty and read-only');
     await run.press('cancel');
+    await run.reaches('needs-attention');
+    expect(await world.ask('status orders')).toMatch(/db3 is empty, and needs a rebuild[\s\S]*\[ Rebuild db3 \]/);
+    for (const runbook of ['rejoin-replica', 'repair-replica'])
+      expect(await world.ask(`plan ${runbook} orders member=db3`)).toMatch(/would be refused[\s\S]*left it empty/);
     await retryFromEmpty(run);
   });
 });
@@ -185,7 +189,7 @@ test('transactions that appear on the member after the plan make it stale', asyn
 });
 
 test.each([
-  ['the primary', { member: 'db1' }, 'db2', 'DO 1', /Is not a primary/],
+  ['the primary', { member: 'db1' }, 'db2', 'DO 1', /It is a primary/],
   [
     'the primary, beside a replica that was left writable',
     { member: 'db1' },
@@ -199,7 +203,7 @@ test.each([
     { member: 'db3', donor: 'db2' },
     'db2',
     'STOP REPLICA SQL_THREAD',
-    /A healthy donor.*applier stopped/,
+    /There is no healthy donor.*SQL thread stopped/,
   ],
   [
     'a MyISAM table',

@@ -54,8 +54,10 @@ describe('the dropped table and the DELETE without WHERE', () => {
 
     const run = await world.approved(`recover-database orders db=shop skip=${skip}`);
     await run.shows(/Next: Load the rebuilt shop into the cluster, as shop_restored/);
-    expect(run.text).toContain('shop.bar: 10 rows recovered, 5 in production');
-    expect(run.text).toContain('shop.foo: 5 rows recovered, not in production');
+    expect(run.text).toContain('shop.bar: 5 deleted rows back, 10 rows in all');
+    expect(run.text).toContain('shop.foo: back from its DROP, 5 rows in all');
+    expect(run.text).toContain('copy what you need back from shop_restored');
+    expect(run.text).not.toContain('What will happen');
     expect(run.text).toContain(`Skipped: ${drop}, drop shop.foo`);
     expect(processesWith(world.folders.scratch)).toEqual([]);
     expect(await databasesOn(db1())).toEqual(['other', 'shop']);
@@ -147,11 +149,16 @@ test('a later change that clashes with a recovered row is named, and overwrite=y
 test('the swap is refused if it would lose a write, and gives way to an open transaction', async () => {
   await prepare('CREATE TRIGGER shop.keep BEFORE UPDATE ON shop.baz FOR EACH ROW SET NEW.note = OLD.note');
   const { skip } = await MISTAKE.make(db1());
+  expect(await world.ask(`plan recover-database orders db=shop skip=${skip} replace=yes`)).toContain(
+    'shop is in use, and if it stays so the swap will be refused',
+  );
   const late = await recover(`skip=${skip} replace=yes`);
   await late.shows(/Next: Replace/);
   const write = await gtidsOf(db1(), 'DELETE FROM shop.baz WHERE id = 1');
   await (await late.approve()).reaches('partial');
-  expect(late.text).toContain(`shop has been written to since it was rebuilt, by ${write}`);
+  expect(late.text).toContain(
+    `shop has been written to since it was rebuilt, by 1 transaction, the first of them ${write}`,
+  );
   expect(await contentOf(db1(), 'shop_restored')).toEqual(MISTAKE.recovered);
 
   const before = await contentOf(db1(), 'shop');
@@ -185,7 +192,7 @@ describe('refused before anything changes', () => {
     await purge(db1());
     expect(await world.ask(`plan recover-database orders db=shop skip=${skip}`)).toContain('applies the logs of db2');
     for (const name of ['db2', 'db3']) await purge(world.db(name));
-    expect(await refusal(`db=shop skip=${skip}`)).toMatch(/The binary logs have no gap.* is purged/s);
+    expect(await refusal(`db=shop skip=${skip}`)).toMatch(/The binary logs have a gap.* is purged/s);
   });
 
   test('a log file that was deleted behind the server’s back', async () => {
@@ -206,10 +213,10 @@ describe('refused before anything changes', () => {
     const early = await db1().value('@@gtid_executed');
     const { skip } = await MISTAKE.make(db1());
     expect(await refusal(`db=shop skip=${early}`)).toMatch(
-      /There is a backup to use.*from before the transactions to skip/s,
+      /There is no backup to use.*from before the transactions to skip/s,
     );
     expect(await refusal(`db=shop skip=${await db1().value('@@server_uuid')}:9999`)).toContain(
-      'The transactions to skip exist',
+      'A transaction to skip does not exist',
     );
     expect(await refusal(`db=shpo skip=${skip}`)).toContain('Did you mean shop?');
     expect(await refusal(`db=shop skip=${skip} as=other`)).toContain('other exists');
@@ -222,7 +229,7 @@ describe('refused before anything changes', () => {
 
     const executed = await db1().value('@@gtid_executed');
     await world.reconfigure({ scratch: { folder: world.folders.scratch, limit: '100M' } });
-    expect(await refusal(`db=shop skip=${skip}`)).toMatch(/There is enough scratch space.*100 MB/s);
+    expect(await refusal(`db=shop skip=${skip}`)).toMatch(/There is too little scratch space.*100 MB/s);
     await world.reconfigure({});
     flipByte(dumpOf(world, backup));
     for (const command of [`recover-database orders db=shop skip=${skip}`, 'restore orders']) {
@@ -244,6 +251,20 @@ test('the command that find-transactions offers after an import undoes that impo
   await (await recover(/skip=\S+/.exec(found)[0])).reaches('succeeded');
   expect(await tablesIn(db1(), 'shop_restored')).toEqual(['orders']);
   expect(await db1().sql('SELECT writer FROM shop_restored.orders')).toEqual([{ writer: 'later' }]);
+});
+
+test('find-transactions counts rows by table, where one statement changes several', async () => {
+  await db1().sql(`${MISTAKE.before};
+    CREATE TRIGGER shop.noted AFTER DELETE ON shop.bar FOR EACH ROW INSERT INTO other.log VALUES (OLD.id + 100, '')`);
+  const fired = await gtidsOf(db1(), 'DELETE FROM shop.bar WHERE id > 2');
+  const joined = await gtidsOf(db1(), 'USE shop; DELETE f, l FROM shop.foo f JOIN other.log l ON l.id = 103');
+  const rows = ({ changes }) => changes.map(({ kind, table, rows }) => `${kind} ${table} ${rows}`).sort();
+  expect((await find('kind=delete')).map(rows)).toEqual([
+    ['delete foo 5', 'delete log 1'],
+    ['delete bar 3', 'insert log 3'],
+  ]);
+  expect(await find('table=foo', 'kind=delete', 'min-rows=5')).toMatchObject([{ gtid: joined }]);
+  expect(await find('table=bar', 'kind=delete', 'min-rows=3')).toMatchObject([{ gtid: fired }]);
 });
 
 test('find-transactions filters by table, kind, size and time, over several files', async () => {

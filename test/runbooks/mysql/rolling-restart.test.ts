@@ -67,7 +67,7 @@ test('does not restart twice when its attempt is replaced, waits for an unhealth
   await world.db('db3').sql('STOP REPLICA');
   await restart.send();
   await run.replaceAttempt();
-  await run.shows(/waiting: db3: Replication is running/);
+  await run.shows(/waiting: db3: Replication has stopped/);
   expect(since(earlier)).toEqual([0, 1, 0]);
   await world.db('db3').sql('START REPLICA');
   await run.shows(/Next: Switch over/);
@@ -110,14 +110,14 @@ test(
 
 test('is refused where writes would wait for a restarting replica, or the server would not start as asked', async () => {
   expect(await world.refused('rolling-restart orders settings=innodb_buffer_pool_instances:8')).toContain(
-    'The pool divides into its instances',
+    'The pool would not divide into its instances',
   );
   await enableSemiSync(world.set);
   await stopAcknowledging(world.db('db3'));
   expect(await world.refused('rolling-restart orders')).toContain('1 that acknowledge');
   await enableSemiSync(world.set, { acknowledgements: 2 });
   expect(await world.refused('rolling-restart orders')).toMatch(
-    /Semi-sync survives a restart[\s\S]*Semi-sync can spare a replica/,
+    /A restart would undo its semi-sync settings[\s\S]*Semi-sync cannot spare a replica/,
   );
 });
 

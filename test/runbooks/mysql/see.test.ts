@@ -106,7 +106,7 @@ describe('lag is put down to', () => {
     await db('db1').sql('ALTER TABLE shop.orders ADD late INT');
     await statusShows(
       new RegExp(
-        `db2 is \\d+ s behind db1\nIts applier is blocked by session ${report.threadId} .*locks on shop.orders`,
+        `db2 is \\d+ s behind db1\nIts SQL thread is blocked by session ${report.threadId} .*locks on shop.orders`,
       ),
     );
     await (await world.approved(await buttonIn(world, 'status orders', `Kill ${report.threadId}`))).reaches(
@@ -151,7 +151,7 @@ describe('lag is put down to', () => {
     await inStep("INSERT INTO shop.orders VALUES ('a', 1)");
     link.stall();
     await db('db1').sql("INSERT INTO shop.orders VALUES ('a', 2)");
-    await statusShows(/db2 is up to \d+ s behind db1\nIts receiver is slow: 1 transaction of db1/);
+    await statusShows(/db2 is up to \d+ s behind db1\nIts IO thread is slow: 1 transaction of db1/);
     expect((await db('db2').sql('SHOW REPLICA STATUS'))[0].Seconds_Behind_Source).toBe(0);
   });
 });

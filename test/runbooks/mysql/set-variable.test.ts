@@ -37,7 +37,7 @@ test('undoes every member, as it was persisted, when the server takes another va
 
 test('flags lower durability, and is stale once someone else has changed the value', async () => {
   const run = await world.planned('set-variable orders name=sync_binlog value=0');
-  expect(run.text).toMatch(/Risk: This lowers durability[\s\S]*Commits stay durable/);
+  expect(run.text).toMatch(/Risk: This lowers durability[\s\S]*Commits can be lost in a crash/);
   onTestFinished(() => world.db('db3').sql('SET GLOBAL sync_binlog = 1'));
   await world.db('db3').sql('SET GLOBAL sync_binlog = 5');
   await (await run.approve()).reaches('stale');

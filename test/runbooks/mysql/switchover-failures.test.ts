@@ -136,7 +136,7 @@ test('a backup lock on the candidate is named in the plan, and holds up only the
   const backup = await holding(world.db('db2'), undefined, 'LOCK INSTANCE FOR BACKUP');
   const writer = await world.writer();
   const run = await awaitingApproval();
-  expect(run.text).toContain(`No backup lock\nFound: connection ${backup.threadId}`);
+  expect(run.text).toContain(`A backup lock is held\nFound: connection ${backup.threadId}`);
   await (await run.approve()).reaches('needs-attention');
   expect(run.text).toContain(`under a backup lock, which is held by connection ${backup.threadId}`);
   expect(hooks.calls).toEqual(['route db2']);

@@ -98,7 +98,7 @@ test('a delayed replica is never the default candidate, and keeps its delay and 
 test('a replica that is down refuses the run and suggests without=, with which it works', async () => {
   await world.db('db3').stop();
   const refused = await (await world.request('switchover orders to=db2')).reaches('refused');
-  expect(refused.text).toMatch(/db3: Reachable[\s\S]*without=db3/);
+  expect(refused.text).toMatch(/db3: It does not answer[\s\S]*without=db3/);
 
   const run = await (await world.request('switchover orders to=db2 without=db3')).reaches('awaiting-approval');
   expect(run.text).toContain('db3: left out');

@@ -92,7 +92,7 @@ test('it leaves a delayed replica out, and refuses a stopped one and what does n
   await delay(db('db3'), 3600);
   await db('db1').sql("INSERT INTO shop.orders VALUES ('a', 1)");
   const run = await world.planned('verify-data orders');
-  expect(run.text).toMatch(/between db1, the primary, and db2\.[\s\S]*on db3: It is compared/);
+  expect(run.text).toMatch(/between db1, the primary, and db2\.[\s\S]*db3: It is not compared/);
   await (await run.approve()).reaches('succeeded');
   expect(await world.refused('verify-data orders db=shpo')).toContain('Did you mean shop?');
   expect(await world.refused('verify-data orders table=shop.order')).toContain('Did you mean orders?');

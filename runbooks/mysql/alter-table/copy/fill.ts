@@ -30,7 +30,11 @@ const LEAST_THREADS = 25;
 export const checkCopyTool = (cluster: MysqlCluster): Promise<Check> =>
   tried(
     `${PT_OSC} can be run`,
-    { expected: PT_OSC, remedy: "Install percona-toolkit on the worker's host, or add a copyTable hook." },
+    {
+      problem: `${PT_OSC} cannot be run`,
+      expected: PT_OSC,
+      remedy: "Install percona-toolkit on the worker's host, or add a copyTable hook.",
+    },
     () => findTool(cluster, PT_OSC),
   );
 

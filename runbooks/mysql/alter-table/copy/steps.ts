@@ -38,7 +38,7 @@ export function copySteps({ situation, losses, atSwap }: Alteration, args: HookA
     {
       ...swap,
       undo: 'point-of-no-return',
-      cancelLeaves: situation.byHook ? undefined : 'The swap may have been made.',
+      cancelLeaves: situation.byHook ? undefined : 'The copy is dropped, unless the swap has just been made.',
     },
   ];
 }

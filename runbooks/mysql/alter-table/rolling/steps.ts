@@ -46,6 +46,7 @@ export function rollingSteps(
     return {
       ...alterOnReplica.call(`Change the table on ${member}, outside the binary log`, [member], args),
       undo: undo || 'not-needed',
+      stands: true,
       lengthy: 'resumes',
       keepsGoing: true,
     };

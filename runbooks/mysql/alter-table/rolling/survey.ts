@@ -52,6 +52,7 @@ export async function surveyRolling(
           member,
           [before.digest, after.digest].includes(digest),
           {
+            problem: "Its definition differs from the others'",
             expected: `the same ${nameOfTable(situation)}`,
             seen: 'another',
             remedy: 'If it is a delayed replica, wait until it has applied the earlier change.',
@@ -72,7 +73,9 @@ export async function surveyRolling(
   checks.push(...switching.checks);
   if (switching.unchanged) {
     const finding = { expected: 'a replica', seen: `${to} is the primary`, remedy: 'Name another member with to=.' };
-    checks.push(must('A member to hand over to', to, false, finding));
+    checks.push(
+      must('A member to hand over to', to, false, { problem: 'There is no member to hand over to', ...finding }),
+    );
   }
   if (!switchover || anyFailed(checks)) return { checks };
   const recheck = switchoverProbe.expects({ ...handing, to: switchover.candidate.name }, facts);
@@ -81,6 +84,7 @@ export async function surveyRolling(
 
 const warnOfLeftOut = (leftOut: string[]): Check =>
   should('Every member gets the change', undefined, leftOut.length === 0, {
+    problem: 'A member will not get the change',
     expected: 'all, since nothing of it is in the binary log',
     seen: `${list(leftOut)} left out`,
     remedy: 'Run this again once that is back.',
@@ -89,6 +93,7 @@ const warnOfLeftOut = (leftOut: string[]): Check =>
 async function checkNoEvents(member: string, readers: Readers): Promise<Check> {
   const enabled = (await readEvents(await readers.of(member))).filter((event) => event.enabled);
   return must('No event would write there', member, enabled.length === 0, {
+    problem: 'An event could write there meanwhile',
     expected: 'no enabled event, since super_read_only is off meanwhile',
     seen: some(enabled.map(eventName)),
     remedy: 'Disable them on this replica.',

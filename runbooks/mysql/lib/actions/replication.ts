@@ -64,7 +64,7 @@ async function awaitReceiver(member: Reader, channel: string, source: string, co
     if (status?.receiverError) throw failure(status.receiverError);
     return isReceiving(member, channel);
   };
-  if (!(await pollUntil(connected, CONNECT_LIMIT_MS, context.signal))) throw failure('its receiver did not connect.');
+  if (!(await pollUntil(connected, CONNECT_LIMIT_MS, context.signal))) throw failure('its IO thread did not connect.');
 }
 
 /**

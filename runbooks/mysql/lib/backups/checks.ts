@@ -33,6 +33,7 @@ export async function checkScratch(
 
 export const warnOfEncrypted = (encrypted: string[], member: string): Check =>
   should('A scratch server can hold every table', member, encrypted.length === 0, {
+    problem: 'Encrypted tables cannot be recovered or verified',
     expected: 'no encrypted table, since it has no keyring',
     seen: some(encrypted),
     remedy: 'restore brings them back from a dump. recover-database and verify-backup cannot.',
@@ -40,6 +41,7 @@ export const warnOfEncrypted = (encrypted: string[], member: string): Check =>
 
 export const warnOfUnproven = (manifest: Manifest): Check =>
   should('What is loaded can be proven', undefined, manifest.contents !== undefined, {
+    problem: 'What is loaded cannot be proven',
     expected: 'a backup with a checksum of each table',
     seen: describeUnproven(manifest),
     remedy: 'It can be loaded all the same. Every new backup has them.',
@@ -50,7 +52,7 @@ export function checkMysqldClones(cluster: MysqlCluster, version: string): Promi
     expected: `a mysqld that can clone ${version}: before 8.0.37, of that very version`,
     remedy: "Install it on the worker's host, and name its folder under programs in dbabot's config.",
   };
-  return tried('mysqld can be run', finding, async () => {
+  return tried('mysqld can be run', { problem: 'mysqld cannot be run', ...finding }, async () => {
     const ours = await versionOfTool(await findTool(cluster, 'mysqld'));
     if (!canClone(version, ours)) throw new Error(`version ${ours}`);
   });

@@ -229,6 +229,6 @@ async function stop({ member }: CloneArgs, context: MysqlContext): Promise<void>
     return;
   }
   throw new Error(
-    `The clone was cancelled. ${member} is read-only and may be empty, so keep readers off it. Retry clones it again.`,
+    `The clone was cancelled. ${member} is read-only. If the wipe had begun it is empty and needs a rebuild, so keep readers off it. Retry clones it again.`,
   );
 }

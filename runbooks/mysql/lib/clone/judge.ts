@@ -3,7 +3,7 @@ import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
 import { must, should } from '../../../kit/checks.js';
 import type { Check } from '../../../kit/plan.js';
 import { list } from '../../../kit/words.js';
-import { describeThreads, isRunning } from '../set/checks.js';
+import { describeThreads, EMPTIED, isRunning } from '../set/checks.js';
 import type { Replica } from '../set/set.js';
 
 const SMALLEST_PACKET = 2 * 1024 ** 2;
@@ -12,6 +12,7 @@ export function faultsOf(member: Replica, primary: Snapshot): string[] {
   const [channel] = member.channels;
   const gone = primary.purged.minus(member.executed);
   return [
+    member.emptied && EMPTIED,
     member.writable && 'it was left writable',
     !channel && 'it has no replication channel',
     member.channels.length > 1 && 'it has several replication channels',
@@ -27,6 +28,7 @@ export function diagnose(member: Replica, primary: Snapshot): string {
   const faults = faultsOf(member, primary);
   if (faults.length === 0) return `${member.name} shows no fault in its replication.`;
   const dataLooksSound =
+    !member.emptied &&
     member.errant?.isEmpty &&
     member.executed.contains(primary.purged) &&
     !member.channels.some(({ applierError }) => applierError);
@@ -66,11 +68,13 @@ export function checkPair(donor: Side, member: Side): Check[] {
   const isRefused = lacking.some((plugin) => donor.traits.builtInPlugins.includes(plugin));
   return [
     must('Same platform and storage settings as the donor', member.name, differing.length === 0, {
+      problem: "Its platform or storage settings differ from the donor's",
       expected: differing.map(([name, value]) => `${name}=${value}`).join(', '),
       seen: differing.map(([name]) => `${name}=${member.traits.mustMatch[name]}`).join(', '),
       remedy: `Make them equal to those of ${donor.name}, or pick another donor with donor=.`,
     }),
     (isRefused ? must : should)("Has the donor's plugins", member.name, lacking.length === 0, {
+      problem: 'It lacks plugins that the donor has',
       expected: `every plugin that is active on ${donor.name}`,
       seen: `it lacks ${list(lacking)}`,
       remedy: isRefused
@@ -79,6 +83,7 @@ export function checkPair(donor: Side, member: Side): Check[] {
     }),
     ...[donor, member].map(({ name, traits }) =>
       must('Packets are large enough for a clone', name, traits.maxPacket >= SMALLEST_PACKET, {
+        problem: 'max_allowed_packet is too small for a clone',
         expected: 'max_allowed_packet of at least 2 MB',
         seen: `${traits.maxPacket} bytes`,
         remedy: 'Raise it.',
@@ -93,6 +98,7 @@ function checkPrivileges({ name, account, privileges, traits }: Side, needed: st
   const toInstall = traits.plugins.includes('clone') ? [] : ['INSERT ON mysql.plugin', 'CONNECTION_ADMIN'];
   const missing = [...new Set([...needed, ...toInstall])].filter((privilege) => !privileges.has(privilege));
   return must('Privileges for a clone', name, missing.length === 0, {
+    problem: 'Privileges for a clone are missing',
     expected: 'every privilege that this needs',
     seen: `${account} lacks ${missing.join(', ')}`,
     remedy: `Grant them. If replication to ${name} is broken, do so on ${name} itself as well.`,

@@ -34,12 +34,14 @@ export async function surveySeed(
       member.name,
       manifest.method === 'clone' && canClone(manifest.version ?? '', member.version),
       {
+        problem: 'The backup is not a clone of this version',
         expected: `one taken with method=clone, of MySQL ${member.version}`,
         seen: `a ${manifest.method}${manifest.version ? ` of ${manifest.version}` : ''}`,
         remedy,
       },
     ),
     must("The backup is of this set's history", primary.name, primary.executed.contains(position), {
+      problem: 'The backup is of another history',
       expected: `only transactions that ${primary.name} has`,
       seen: `also ${position.minus(primary.executed)}`.slice(0, 400),
       remedy,
@@ -49,12 +51,14 @@ export async function surveySeed(
       primary.name,
       manifest.method !== 'clone' || position.contains(primary.purged),
       {
+        problem: 'The binary logs since the backup are purged',
         expected: 'every transaction since the backup',
         seen: `${primary.purged.minus(position)} is purged`.slice(0, 400),
         remedy,
       },
     ),
     must('The member can be sent to the worker', undefined, cluster.scratch.address !== undefined, {
+      problem: 'The member cannot reach the worker',
       expected: "scratch.address in dbabot's config",
       seen: 'none',
       remedy: "Name an address of the worker's host that members can reach.",

@@ -19,10 +19,9 @@ export function takeOutStep({ name, channels }: Snapshot): Step {
     receivers: channels.filter(({ receiver }) => receiver !== 'stopped').map((each) => each.name),
     appliers: channels.filter(({ applier }) => applier === 'running').map((each) => each.name),
   };
-  if (channels.length === 0)
-    return { ...takeOut.call(`Make ${name} read-only`, [name], { member: name }), undo: 'not-needed' };
+  if (channels.length === 0) return { ...takeOut.call(`Fence ${name}`, [name], { member: name }), undo: 'not-needed' };
   return {
-    ...takeOut.call(`Make ${name} read-only and stop its replication`, [name], { member: name }),
+    ...takeOut.call(`Fence ${name} and stop its replication`, [name], { member: name }),
     undo: putBack.call(`Start replication on ${name} again`, [name], threads),
   };
 }

@@ -34,11 +34,13 @@ export async function surveyCopy(roles: Roles, readers: Readers): Promise<{ chec
   const faults = donor ? donorFaults(donor, primary, member) : [absent];
   const checks = [
     must('A healthy donor', donor?.name ?? roles.donor, faults.length === 0, {
+      problem: 'There is no healthy donor',
       expected: 'the primary or a sound replica of it, on the same version',
       seen: faults.join('; '),
       remedy: 'Pick another member with donor=.',
     }),
     should('The donor is a replica', donor?.name, donor !== primary, {
+      problem: 'The primary is the donor',
       expected: 'a healthy replica to copy from',
       seen: 'the primary serves as donor',
       remedy: 'The copy competes with your applications for its disk and network. bandwidth= limits it.',
@@ -70,11 +72,13 @@ export async function surveyPair(
     return [
       ...checkPair(donor, member),
       must('No clone under way', member.name, typeof lastClone === 'string' || lastClone.state !== 'running', {
+        problem: 'A clone is under way',
         expected: 'none',
         seen: 'one is running',
         remedy: 'Wait for it to end.',
       }),
       must('Only InnoDB tables', donor.name, uncloneable.length === 0, {
+        problem: 'Some tables are not InnoDB, and a clone leaves them empty',
         expected: 'none that a clone would leave empty',
         seen: uncloneable.join(', '),
         remedy: 'Convert them to InnoDB.',

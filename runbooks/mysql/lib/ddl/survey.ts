@@ -45,6 +45,7 @@ async function checkTable(reader: Reader, of: Table): Promise<Check> {
   const exists = !isOwn && (await readEngine(reader, of.db, of.table)) !== undefined;
   const hint = !exists && !isOwn && didYouMean(of.table, await readTableNames(reader, of.db));
   return must('The table exists', reader.member, exists, {
+    problem: 'The table does not exist',
     expected: 'a table of an application',
     seen: isOwn ? `${of.db} is the server's own` : `no table ${nameOfTable(of)}`,
     remedy: `Correct table=.${hint || ''}`,

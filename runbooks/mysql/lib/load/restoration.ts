@@ -70,6 +70,7 @@ export async function surveyLoad(
       : (await readForeignLinks(primary)).flatMap(({ db, other }) => (other === replaces ? db : []));
     checks.push(
       must(`No other ${table ? 'table' : 'database'} has foreign keys into it`, name, children.length === 0, {
+        problem: 'Foreign keys from elsewhere refer to it',
         expected: 'none, for replace=',
         seen: `${some(children)} has`,
         remedy:
@@ -120,6 +121,7 @@ export function warnOfParents({ targets, displaced }: Load, { databases }: Manif
   const parents = [...new Set(databases.flatMap((each) => (copies.includes(each.name) ? (each.parents ?? []) : [])))];
   return [
     should('It has no foreign keys into other databases', undefined, parents.length === 0, {
+      problem: 'It has foreign keys into other databases',
       expected: 'none',
       seen: `some into ${some(parents)}`,
       remedy: 'The copy keeps them, so while it exists it can hold up a DELETE there.',

@@ -6,12 +6,11 @@ import { isEmptyDatabase, readTableNames } from '../../../../adapters/mysql/data
 import { GtidSet } from '../../../../adapters/mysql/gtid-set.js';
 import type { LockedMember } from '../../../../adapters/mysql/member-locks.js';
 import { readExecuted } from '../../../../adapters/mysql/transactions.js';
-import { count, formatDuration } from '../../../../adapters/units.js';
+import { count, countUpTo, formatDuration } from '../../../../adapters/units.js';
 import { Reverted } from '../../../kit/action.js';
 import type { Target } from '../../../kit/backups/names.js';
 import { openSource } from '../../../kit/backups/restore-actions.js';
 import type { Figure } from '../../../kit/plan.js';
-import { list } from '../../../kit/words.js';
 import { type MysqlContext, mysqlAction } from '../engine.js';
 import { programsOf } from './programs.js';
 import { requireTriggers, SAVED, savedTriggers, saveTriggers } from './triggers.js';
@@ -29,7 +28,7 @@ export interface SwapArgs extends Target {
 const LOCK_WAIT_SECONDS = 5;
 /** If the worker freezes, the server frees the tables after this long. */
 const IDLE_SECONDS = 30;
-const WRITES_SHOWN = 3;
+const WRITES_COUNTED = 1000;
 
 export const swap = mysqlAction('swap-tables', async (args: SwapArgs, context) => {
   const { primary, db, as, table, displaced } = args;
@@ -74,8 +73,8 @@ async function swapOrRevert(
       const executed = await readExecuted(writer);
       const writes: string[] = [];
       for await (const { gtid, changes } of writesBetween(seen, executed, args, context))
-        if ((!table || changes(table)) && writes.push(gtid) > WRITES_SHOWN) break;
-      const named = list(writes.map((gtid, index) => (index < WRITES_SHOWN ? gtid : 'more')));
+        if ((!table || changes(table)) && writes.push(gtid) > WRITES_COUNTED) break;
+      const named = `${countUpTo(WRITES_COUNTED, writes.length, 'transaction')}, the first of them ${writes[0]}`;
       if (writes.length > 0)
         throw new Error(
           `${table ? `${db}.${table}` : db} has been written to since it was rebuilt, by ${named}, and the swap would lose that. Stop the writes, and ask again`,

@@ -39,6 +39,7 @@ export async function surveyProxies(readers: Readers, { without = [], primary }:
 
 export const explainUnreadProxy = ({ name, error }: Views['unreadable'][number]): Check =>
   must(ANSWERS, name, false, {
+    problem: 'The proxy cannot be read',
     expected: 'an answer from its admin port',
     seen: messageOf(error),
     remedy: isSilence(error)
@@ -50,6 +51,7 @@ export const explainUnreadProxy = ({ name, error }: Views['unreadable'][number])
 function checkLeftOut(name: string, views: View[], isGalera: boolean): Check {
   const view = views.find((each) => each.name === name);
   return (view && isGalera ? must : should)('Left out', name, false, {
+    problem: 'A proxy that is up is left out',
     expected: 'every proxy to take part',
     seen: view ? `it is up, and ${describeWrites(view.routes)}` : 'it cannot be read, and is left out with without=',
     remedy: 'Nothing is changed on it, so its clients may get errors. Run pin-writer before it takes traffic again.',
@@ -62,16 +64,19 @@ export function checkProxy(view: View, primary?: string): Check[] {
   const strangers = routes.writerRows.filter((row) => !routes.memberAt(row)).map((row) => routes.nameAt(row));
   const checks = [
     must('The proxy takes edits', name, !settings.readOnly, {
+      problem: 'The proxy takes no edits',
       expected: 'admin-read_only=false',
       seen: 'admin-read_only=true',
       remedy: 'Run PROXYSQL READWRITE on it.',
     }),
     must('Every node of its ProxySQL Cluster is in the config', name, settings.peers <= admins.length, {
+      problem: 'A node of its ProxySQL Cluster is missing from the config',
       expected: `${settings.peers} under proxysql.admins`,
       seen: `${admins.length}`,
       remedy: 'List them all. A node that learns of a hold from its peers is seconds late, and saves it to disk.',
     }),
     must('Its writers are members', name, strangers.length === 0, {
+      problem: 'The proxy has writers that are not members',
       expected: `only members in hostgroup ${routes.hostgroups.writers}`,
       seen: list(strangers),
       remedy:
@@ -81,7 +86,13 @@ export function checkProxy(view: View, primary?: string): Check[] {
   ];
   if (!primary) return checks;
   const finding = { expected: primary, seen: `it ${describeView(view)}`, remedy: 'Run pin-writer.' };
-  return [...checks, must(AGREES, name, routes.isSettledOn(primary), finding)];
+  return [
+    ...checks,
+    must(AGREES, name, routes.isSettledOn(primary), {
+      problem: 'The proxy does not send writes to the primary alone',
+      ...finding,
+    }),
+  ];
 }
 
 function checkHostgroups({ name, routes }: View): Check {
@@ -89,12 +100,14 @@ function checkHostgroups({ name, routes }: View): Check {
   const title = 'Its hostgroups are those of the config';
   if (cluster.topology === 'galera')
     return must(title, name, galera?.max_writers === 1 && galera.reader_hostgroup === hostgroups.readers, {
+      problem: 'Its hostgroups differ from the config',
       expected: `a row of mysql_galera_hostgroups for ${hostgroups.writers} and ${hostgroups.readers}, with max_writers=1`,
       seen: galera ? `readers in ${galera.reader_hostgroup}, and max_writers=${galera.max_writers}` : 'none',
       remedy: "Correct that row, or proxysql in dbabot's config.",
     });
   const monitored = tables.mysql_replication_hostgroups.find((group) => group.writer_hostgroup === hostgroups.writers);
   return must(title, name, !galera && (monitored?.reader_hostgroup ?? hostgroups.readers) === hostgroups.readers, {
+    problem: 'Its hostgroups differ from the config',
     expected: `readers in ${hostgroups.readers}`,
     seen: galera ? 'the hostgroups of a Galera cluster' : `readers in ${monitored?.reader_hostgroup}`,
     remedy: "Correct proxysql in dbabot's config.",

@@ -73,6 +73,7 @@ export async function foresee(
         pinned.push(...(await findPinned(view, primary, readers)));
         return [
           must('The proxy holds a query for as long as max-pause', view.name, maxPauseMs <= view.settings.holdLimitMs, {
+            problem: 'The proxy gives a held query up before max-pause',
             expected: `at most its ${HOLD_LIMIT}, ${formatDuration(view.settings.holdLimitMs)}`,
             seen: `max-pause=${formatDuration(maxPauseMs)}`,
             remedy: 'Ask for less, or raise that variable first.',
@@ -84,6 +85,7 @@ export async function foresee(
   const then =
     stragglers === 'fail' ? 'is cut off, and gets an error' : `ends the run, with writes released onto ${primary}`;
   const unpinned = should(`No session is pinned to ${primary}`, undefined, pinned.length === 0, {
+    problem: `Sessions are pinned to ${primary}`,
     expected: 'sessions that give their connection back',
     seen: `pinned: ${some(pinned.sort())}`,
     remedy:

@@ -107,6 +107,7 @@ function checkNotPrimary(
     own && recordedRole(topology, own.uuid) === 'primary' && `${topology.record?.name} names it the primary`,
   ].find((reason) => typeof reason === 'string');
   return must('Is not a primary', name, seen === undefined || former.includes(name), {
+    problem: 'It is a primary',
     expected: 'a member that no other depends on',
     seen: seen ?? '',
     remedy:

@@ -1,4 +1,5 @@
 import type { Readers } from '../../../../adapters/mysql/connection.js';
+import type { Snapshot } from '../../../../adapters/mysql/snapshot.js';
 import type { Survey } from '../../../kit/define.js';
 import type { Roles } from '../../../kit/statement.js';
 import { namesOf } from '../../../kit/words.js';
@@ -22,3 +23,7 @@ export async function surveyMysqlRoles(readers: Readers, without: string[] = [])
     },
   };
 }
+
+/** Galera has no replicas. */
+export const nameOfRole = ({ writable, galera }: Snapshot): string =>
+  galera ? (writable ? 'writer' : 'standby') : writable ? 'primary' : 'replica';

@@ -25,6 +25,7 @@ export async function readTargets(
   const privileges = ['SYSTEM_VARIABLES_ADMIN', 'PERSIST_RO_VARIABLES_ADMIN'];
   const { members, unreadable } = await readSet(readers, { without: [...without, ...others], privileges });
   const none = must('A member to change', undefined, members.length + unreadable.length > 0, {
+    problem: 'There is no member to change',
     expected: 'at least one',
     seen: 'all are left out',
     remedy: 'Name fewer in without=.',

@@ -19,10 +19,16 @@ export function explainUnreadable({ name, error }: ReplicaSet['unreadable'][numb
   const seen = messageOf(error);
   if (error instanceof NotGalera) {
     const remedy = "Start it with Galera, or take topology: galera out of dbabot's config.";
-    return must('Supported server', name, false, { expected: 'a node of a Galera cluster', seen, remedy });
+    return must('Supported server', name, false, {
+      problem: 'It is a Galera node, and the config does not say so',
+      expected: 'a node of a Galera cluster',
+      seen,
+      remedy,
+    });
   }
   if (error instanceof UnsupportedServer) {
     return must('Supported server', name, false, {
+      problem: 'It is not a supported server',
       expected: `self-managed MySQL ${OLDEST_SUPPORTED} or later with asynchronous or semi-sync replication`,
       seen,
       remedy:
@@ -34,6 +40,7 @@ export function explainUnreadable({ name, error }: ReplicaSet['unreadable'][numb
   if (error instanceof MissingPrivileges) {
     const grants = error.missing.map((privilege) => (privilege.includes(' ON ') ? privilege : `${privilege} ON *.*`));
     return must('Privileges', name, false, {
+      problem: 'Privileges are missing',
       expected: 'every privilege that this needs',
       seen,
       remedy: `On the primary, grant ${grants.join('; ')} to ${error.account}.`,
@@ -41,17 +48,32 @@ export function explainUnreadable({ name, error }: ReplicaSet['unreadable'][numb
   }
   if (hasErrno(error, ERRNO.tooManyConnections)) {
     const remedy = `It is up. Close some of its connections, or give it an admin_address and dbabot's config its adminPort.`;
-    return must('Below max_connections', name, false, { expected: 'a connection to spare', seen, remedy });
+    return must('Below max_connections', name, false, {
+      problem: 'It is at max_connections',
+      expected: 'a connection to spare',
+      seen,
+      remedy,
+    });
   }
   if (hasErrno(error, ERRNO.accessDenied) || hasErrno(error, ERRNO.loginPluginNotLoaded)) {
     const remedy =
       "Correct the cluster's user or password in dbabot's config, or create the account on the primary. One with REQUIRE X509 needs cert and key. A delayed replica gets a new account only after its delay.";
-    return must('Login', name, false, { expected: 'the configured user and password to work', seen, remedy });
+    return must('Login', name, false, {
+      problem: 'The login is refused',
+      expected: 'the configured user and password to work',
+      seen,
+      remedy,
+    });
   }
   if (isAboutTls(error)) {
     const remedy = "Set the cluster's tls, ca, cert and key in dbabot's config to match the server.";
-    return must('TLS', name, false, { expected: 'a connection as secure as the config asks', seen, remedy });
+    return must('TLS', name, false, {
+      problem: 'TLS cannot be agreed',
+      expected: 'a connection as secure as the config asks',
+      seen,
+      remedy,
+    });
   }
   const remedy = hasPrimary ? `Bring ${name} back, or leave it out with without=${name}.` : `Bring ${name} back.`;
-  return must('Reachable', name, false, { expected: 'an answer', seen, remedy });
+  return must('Reachable', name, false, { problem: 'It does not answer', expected: 'an answer', seen, remedy });
 }

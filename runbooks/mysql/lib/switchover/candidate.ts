@@ -18,16 +18,19 @@ export function checkEligible(candidate: Snapshot, cluster: MysqlCluster): Check
   const delaySeconds = channels[0]?.delaySeconds ?? 0;
   return [
     must('May be promoted', name, memberOf(cluster, name).promotable, {
+      problem: 'It may not be promoted',
       expected: 'a member that the config allows to be primary',
       seen: 'promotable: false',
       remedy: `Change the config, or ${ANOTHER}`,
     }),
     must('Not a delayed replica', name, delaySeconds === 0, {
+      problem: 'It is a delayed replica',
       expected: 'no delay',
       seen: `a delay of ${formatDuration(delaySeconds * 1000)}`,
       remedy: `Remove its delay and let it catch up, or ${ANOTHER}`,
     }),
     must('Open to clients', name, candidate.variables.offline_mode !== 'ON', {
+      problem: 'It is in offline_mode',
       expected: 'offline_mode=OFF',
       seen: 'offline_mode=ON, which turns applications away',
       remedy: `Turn it off, or ${ANOTHER}`,
@@ -49,12 +52,14 @@ export function checkCandidate(
     ...checkEligible(candidate, cluster),
     // A stopped replica has no lag to show, and fails the set's own checks.
     must('Replication lag', name, delaySeconds > 0 || (lagSeconds ?? 0) * 1000 <= cluster.maxLagMs, {
+      problem: 'It lags too far',
       expected: `at most ${formatDuration(cluster.maxLagMs)} behind ${primary.name}`,
       seen: `${lagSeconds} s behind`,
       remedy: `Wait for it to catch up, or ${ANOTHER}`,
     }),
     ...others.map((replica) => checkBinlogsKept(candidate, replica)),
     should('No replica older than its primary', name, older.length === 0, {
+      problem: 'A replica would be older than its primary',
       expected: `replicas on the series of ${version} or later`,
       seen: list(older.map((member) => `${member.name} on ${member.version}`)),
       remedy: 'MySQL does not support replicating to an older series. Upgrade them soon.',
@@ -65,6 +70,7 @@ export function checkCandidate(
         member.name,
         !candidate.executed.hasTags || understandsGtidTags(member.version),
         {
+          problem: 'It does not understand tagged GTIDs',
           expected: `a version that reads the tagged GTIDs of ${name}`,
           seen: `MySQL ${member.version}`,
           remedy: `Upgrade ${member.name} first.`,
@@ -79,6 +85,7 @@ export function checkCandidate(
 export function checkBinlogsKept(candidate: Snapshot, replica: Snapshot): Check {
   const gone = candidate.purged.minus(replica.executed);
   return must('Binary logs that it needs are kept', replica.name, gone.isEmpty, {
+    problem: 'Binary logs that it needs are purged',
     expected: `${candidate.name} to have binary logs for all that ${replica.name} has yet to apply`,
     seen: `${candidate.name} has purged ${gone}`,
     remedy: `Wait for ${replica.name} to catch up, or ${ANOTHER}`,

@@ -24,16 +24,19 @@ export function checkFenceable(readers: Readers, { name }: Snapshot, replicaCoun
     const binlogReaders = await readBinlogReaders(reader);
     return [
       must('No prepared XA transactions', name, prepared === 0, {
+        problem: 'There are prepared XA transactions',
         expected: 'none, since they can still commit behind the fence',
         seen: count(prepared, 'prepared XA transaction'),
         remedy: 'Commit or roll them back; XA RECOVER lists them.',
       }),
       should('Nothing blocks the fence', name, blockers.length === 0, {
+        problem: 'A session would block the fence',
         expected: 'no long write or table lock',
         seen: describeBlockers(blockers),
         remedy: 'Let it finish, or end it, before approving. Otherwise the run rolls back.',
       }),
       should('Only known replicas', name, binlogReaders.length <= replicaCount, {
+        problem: 'Unknown replicas read its binary log',
         expected: `${count(replicaCount, 'reader')} of its binary log`,
         seen: `${binlogReaders.length}: ${binlogReaders.join(', ')}`,
         remedy: `Readers that are not in the plan stay on ${name}, which passes the new primary's changes on.`,
@@ -52,11 +55,13 @@ export function checkEvents(candidate: Snapshot, moving: ScheduledEvent[], onCan
   const strays = onCandidate.filter((event) => event.enabled && !movingNames.has(eventName(event)));
   return [
     must('Events can keep their definers', candidate.name, missing.length === 0, {
+      problem: 'Scheduled events would lose their definers',
       expected: `${list(needed)}, to enable events that other accounts own`,
       seen: `${candidate.account} lacks ${list(missing)}`,
       remedy: `On the primary, grant ${missing.join(', ')} ON *.* to ${candidate.account}.`,
     }),
     should('No events of its own', candidate.name, strays.length === 0, {
+      problem: 'It has enabled events of its own',
       expected: "only the primary's enabled events",
       seen: `${list(strays.map(eventName))} enabled`,
       remedy: 'They can write once it is the primary. Disable those that should not.',
@@ -79,12 +84,14 @@ export async function checkLeftOut(readers: Readers, name: string): Promise<Chec
     );
   if (typeof mode === 'object' && mode.writable) {
     return must('Left out', name, false, {
+      problem: 'A writable member is left out',
       expected: 'a dead or read-only member',
       seen: 'it is writable',
       remedy: `The primary cannot be left out. If it is not the primary, run fence with member=${name}.`,
     });
   }
   return should('Left out', name, false, {
+    problem: 'It is left out',
     expected: 'every member to take part',
     seen: typeof mode === 'string' ? `${mode}, and is left out with without=` : 'it is up, but left out with without=',
     remedy: 'It is neither checked nor repointed. Make sure that it stays read-only, and repoint it later.',

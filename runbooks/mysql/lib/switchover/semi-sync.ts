@@ -24,6 +24,7 @@ export function checkSemiSync(primary: Snapshot, candidate: Snapshot, others: Sn
   const available = 1 + acknowledgersAmong(others).length;
   const plugin = (member: Snapshot, side: 'source' | 'replica'): Check =>
     must('Semi-sync plugin for its new role', member.name, member.semiSync[side] !== undefined, {
+      problem: 'The semi-sync plugin for its new role is missing',
       expected: `rpl_semi_sync_${side} to be loaded`,
       seen: 'it is not',
       remedy: `Load semisync_${side}.so on ${member.name}, so that the set stays semi-synchronous.`,
@@ -32,6 +33,7 @@ export function checkSemiSync(primary: Snapshot, candidate: Snapshot, others: Sn
     plugin(candidate, 'source'),
     plugin(primary, 'replica'),
     must('Enough semi-sync acknowledgers', candidate.name, available >= acknowledgements, {
+      problem: 'Too few replicas would acknowledge',
       expected: `${acknowledgements} after the switch`,
       seen: `${available}`,
       remedy: 'Enable semi-sync on more replicas, or lower the number of acknowledgements.',

@@ -60,6 +60,7 @@ export async function surveySwitchover(args: SwitchoverArgs, readers: Readers): 
     : topology.rankCandidates(primary, replicas, cluster)[0];
   if (!candidate) {
     const noCandidate = must('A candidate', to, false, {
+      problem: 'There is no candidate',
       expected: 'a readable replica to promote',
       seen: to && without.includes(to) ? `${to} is left out with without=` : 'none',
       remedy: 'Pick a healthy replica with to=.',

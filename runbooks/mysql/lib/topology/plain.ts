@@ -46,7 +46,7 @@ export const plain = withReplication({
     return {
       notes: [],
       prepare: {
-        ...stopReceivers.call(`Stop the receivers of ${list(all)}`, all, { dead }),
+        ...stopReceivers.call(`Stop the IO thread on ${list(all)}`, all, { dead }),
         undo: resumeReceivers.call(`Point ${list(all)} at ${dead} again`, all, { dead }),
       },
       promote: {
@@ -62,7 +62,7 @@ export const plain = withReplication({
   attach: (args) => ({
     notes: [],
     delaySeconds: Number(args.channel.options.SOURCE_DELAY ?? 0),
-    step: harmless(rejoinCopy.call(`Point ${args.member} at ${args.primary}`, [args.member], args)),
+    step: harmless(rejoinCopy.call(`Repoint ${args.member} to ${args.primary}`, [args.member], args)),
   }),
 
   detach: () => ({ notes: [], checks: [] }),

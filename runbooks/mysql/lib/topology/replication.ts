@@ -37,6 +37,7 @@ function checkAcknowledgers({ primary, replicas }: ReplicaSet): Check[] {
   const able = replicas.filter((replica) => replica.acknowledges).length;
   return [
     must('Semi-sync can spare a replica', name, able > (semiSync.acknowledgements ?? 1), {
+      problem: 'Semi-sync cannot spare a replica',
       expected: `more than the ${semiSync.acknowledgements} that it waits for`,
       seen: `${able} that acknowledge`,
       remedy:

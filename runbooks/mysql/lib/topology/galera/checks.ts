@@ -29,6 +29,7 @@ export function checkNode(name: string, node: GaleraState): Check[] {
   if (!inPrimaryComponent)
     return [
       must(IN_PRIMARY, name, false, {
+        problem: 'It is outside the primary component',
         expected: 'wsrep_cluster_status=Primary',
         seen: `it is in a component of ${count(size, 'node')} that has no quorum`,
         remedy: 'Mend the network, or bring the other nodes back. dbabot never bootstraps a cluster.',
@@ -36,20 +37,23 @@ export function checkNode(name: string, node: GaleraState): Check[] {
     ];
   return [
     must(SYNCED, name, isFit(node), {
+      problem: 'It is not synced, or not open to writes',
       expected: 'a node that ProxySQL may make the writer',
       seen: describeState(node),
       remedy: `Wait for it, or leave it out with without=${name}.`,
     }),
     should(KEEPS_UP, name, queue <= LONG_QUEUE && !throttles, {
+      problem: 'It is holding the cluster back',
       expected: `a queue of at most ${LONG_QUEUE} write sets, and no flow control`,
       seen: `a queue of ${queue}${throttles ? ', and its flow control makes every commit wait' : ''}`,
-      remedy: 'See what holds its applier up.',
+      remedy: 'See what holds its applier threads up.',
     }),
   ];
 }
 
 export const checkWriter = (isKnown: boolean): Check =>
   must(HAS_WRITER, undefined, isKnown, {
+    problem: 'No proxy names a writer',
     expected: 'a node that answers, and that a proxy sends writes to',
     seen: 'none',
     remedy: 'See what the proxies believe. Their monitors pick another writer within seconds, if they can reach one.',
@@ -63,6 +67,7 @@ export function checkHealth({ members, unreadable, primary }: ReplicaSet): Check
     ...unreadable.map((member) => explainUnreadable(member, primary !== undefined)),
     ...members.flatMap((member) => checkNode(member.name, stateOf(member))),
     must('One primary component', undefined, isOne, {
+      problem: 'Split brain: there are several primary components',
       expected: `${list(namesOf(inPrimary))} in the same one`,
       seen: list(inPrimary.map((member) => `${member.name} in one of ${count(stateOf(member).size, 'node')}`)),
       remedy:
@@ -75,6 +80,7 @@ export function checkHealth({ members, unreadable, primary }: ReplicaSet): Check
 /** Judged as if it crashed. A node that leaves in good order lowers the quorum, but nothing says that it will. */
 export const checkQuorum = (name: string, { votes: { own, all }, size }: GaleraState): Check =>
   must('The rest keep the quorum without it', name, all - own > all / 2, {
+    problem: 'The rest would lose the quorum without it',
     expected: 'more than half of the votes elsewhere',
     seen: `${all - own} of ${all}, in a component of ${count(size, 'node')}`,
     remedy: 'Bring the missing node back, or add an arbitrator.',

@@ -78,6 +78,7 @@ async function findWriter(readers: Readers): Promise<string | undefined> {
 
 const checkCandidate = (name: string, views: View[], cluster: MysqlCluster): Check[] => [
   must('May be promoted', name, memberOf(cluster, name).promotable, {
+    problem: 'It may not be promoted',
     expected: 'a member that the config allows to be primary',
     seen: 'promotable: false',
     remedy: 'Change the config, or pick another member with to=.',
@@ -85,6 +86,7 @@ const checkCandidate = (name: string, views: View[], cluster: MysqlCluster): Che
   ...views.map(({ name: proxy, routes }) => {
     const isStandby = routes.rowsOf(name).some((row) => row.hostgroup_id !== routes.galera?.offline_hostgroup);
     return must(`The proxy would write to ${name}`, proxy, isStandby, {
+      problem: `The proxy would not write to ${name}`,
       expected: 'a node that its monitor takes for healthy',
       seen: routes.rowsOf(name).length > 0 ? 'it is in the offline hostgroup' : 'it is not in mysql_servers',
       remedy: 'See mysql_server_galera_log on that proxy, or pick another member with to=.',

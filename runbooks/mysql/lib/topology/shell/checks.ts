@@ -19,6 +19,7 @@ export function checkMetadata(shell: ShellMetadata, { primary }: ReplicaSet): Ch
   if (shell.problem) {
     return [
       must("MySQL Shell's metadata is usable", undefined, false, {
+        problem: "MySQL Shell's metadata is unusable",
         expected: 'that of an InnoDB ReplicaSet',
         seen: shell.problem,
         remedy: 'For an InnoDB ReplicaSet, grant dbabot SELECT on that schema. For anything else, use MySQL Shell.',
@@ -28,9 +29,11 @@ export function checkMetadata(shell: ShellMetadata, { primary }: ReplicaSet): Ch
   const recorded = primaryIn(shell);
   return [
     must("MySQL Shell's metadata names the primary", primary?.name, !primary || recorded?.uuid === primary.uuid, {
+      problem: "MySQL Shell's metadata names another primary",
       expected: 'the member that is writable',
       seen: `it names ${recorded?.address}, so Router sends writes there`,
-      remedy: 'A switch was left half done, or was made by plain SQL. Repair it as docs/innodb-replicaset.md says.',
+      remedy:
+        'A switch was left half done, or was made by plain SQL. Repair it as docs/running/innodb-replicaset.md says.',
     }),
   ];
 }
@@ -38,6 +41,7 @@ export function checkMetadata(shell: ShellMetadata, { primary }: ReplicaSet): Ch
 export async function checkShellInstalled({ shell, name }: MysqlCluster): Promise<Check> {
   const [program = ''] = shell.command;
   return must('MySQL Shell is installed', undefined, await isInstalled(program), {
+    problem: 'MySQL Shell is not installed',
     expected: "mysqlsh on the worker's host, since an InnoDB ReplicaSet is changed only through it",
     seen: `no ${program}`,
     remedy: `Install it, or name it in clusters.${name}.mysqlsh. After a change by plain SQL, Router would keep sending writes to the old primary.`,
@@ -60,6 +64,7 @@ export async function checkShellAccount(cluster: MysqlCluster, member: string): 
   }).catch(messageOf);
   return [
     must("MySQL Shell's account has its privileges", member, seen === '', {
+      problem: "MySQL Shell's account lacks privileges",
       expected: 'those of mysql-grants-shell.sql',
       seen,
       remedy: "Run that file on the primary, and name its account under mysqlsh in dbabot's config.",
@@ -73,6 +78,7 @@ export async function surveyShell(shell: ShellMetadata, set: ReplicaSet, readers
       const sessions = await readSessions(await readers.of(name), readers.cluster.shell.user);
       return [
         must('No other MySQL Shell at work', name, !sessions.some((session) => session.shell), {
+          problem: 'Another MySQL Shell is at work',
           expected: `none logged in as ${readers.cluster.shell.user}`,
           seen: describeSessions(sessions.filter((session) => session.shell)),
           remedy: 'Let it finish. dbabot tells its own Shell by that account, so people should use another.',
@@ -110,6 +116,7 @@ export async function checkShellCanSwitch(
   );
   return [
     must("Every instance in MySQL Shell's metadata takes part", undefined, absent.length === 0, {
+      problem: "An instance in MySQL Shell's metadata does not take part",
       expected: 'all, since Shell switches only a whole set',
       seen: `not ${list(absent.map(({ address }) => address))}`,
       remedy:
@@ -119,6 +126,7 @@ export async function checkShellCanSwitch(
     }),
     ...replicas.flatMap(({ name, uuid, channels: [channel] }) => [
       must("In MySQL Shell's metadata", name, instanceIn(shell, uuid)?.role === 'secondary', {
+        problem: "It is not in MySQL Shell's metadata",
         expected: 'a secondary that Shell will repoint',
         seen: 'a replica that Shell does not manage',
         remedy: `Use rejoin-replica, or leave it out with without=${name}.`,
@@ -128,6 +136,7 @@ export async function checkShellCanSwitch(
         name,
         !channel?.delaySeconds && (channel?.lagSeconds ?? 0) * 1000 <= readers.cluster.maxLagMs,
         {
+          problem: 'MySQL Shell would wait for it',
           expected: `no delay, and at most ${formatDuration(readers.cluster.maxLagMs)} behind`,
           seen: channel?.delaySeconds ? 'a delayed replica' : `${channel?.lagSeconds} s behind`,
           remedy: 'Shell waits for every replica. Let it catch up, or use remove-replica.',
@@ -143,11 +152,13 @@ function checkLockable({ name, account, privileges }: Snapshot, readers: Readers
     const long = longQueries(await readSessions(await readers.of(name), readers.cluster.shell.user));
     return [
       must("Nothing would stall Shell's global lock", name, long.length === 0, {
+        problem: "A long query would stall Shell's global lock",
         expected: 'no long query',
         seen: describeSessions(long),
         remedy: 'Let it finish, or end it. All writes would wait for it.',
       }),
       must("Shell's wait can be ended", name, privileges.has('CONNECTION_ADMIN'), {
+        problem: "dbabot could not end Shell's wait",
         expected: 'CONNECTION_ADMIN',
         seen: `${account} lacks it`,
         remedy: 'Grant it, so that dbabot can hold Shell to max-pause.',
@@ -163,11 +174,13 @@ export function checkShellCanForce(shell: ShellMetadata, successor: Survivor, ot
   const giveUp = (name?: string): string => `shut ${name} down, and leave it out with without=${name}`;
   return [
     must('A successor', successor.name, instanceIn(shell, successor.uuid) !== undefined, {
+      problem: 'MySQL Shell cannot promote it',
       expected: 'a replica of the set that answers',
       seen: "one that is not in MySQL Shell's metadata",
       remedy: 'Pick one with to=.',
     }),
     must('The most advanced replica', successor.name, ahead === undefined, {
+      problem: 'Another replica is further ahead',
       expected: 'all that any replica has, since MySQL Shell promotes no other',
       seen: `${ahead} has more`,
       remedy: `Pick ${ahead} with to=, and switch over afterwards. To give up what it has, ${giveUp(ahead)}.`,
@@ -178,6 +191,7 @@ export function checkShellCanForce(shell: ShellMetadata, successor: Survivor, ot
         name,
         executed.contains(received) || (!channel?.delaySeconds && !channel?.applierError),
         {
+          problem: 'MySQL Shell would wait for it',
           expected: 'that it applies all that it has received, which Shell waits a minute for',
           seen: channel?.applierError ?? 'a delayed replica with transactions still to apply',
           remedy: `Let it apply them, or ${giveUp(name)}.`,

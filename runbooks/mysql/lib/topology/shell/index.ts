@@ -122,6 +122,7 @@ function removeThroughShell(
     : unseen.find(({ address }) => isAt(memberOf(cluster, name), address));
   const strays = unseen.filter(({ address }) => !cluster.members.some((other) => isAt(other, address)));
   const known = must('Is known by its address', name, instance !== undefined || strays.length === 0, {
+    problem: "MySQL Shell's metadata has it under another address",
     expected: "the same address in dbabot's config as in MySQL Shell's metadata",
     seen: `the metadata has ${strays.map(({ address }) => address).join(', ')}`,
     remedy: 'Give that address as its replicationAddress.',

@@ -1,0 +1,16 @@
+import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { RunReader } from '../../workflows/client/run-reader.js';
+
+/** Each run that the trail has an ending for, under a name that tells runs of other shapes apart. */
+export async function saveRuns({ audit, lab, config }, folder) {
+  for (const { data } of await audit.find({ kinds: ['finished'] })) {
+    const { head: _, ...view } = await new RunReader(audit).view(data);
+    const { request, plan, state, steps, problems } = view;
+    const shape = [plan?.steps.map(({ action }) => action), steps.map(({ status }) => status), problems[0]?.title];
+    const hash = createHash('sha256').update(JSON.stringify(shape)).digest('hex').slice(0, 4);
+    const name = [request.runbook, config.clusters[request.cluster]?.engine ?? 'fleet', state, hash].join('-');
+    await writeFile(join(folder, `${name}.json`), JSON.stringify(view).replaceAll(lab.folder, '/srv/dbabot'));
+  }
+}
