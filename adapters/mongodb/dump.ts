@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
+import { MongoClient } from 'mongodb';
 import { formatAddress } from '../address.js';
 import { memberOf } from '../cluster.js';
 import { FILE_PATHS, type Invocation } from '../program.js';
@@ -150,4 +151,25 @@ export async function scratchMongo(cluster: MongoCluster): Promise<ScratchServer
     ],
     connect: isListening,
   };
+}
+
+/** By collection, the documents that a scratch server has in a database. */
+export async function countOnScratch(socket: string, db: string): Promise<[string, number][]> {
+  const client = new MongoClient(`mongodb://${encodeURIComponent(socket)}`);
+  try {
+    const collections = await client.db(db).listCollections({ type: 'collection' }, { nameOnly: true }).toArray();
+    const names = collections.map(({ name }) => name).filter((name) => !name.startsWith('system.'));
+    return await Promise.all(
+      names
+        .sort()
+        .map(
+          async (name): Promise<[string, number]> => [
+            name,
+            await client.db(db).collection(name).estimatedDocumentCount(),
+          ],
+        ),
+    );
+  } finally {
+    await client.close();
+  }
 }

@@ -45,7 +45,7 @@ const MEANINGS: Partial<Record<HookName, string>> = {
   route: ', so writes go there',
   fence: ', so it is fenced',
   stop: ', so it is stopped',
-  wipe: ', so it has no data',
+  wipe: ', which erased its data',
 };
 
 /** Someone is waiting for the answer. */

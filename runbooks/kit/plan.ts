@@ -99,6 +99,8 @@ export interface Step extends Call {
   checkpoint?: boolean;
   /** Whether a run that stops later names its result as something that stands. Default: if it has or precludes an undo. */
   stands?: boolean;
+  /** For a cut-over that `dbabot rescue` cannot settle: what else brings writes back. */
+  ifStuck?: string;
   /** What the card says after the undo, where "undone" would claim too much. */
   undoneAs?: string;
   /** It leaves the cluster in a state that must not last, so the run is never paused after it. */

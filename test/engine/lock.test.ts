@@ -23,7 +23,7 @@ describe('a failure past the point of no return', () => {
 
     const queued = await (await world.approved('toy orders to=db1')).reaches('queued');
     expect(queued.text).toContain(`Waiting for run ${run.id}`);
-    expect(await world.ask('runs')).toMatch(new RegExp(`${queued.id} queued[\\s\\S]*${run.id} needs-attention`));
+    expect(await world.ask('runs')).toMatch(new RegExp(`${queued.id} Queued[\\s\\S]*${run.id} Needs attention`));
 
     expect(await world.replyTo(run.press('retry', USERS.operator))).toContain('someone else has to retry it');
     await run.press('retry');

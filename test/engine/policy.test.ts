@@ -133,11 +133,11 @@ describe('a scheduled run', () => {
   });
 });
 
-test('outside its windows a cluster takes only scheduled runs and failovers, and a late approval is stale', async () => {
+test('outside its windows a cluster takes only scheduled runs and failovers, and a late approval is refused', async () => {
   const early = await (await world.request('toy orders')).reaches('awaiting-approval');
   await withOrders({ windows: [`${inTwoDays.toFormat('ccc')} 02:00-04:00 UTC`] });
-  await (await early.approve()).reaches('stale');
-  expect(early.text).toContain('In a maintenance window');
+  await (await early.approve()).reaches('refused');
+  expect(early.text).toContain('orders is outside its maintenance windows');
 
   const opening = `${inTwoDays.toFormat('ccc d LLL yyyy')} at 02:00 UTC`;
   expect(await world.ask('toy orders')).toContain(`The next opens on ${opening}. Ask with at=window`);

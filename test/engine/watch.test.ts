@@ -10,6 +10,7 @@ import { freePort } from '../../infra/servers/supervised.js';
 import { readLastLooks } from '../../workflows/watch/schedules.js';
 import { useEngine } from '../support/engine.js';
 import { textOf } from '../support/run.js';
+import { SLOW } from '../support/slow.js';
 import { toy, undoable } from '../support/toy.js';
 
 const world = useEngine();
@@ -58,7 +59,7 @@ test('trouble is posted once, also if the answer is lost, is a metric, and start
   expect(metrics).toMatch(/dbabot_watch_last_look_timestamp_seconds{cluster="watched\d+"} \d{10}/);
 });
 
-test('a snoozed alert says so, and reminds people when the snooze is over', async () => {
+test('a snoozed alert says so, and reminds people when the snooze is over', SLOW, async () => {
   const { name, alerts } = await watching({ watch: WATCH });
   await expect.poll(alerts).toHaveLength(1);
   const [alert] = alerts();
@@ -73,7 +74,7 @@ test('a snoozed alert says so, and reminds people when the snooze is over', asyn
   expect(await world.ask(`snooze ${name} trouble=lag/db1`)).toContain('There is no alert named');
 });
 
-test('it is quiet about what a step is causing, and only while that is at work', async () => {
+test('it is quiet about what a step is causing, and only while that is at work', SLOW, async () => {
   const { name } = await watching({ watch: WATCH });
   const sightings = async () =>
     (await readLastLooks(world.client, loadConfig(world.configFile, []).policies))[0]?.sightings;

@@ -83,6 +83,8 @@ async function scrub(set, member) {
     ${(await hasClonePlugin(member)) ? 'UNINSTALL PLUGIN clone;' : ''}
     ${resetLogs(member)}`);
   if (member.settings) await restoreSettings(set, member);
+  // A session keeps the settings that it began with.
+  await member.disconnect();
 }
 
 export const replicaStatus = async (member) => (await member.sql('SHOW REPLICA STATUS'))[0];

@@ -6,6 +6,7 @@ import { USERS } from '../../infra/lab/slack/workspace.js';
 import { FIRST_GATE, partsOf, retryGateId } from '../../workflows/contract/plan-parts.js';
 import { entryOf } from '../../workflows/contract/trail.js';
 import {
+  abandonedBy,
   bringsTrafficBack,
   Course,
   describeFailure,
@@ -184,7 +185,8 @@ export class PlayedRun extends Run {
         continue;
       }
       const decision = await decided;
-      if (decision.payload.verdict === 'abandon') return { ...details, state: 'abandoned' };
+      if (decision.payload.verdict === 'abandon')
+        return { ...details, state: 'abandoned', message: abandonedBy(decision.payload.by.name, details.message) };
       const { clearance, problems: found = [] } = await this.recheck(this.parts.retry, id, decision);
       problems = found;
       if (clearance) result = await this.attempt(task, { clearance });

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { RunReader } from '../../workflows/client/run-reader.js';
 
 /** Each run that the trail has an ending for, under a name that tells runs of other shapes apart. */
@@ -11,6 +12,7 @@ export async function saveRuns({ audit, lab, config }, folder) {
     const shape = [plan?.steps.map(({ action }) => action), steps.map(({ status }) => status), problems[0]?.title];
     const hash = createHash('sha256').update(JSON.stringify(shape)).digest('hex').slice(0, 4);
     const name = [request.runbook, config.clusters[request.cluster]?.engine ?? 'fleet', state, hash].join('-');
-    await writeFile(join(folder, `${name}.json`), JSON.stringify(view).replaceAll(lab.folder, '/srv/dbabot'));
+    const text = JSON.stringify(view).replaceAll(lab.folder, '/srv/dbabot');
+    await writeFile(join(folder, `${name}.json.gz`), gzipSync(text));
   }
 }

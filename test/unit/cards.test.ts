@@ -129,6 +129,7 @@ test.each([
     'Its source was db1 in the plan, and is db3 now. Its delay was 1 min in the plan, and is 10 min now.',
   ],
   ['Definition', 'a'.repeat(64), 'b'.repeat(64), 'It is no longer the one that the plan was made for.'],
+  ['alice has reader', 'no', 'yes', 'That was not so in the plan, and is now.'],
   ['Primary', 'db1', undefined, 'It was db1 in the plan, and is not set now.'],
 ])('a change of %s is told in sentences', (name, planned, now, detail) => {
   expect(compareFacts({ [name]: planned, same: 'x' }, { [name]: now, same: 'x' })).toMatchObject([{ detail }]);

@@ -42,6 +42,8 @@ const inWords = (path: string): string =>
 function describe(name: string, planned?: string, now?: string): string {
   if ([planned, now].every((fact) => DIGEST.test(fact ?? '')))
     return 'It is no longer the one that the plan was made for.';
+  if ([planned, now].every((fact) => fact === 'yes' || fact === 'no'))
+    return now === 'yes' ? 'That was not so in the plan, and is now.' : 'That was so in the plan, and is no longer.';
   const [before, after] = [planned, now].map((fact) => new Map(partsOf(parsed(fact)))) as [
     Map<string, unknown>,
     Map<string, unknown>,
@@ -60,7 +62,7 @@ export function compareFacts(planned: Facts, now: Facts): Check[] {
     .map((name) => ({
       title: name,
       status: 'fail',
-      problem: `Changed: ${name.replace(/^(\S+): (.+)/, '$2 of $1').replace(/^\p{Lu}(?=\p{Ll}+( |$))/u, (first) => first.toLowerCase())}`,
+      problem: `Changed: ${name.replace(/^(\S+): (.+)/, '$2 on $1').replace(/^\p{Lu}(?=\p{Ll}+( |$))/u, (first) => first.toLowerCase())}`,
       detail: describe(name, planned[name], now[name]),
       expected: `${planned[name] ?? 'nothing'}, as in the plan`,
       seen: now[name] ?? 'nothing',

@@ -36,6 +36,8 @@ export function isFinal(state: RunState): state is FinalState {
 export interface StepView {
   status: 'pending' | 'running' | 'done' | 'failed' | 'interrupted' | 'undoing' | 'undone';
   outcome?: Outcome;
+  /** It failed, and is known to have changed nothing. */
+  reverted?: boolean;
 }
 
 export interface OpenGate {

@@ -79,6 +79,9 @@ export function stoppedBy({ problems, byPolicy }: Extract<GateResult, { status: 
 /** Cancel takes effect after such a step, and not before it or in it. */
 export const bringsTrafficBack = (step: Step): boolean => Boolean(step.restoresService) && !isCutOver(step);
 
+export const abandonedBy = (name: string, message: string): string =>
+  `${name} abandoned it, leaving the cluster as it is. Until then the card said: ${message}`;
+
 export const isUndone = ({ state }: Ending): boolean =>
   !['succeeded', 'unchanged', 'partial', 'abandoned'].includes(state);
 
@@ -89,16 +92,16 @@ export const showBegun = ({ view, phase }: Task): void => {
 export function showEnded({ view, phase }: Task, { status, outcome }: StepResult): void {
   if (status === 'done') view.status = phase === 'undo' ? 'undone' : 'done';
   else view.status = status === 'interrupted' ? 'interrupted' : 'failed';
-  if (phase !== 'undo') view.outcome = outcome;
+  if (phase !== 'undo') Object.assign(view, { outcome, reverted: status === 'reverted' || undefined });
 }
 
 export function describeFailure({ part, phase }: Task, { status, outcome }: StepResult): string {
-  const { title } = part.content;
+  const { title, ifStuck = "Or run dbabot rescue on a worker's host." } = part.content;
   if (phase === 'undo') return `The undo of "${title}" failed. ${outcome.summary}`;
   // One that is unsettled says this itself, and goes on trying.
   if (status !== 'failed' || !isCutOver(part.content)) return outcome.summary;
   return (
-    "Writes may be stopped. To bring them back, repair the cause and press Retry, or run dbabot rescue on a worker's host. " +
+    `Writes may be stopped. To bring them back, repair the cause and press Retry. ${ifStuck} ` +
     `"${title}" did not finish: ${outcome.summary}`
   );
 }

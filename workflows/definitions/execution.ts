@@ -7,7 +7,16 @@ import type { RunView, StepView } from '../contract/run.js';
 import type { Signed } from '../contract/signing.js';
 import type { TrailEvent } from '../contract/trail.js';
 import { cleanUpPreempted, describeMembers, runStep } from './activities.js';
-import { bringsTrafficBack, Course, describeFailure, isUndone, showBegun, showEnded, type Task } from './course.js';
+import {
+  abandonedBy,
+  bringsTrafficBack,
+  Course,
+  describeFailure,
+  isUndone,
+  showBegun,
+  showEnded,
+  type Task,
+} from './course.js';
 import { Gates } from './gates.js';
 import { cancelled, causeOf, describeBug, type Ending, type RunParts, ticketFor } from './run-parts.js';
 
@@ -177,7 +186,7 @@ export class Execution {
       await condition(decided);
       const decision = decisions.on(gate) as Signed<Decision>;
       if (decision.payload.verdict === 'abandon') {
-        const note = `${decision.payload.by.name} abandoned it, leaving the cluster as it is. ${message}`;
+        const note = abandonedBy(decision.payload.by.name, message);
         const latest = await describeMembers(request).catch(() => members);
         return { ending: { state: 'abandoned', message: note, members: latest } };
       }

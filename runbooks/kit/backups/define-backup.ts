@@ -129,14 +129,14 @@ function dumpStep(
   const { member } = args;
   const step = harmless(takeDump.call(`Dump ${member}, compress it, and read it back`, [member], args));
   return endDump
-    ? { ...step, undo: endDump.call(`End the dump on ${member}`, [member], args), undoneAs: 'stopped' }
+    ? { ...step, undo: endDump.call(`End the dump on ${member}`, [member], args), undoneAs: 'stopped', stands: false }
     : step;
 }
 
 function describe(backup: Backup, describeRisk: Dumper<never>['describeRisk'], cluster: Cluster): Description {
   const { member, method, isPrimary, pausesApplier, old } = backup;
   const place = describePlace(cluster.backups?.place as Place);
-  const from = `${member} (${isPrimary ? 'primary' : 'replica'})`;
+  const from = `${member} (${isPrimary ? 'primary' : cluster.engine === 'mongodb' ? 'secondary' : 'replica'})`;
   const removal = old.length > 0 && `${count(old.length, 'older backup')} will be removed`;
   return {
     effects: [
@@ -169,6 +169,7 @@ async function checkRoom(entries: Entry[], method: Manifest['method'], cluster: 
   const judge = free < Math.max(LEAST_FREE_BYTES, last / 2) ? must : should;
   return [
     judge('There is room for it', undefined, free > Math.max(LEAST_FREE_BYTES, last), {
+      problem: 'There is too little room for the backup',
       expected: last > LEAST_FREE_BYTES ? `${formatSize(last)}, as the last one took` : formatSize(LEAST_FREE_BYTES),
       seen: `${formatSize(free)} free in ${describePlace(cluster.backups?.place as Place)}`,
       remedy: 'Older backups are removed only after the new one is complete. Free some space.',

@@ -63,7 +63,7 @@ export const restoringByHook = {
       ...restoreByHook.call(hookTitle(cluster, 'restoreBackup', member), [member], args),
       lengthy: 'restarts',
       undo: 'point-of-no-return',
-      cancelLeaves: 'whatever the hook has done so far',
+      cancelLeaves: 'Whatever the hook has done so far stays, and the run then waits for Retry or Abandon.',
     };
   },
 };

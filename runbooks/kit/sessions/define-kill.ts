@@ -90,6 +90,7 @@ export const defineKill = <Connections extends ClusterReaders>(
           list: list.digest,
         }),
         {
+          stands: true,
           cancelLeaves: 'What was killed stays so, and goes on rolling back.',
         },
       ),

@@ -73,6 +73,7 @@ export const defineVerifyData = <Connections extends ClusterReaders>(
           harmless(comparer.compare.call(`Compare ${describeScope(part)}`, [part.primary, ...part.replicas], part), {
             lengthy: 'restarts',
             checkpoint: true,
+            stands: false,
           }),
         ),
     actions: [comparer.compare],

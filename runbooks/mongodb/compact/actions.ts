@@ -77,7 +77,8 @@ class Compaction {
       }
     } catch (error) {
       if (error instanceof ConnectionLost || error instanceof Superseded) throw error;
-      throw new Error(`${sentenceOf(error)} ${this.args.member} had got back ${formatSize(this.freed)} by then.`);
+      const cause = this.context.signal.aborted ? 'The compact was stopped.' : sentenceOf(error);
+      throw new Error(`${cause} ${this.args.member} had got back ${formatSize(this.freed)} by then.`);
     }
     if (this.lease) await freeze(this.connection, 0);
     return this.outcome();

@@ -26,7 +26,7 @@ const survey: Accounts<MongoConnections>['survey'] = async ({ account: { name, a
         remedy: 'Name another with account=.',
       }),
       must('The account exists', undefined, at === undefined ? databases.length === 1 : databases.includes(at), {
-        problem: 'There is no one such account',
+        problem: 'No account, or more than one, has that name',
         expected: `one account ${at === undefined ? name : `${name}@${at}`}`,
         seen: all || 'none',
         remedy: all ? 'Name one of those with account=.' : 'Correct account=. dbabot creates no account.',

@@ -36,7 +36,8 @@ export const mongodbRecoverDatabase = defineRunbook({
   name: 'recover-database',
   engine: mongodb,
   causes: ['lag'],
-  summary: 'Rebuild one database as it was at a time, from a backup and the oplog, and load it under a new name.',
+  summary:
+    'Point-in-time recovery (PITR): rebuild one database as it was at a time, from a backup and the oplog, and load it under a new name.',
   single: true,
   params,
   survey,
@@ -60,7 +61,7 @@ export const mongodbRecoverDatabase = defineRunbook({
     }),
     approve({
       title: `Load the rebuilt ${db} into the cluster, as ${target.as}`,
-      confirm: `${target.as} is created on ${primary}, and replicated.`,
+      confirm: `${target.as} is created on ${primary}, and replicated. ${db} stays as it is: copy what you need back from ${target.as}.`,
     }),
     loadSteps([target], { primary, members, without }),
   ],

@@ -37,7 +37,7 @@ export const resync = defineRunbook({
       hook('drain', member),
       { ...stop, undo: state === 'DOWN' ? 'not-needed' : start, keepsGoing: true },
       { ...wipeMember.call(hookTitle(cluster, 'wipe', member), [member], args), undo: 'point-of-no-return' },
-      { ...start, ...RESTORES_SERVICE },
+      { ...start, ...RESTORES_SERVICE, stands: true },
       harmless(awaitSync.call(`Let ${member} copy the data and catch up`, [member], args), {
         cancelLeaves: `${member} goes on syncing by itself${cluster.hooks.drain ? ', and stays drained' : ''}.`,
       }),

@@ -96,7 +96,7 @@ function restartSteps(
     harmless(awaitSpare.call(`Wait until the set can spare ${member}`, [], args), { keepsGoing: true }),
     hook('drain', member),
     { ...stopMember.call(hookTitle(cluster, 'stop', member), [member], args), undo: start },
-    { ...start, ...RESTORES_SERVICE, checkpoint: true, keepsGoing: true },
+    { ...start, ...RESTORES_SERVICE, checkpoint: true, keepsGoing: true, stands: true },
     harmless(awaitRejoined.call(`Let ${member} rejoin and catch up`, [], args), {
       cancelLeaves: `${member} goes on catching up${cluster.hooks.drain ? ', and stays drained' : ''}.`,
     }),

@@ -35,6 +35,7 @@ export const mongodbSwitchover = defineRunbook({
         { ...found, maxPauseMs },
       ),
       ...RESTORES_SERVICE,
+      ifStuck: 'Otherwise the set elects a primary by itself, once the freezes have run out.',
       undo: 'point-of-no-return',
       promotes: [],
     },

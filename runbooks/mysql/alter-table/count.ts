@@ -23,9 +23,9 @@ function queryFor({ kind, names }: Loss, from: string): string {
 
 const figureOf = ({ kind, names }: Loss, value: number): Figure =>
   ({
-    dropped: { label: `Lost with ${names}`, text: count(value, 'value') },
-    partition: { label: `Lost with ${names}`, text: count(value, 'row') },
-    narrowed: { label: `Converted in ${names}`, text: count(value, 'value') },
+    dropped: { label: `Held in ${names}`, text: count(value, 'value') },
+    partition: { label: `Held in ${names}`, text: count(value, 'row') },
+    narrowed: { label: `To convert in ${names}`, text: count(value, 'value') },
     duplicates: {
       label: `Duplicates in ${list(names)}`,
       text: `${count(value, 'row')}, by the whole of the values as they are now`,

@@ -1,7 +1,7 @@
 /** What each gate checks again. Only the plan tries the change out. */
 
 import { readEngine } from '../../../adapters/mysql/columns.js';
-import { quoted, type Readers } from '../../../adapters/mysql/connection.js';
+import type { Readers } from '../../../adapters/mysql/connection.js';
 import { nameOfTable, type Table } from '../../../adapters/mysql/schema/indexes.js';
 import { type Findings, must, together } from '../../kit/checks.js';
 import { surveyHooks } from '../../kit/hooks.js';
@@ -39,10 +39,11 @@ export const tableProbe = mysqlProbe('alter-table', surveyTable);
 const checkNoCopy = (of: Table, primary: string, { cluster }: Readers): Promise<Check> =>
   withDataReaders(cluster, async (data) => {
     const reader = await data.of(primary);
-    const drops = (await findCopyTriggers(reader, of)).map((name) => `DROP TRIGGER ${quoted(of.db, name)}`);
+    // Unsince a card cannot show a backtick.
+    const drops = (await findCopyTriggers(reader, of)).map((name) => `DROP TRIGGER ${of.db}.${name}`);
     const left: string[] = [];
     for (const { db, table } of [copyOf(of), retiredOf(of)]) if (await readEngine(reader, db, table)) left.push(table);
-    drops.push(...left.map((table) => `DROP TABLE ${quoted(of.db, table)}`));
+    drops.push(...left.map((table) => `DROP TABLE ${of.db}.${table}`));
     return must('No copy of it is under way', primary, drops.length === 0, {
       problem: 'Another alter-table has a copy of this table',
       expected: 'nothing of an earlier alter-table',

@@ -35,6 +35,7 @@ export const fence = defineRunbook({
   steps: ({ writers }, { member }) =>
     harmless(
       fenceMember.call(`Fence ${member} with super_read_only`, [member], { member, hasRival: writers.length > 0 }),
+      { stands: true },
     ),
   actions: [fenceMember],
 });

@@ -60,7 +60,7 @@ function checkAccount({ name, at }: { name: string; at?: string }, hosts: string
     undefined,
     at === undefined ? hosts.length === 1 : hosts.includes(at.toLowerCase()),
     {
-      problem: 'There is no one such account',
+      problem: 'No account, or more than one, has that name',
       expected: `one account ${at === undefined ? name : `${name}@${at}`}`,
       seen: all || 'none',
       remedy: all ? 'Name one of those with account=.' : 'Correct account=. dbabot creates no account.',

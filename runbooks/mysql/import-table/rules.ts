@@ -183,7 +183,7 @@ const json: Kind = {
 const FOREIGN: Record<string, (text: string) => boolean> = {
   utf8mb3: (text) => /[\u{10000}-\u{10ffff}]/u.test(text),
   ascii: (text) => /\P{ASCII}/u.test(text),
-  latin1: (text) => [...text.matchAll(/[^\0-\xff]/gu)].some(([sign]) => String(iconv.encode(sign, 'cp1252')) === '?'),
+  latin1: (text) => [...text.matchAll(/[^\0-\xff]/gu)].some(([sign]) => iconv.encode(sign, 'cp1252').includes('?')),
 };
 
 function strings(column: Column): Kind {

@@ -88,7 +88,7 @@ export const describeFix = (fix: Fix): string => `${fix.member.name}: ${describe
 export const persistSettings = mysqlAction('persist-settings', async (byMember: Record<string, Settings>, context) => {
   for (const [name, settings] of Object.entries(byMember))
     await persistForRestart((await context.lock(name))[0], settings);
-  return { summary: `Persisted on ${list(Object.keys(byMember))}.` };
+  return { summary: `The settings are persisted on ${list(Object.keys(byMember))}.` };
 });
 
 export const restartForSettings = mysqlAction(

@@ -59,6 +59,7 @@ export const pointProxies = (member: string, without: string[], more: Pick<Route
       ...more,
     }),
     ...RESTORES_SERVICE,
+    stands: true,
   }));
 
 export const route = (member: string, without: string[], dead?: string): Steps => [

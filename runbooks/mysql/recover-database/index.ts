@@ -9,7 +9,7 @@ import { param } from '../../kit/parameters.js';
 import { approve, harmless } from '../../kit/steps.js';
 import { linesIn } from '../../kit/words.js';
 import { mysql } from '../lib/engine.js';
-import { describeLoad, describeReversal, loadProbe, loadSteps } from '../lib/load/restoration.js';
+import { adviseOnCopy, describeLoad, describeReversal, loadProbe, loadSteps } from '../lib/load/restoration.js';
 import { rebuild } from './rebuild.js';
 import { recoveryProbe, survey } from './survey.js';
 
@@ -64,6 +64,7 @@ export const recoverDatabase = defineRunbook({
       confirm: `${db} is rebuilt ${reach}. The cluster is only read, until the next approval.`,
       risk: `Later changes are applied as they were logged, even those that were computed from the mistake.${overwrite ? ' Where one clashes with a recovered row, that row is overwritten.' : ''} Every member needs room for the copy.`,
       reversal: `${describeReversal(load)} The scratch server is always removed.`,
+      ifStopped: adviseOnCopy(load),
     };
   },
 

@@ -35,7 +35,9 @@ export const repairReplica = defineRunbook({
     repair.remedies.map((remedy) =>
       harmless(
         callFor(remedy, member, repair),
-        remedy.kind === 'start' ? { cancelLeaves: `Threads that ${member} has started go on.` } : { checkpoint: true },
+        remedy.kind === 'start'
+          ? { cancelLeaves: `Threads that ${member} has started go on.`, stands: true }
+          : { checkpoint: true },
       ),
     ),
   actions: [cover, skip, refetch, startThreads],

@@ -17,6 +17,7 @@ import { checkScratch, warnOfUnproven } from '../lib/backups/checks.js';
 import { mysql, mysqlProbe } from '../lib/engine.js';
 import { tablesOfTarget } from '../lib/load/prove.js';
 import {
+  adviseOnCopy,
   describeLoad,
   describeReversal,
   type Load,
@@ -67,6 +68,7 @@ export const mysqlRestore = defineRestore({
     confirm: `${some(load.targets.map(({ as }) => as))} is created on ${load.destination.primary.name}, and replicated.`,
     risk: 'Every member needs room for the copy and for its binary logs, which dbabot cannot see. Loading slows down for replica lag.',
     reversal: describeReversal(load),
+    ifStopped: adviseOnCopy(load),
   }),
 
   steps({ load, manifest: { name: backup, at }, databases, unpacks }, { table }) {

@@ -126,7 +126,7 @@ function restartSteps(
     cluster.hooks.stop
       ? [
           { ...stopByHook.call(hookTitle(cluster, 'stop', name), [name], args), undo: start },
-          { ...start, ...RESTORES_SERVICE, checkpoint: true, keepsGoing: true },
+          { ...start, ...RESTORES_SERVICE, checkpoint: true, keepsGoing: true, stands: true },
         ]
       : harmless(restartReplica.call(`Dump the buffer pool of ${name}, and restart it`, [name], args), {
           checkpoint: true,

@@ -45,7 +45,10 @@ export async function survey(given: Asked, readers: Readers): Promise<Survey<Tun
     };
     return {
       checks: [
-        must('One writable primary', undefined, false, { problem: 'There is no one writable primary', ...finding }),
+        must('One writable primary', undefined, false, {
+          problem: 'There is no writable primary, or more than one',
+          ...finding,
+        }),
       ],
     };
   }

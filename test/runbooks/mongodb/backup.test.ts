@@ -111,6 +111,7 @@ test('a database is recovered as it was at a time, with a transaction and an ind
 
   const run = await world.approved(`recover-database events db=app until=${mistake.wall.toISOString()}`);
   await (await run.approveAt('Load the rebuilt')).reaches('succeeded');
+  expect(run.text).toContain('app.events: 3 documents at that time');
   expect(await documents('app_restored')).toEqual([{ _id: 1 }, { _id: 2 }, { _id: 3 }]);
   expect(await mongo.client.db('app_restored').collection('events').indexExists('kind_1')).toBe(true);
   await (await world.approved('verify-backup events')).reaches('succeeded');

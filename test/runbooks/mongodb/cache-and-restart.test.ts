@@ -3,6 +3,7 @@ import { MongoWriter } from '../../../infra/lab/mongo-workload.js';
 import { useDirect } from '../../support/direct.js';
 import { ScriptedHooks, stopAndStart } from '../../support/hooks.js';
 import { failCommand, primaryName } from '../../support/mongo.js';
+import { SLOW } from '../../support/slow.js';
 
 const MB = 1024 ** 2;
 let mongo;
@@ -41,7 +42,7 @@ test('resize-cache goes secondaries first, says that it does not last, and undoe
 
 test('resize-cache refuses more than half of memory unless that is overridden', async () => {
   expect(await world.refused('resize-cache events size=60% member=m2')).toContain('add override=yes');
-  expect(await world.refused('resize-cache events size=40%')).toContain('with the others on its host');
+  expect(await world.refused('resize-cache events size=40%')).toContain('The caches on its host');
   const run = await world.planned('resize-cache events size=60% member=m2 override=yes');
   expect(run.text).toContain('m2: The cache would take more than half of memory');
   expect(run.text).toContain('A larger cache takes memory');
@@ -68,7 +69,7 @@ test('rolling-restart takes one member at a time, the primary after a step-down,
   expect(await writer.missingOn(mongo.client)).toEqual([]);
 });
 
-test('rolling-restart with member= restarts that one alone', async () => {
+test('rolling-restart with member= restarts that one alone', SLOW, async () => {
   hooks.reset();
   const run = await world.approved('rolling-restart events member=m3');
   await stopAndStart(hooks, mongo.member('m3'));

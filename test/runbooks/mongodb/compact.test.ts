@@ -149,7 +149,7 @@ test('a step-down that worked while its attempt was replaced is not sent to the 
   expect(await shrunk()).toEqual([true, false, false]);
 });
 
-test('when nobody takes over, the old primary is let back and nothing is compacted on it', async () => {
+test('when nobody takes over, the old primary is let back and nothing is compacted on it', SLOW, async () => {
   const run = await atSecondGate();
   const held = await holdStepDown(m('m1'));
   await run.approve();
@@ -162,24 +162,28 @@ test('when nobody takes over, the old primary is let back and nothing is compact
   expect(await shrunk()).toEqual([false, true, true]);
 });
 
-test('a primary with the highest priority stays a secondary until its compact ends, and is then released', async () => {
-  await reconfigureSet(set, { m1: { priority: 5 } });
-  await bloat(set.client, set.members);
-  const held = await holdCompact(m('m1'));
-  const run = await world.planned('compact events member=m1');
-  expect(run.text).toContain('its priority makes it the primary again');
-  await run.approve();
-  await held.reached();
-  const refusedTakeovers = () => m('m1').process.output.match(/Not starting an election for a priority takeover/g);
-  const earlier = refusedTakeovers()?.length ?? 0;
-  await expect.poll(() => refusedTakeovers()?.length ?? 0).toBeGreaterThan(earlier);
-  expect(await primaryName(set)).not.toBe('m1');
+test(
+  'a primary with the highest priority stays a secondary until its compact ends, and is then released',
+  SLOW,
+  async () => {
+    await reconfigureSet(set, { m1: { priority: 5 } });
+    await bloat(set.client, set.members);
+    const held = await holdCompact(m('m1'));
+    const run = await world.planned('compact events member=m1');
+    expect(run.text).toContain('its priority makes it the primary again');
+    await run.approve();
+    await held.reached();
+    const refusedTakeovers = () => m('m1').process.output.match(/Not starting an election for a priority takeover/g);
+    const earlier = refusedTakeovers()?.length ?? 0;
+    await expect.poll(() => refusedTakeovers()?.length ?? 0).toBeGreaterThan(earlier);
+    expect(await primaryName(set)).not.toBe('m1');
 
-  await held.release();
-  await run.reaches('succeeded');
-  expect(await shrunk()).toEqual([true, false, false]);
-  await expect.poll(() => primaryName(set)).toBe('m1');
-});
+    await held.release();
+    await run.reaches('succeeded');
+    expect(await shrunk()).toEqual([true, false, false]);
+    await expect.poll(() => primaryName(set)).toBe('m1');
+  },
+);
 
 test('Cancel kills the compact on the server and releases the freeze', async () => {
   await reconfigureSet(set, { m1: { priority: 5 } });

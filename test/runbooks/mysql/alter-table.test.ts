@@ -53,7 +53,7 @@ describe('through the primary', () => {
   test('it names a blocker with a Kill button, and lets other queries by', async () => {
     const blocker = await reader();
     const run = await world.approved(ADD_NOTE);
-    await run.shows(new RegExp(`metadata lock of shop.t, behind on db1, session ${blocker.threadId} `));
+    await run.shows(new RegExp(`metadata lock of shop.t, which is held on db1 by session ${blocker.threadId} `));
     // Behind a bare ALTER, this would wait until the blocker is gone.
     await db1().sql('SET lock_wait_timeout = 30; UPDATE shop.t SET amount = 0 WHERE id = 1');
     expect(await definitionOn(db1())).toBe(original);
@@ -69,8 +69,8 @@ describe('through the primary', () => {
     const isOld = `(SELECT time FROM information_schema.processlist WHERE id = ${threadId}) >= 3`;
     await expect.poll(() => world.db('db3').value(isOld)).toBe(1);
     await (await run.approve()).reaches('rolled-back');
-    expect(run.text).toContain(`It gave up after waiting 1 s for the metadata lock of shop.t, behind on db3`);
-    await (await other.approve()).shows(/behind on db3/);
+    expect(run.text).toContain(`It gave up after waiting 1 s for the metadata lock of shop.t, which is held on db3`);
+    await (await other.approve()).shows(/which is held on db3/);
     await other.press('cancel');
     await other.reaches('cancelled');
     await expectUntouched();
@@ -110,7 +110,7 @@ describe('through the primary', () => {
     const run = await world.planned(alter('DROP COLUMN name'));
     expect(run.text).toContain('Data can be lost: every value of the column name.');
     await (await run.approve()).shows(
-      /Lost with name: 300 values[\s\S]*Next: Accept the loss|Next: Accept the loss[\s\S]*300 values/,
+      /Held in name: 300 values[\s\S]*Next: Accept the loss|Next: Accept the loss[\s\S]*300 values/,
     );
     await expectUntouched();
     await (await run.approve()).reaches('succeeded');
@@ -170,7 +170,7 @@ describe('through the primary', () => {
     await (await world.approved(add)).reaches('succeeded');
     await (await world.request(add)).reaches('unchanged');
     const run = await world.approved(alter('DROP PARTITION p0'));
-    await run.shows(/Lost with p0: 99 rows/);
+    await run.shows(/Held in p0: 99 rows/);
     await (await run.approveAt('Accept the loss')).reaches('succeeded');
     expect(await world.db('db2').value('(SELECT COUNT(*) FROM shop.t)')).toBe(201);
   });
@@ -350,7 +350,7 @@ describe('copy', () => {
     const statement = await caught;
     const blocker = await reader();
     statement.send();
-    await run.shows(new RegExp(`behind on db1, session ${blocker.threadId} `));
+    await run.shows(new RegExp(`which is held on db1 by session ${blocker.threadId} `));
     await db1().sql('SET lock_wait_timeout = 30; UPDATE shop.t SET amount = 0 WHERE id = 1');
     await blocker.query('COMMIT');
     await (await run.approveAt('Swap')).reaches('succeeded');

@@ -16,6 +16,7 @@ import {
 import { useDirect } from '../../support/direct.js';
 import { ScriptedHooks } from '../../support/hooks.js';
 import { expectPrimary, holding } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const world = useDirect({ setUp: withFolders });
 beforeEach(() => emptyFolders(world));
@@ -94,7 +95,7 @@ test("after a swap each side's foreign keys stay within it, and keys from elsewh
   await inStep(
     'CREATE DATABASE other; CREATE TABLE other.t (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES shop.parent (id))',
   );
-  expect(await world.ask('plan restore orders replace=yes')).toMatch(/foreign keys into it.*other has/s);
+  expect(await world.ask('plan restore orders replace=yes')).toMatch(/Foreign keys from elsewhere.*other has/s);
 });
 
 test('a swap that the server refuses halfway puts the triggers back', async () => {
@@ -130,7 +131,7 @@ test('a dump that is cut off does not count or stay', async () => {
   await queued.end();
 });
 
-test('a member that dies under its backup does not keep the cluster locked', async () => {
+test('a member that dies under its backup does not keep the cluster locked', SLOW, async () => {
   await world.db('db3').sql('SET GLOBAL super_read_only = OFF');
   await holding(world.db('db3'), undefined, 'LOCK TABLES shop.orders WRITE');
   const run = await world.approved('backup orders member=db3');

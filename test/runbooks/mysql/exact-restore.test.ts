@@ -30,7 +30,7 @@ async function recovered(params, ...gates) {
   return run.reaches('succeeded');
 }
 
-test('random tables under random settings come back bit for bit, restored and recovered', async () => {
+test('random tables under random settings come back bit for bit, restored and recovered', SLOW, async () => {
   const { found, expected } = await roundTrip(world, 'orders', world.set, { seed: 1, tables: 40 });
   expect(found).toEqual(expected);
 });
@@ -140,14 +140,17 @@ test('large tables and a value of more than half the packet are dumped in ranges
   expect(await summary('shop_restored')).toEqual(await summary('shop'));
 });
 
-test('older definitions, definers, time zones, tablespaces and XA survive a recovery under the old name', async () => {
-  onTestFinished(() =>
-    db1().sql(
-      'DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS shop_restored; DROP TABLESPACE spare; TRUNCATE mysql.time_zone_name; TRUNCATE mysql.time_zone; TRUNCATE mysql.time_zone_transition_type',
-    ),
-  );
-  const asApp = 'CREATE DEFINER = app';
-  await inStep(`INSERT INTO mysql.time_zone VALUES (1, 'N');
+test(
+  'older definitions, definers, time zones, tablespaces and XA survive a recovery under the old name',
+  SLOW,
+  async () => {
+    onTestFinished(() =>
+      db1().sql(
+        'DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS shop_restored; DROP TABLESPACE spare; TRUNCATE mysql.time_zone_name; TRUNCATE mysql.time_zone; TRUNCATE mysql.time_zone_transition_type',
+      ),
+    );
+    const asApp = 'CREATE DEFINER = app';
+    await inStep(`INSERT INTO mysql.time_zone VALUES (1, 'N');
     INSERT INTO mysql.time_zone_name VALUES ('Europe/Berlin', 1);
     INSERT INTO mysql.time_zone_transition_type VALUES (1, 0, 3600, 0, 'CET');
     CREATE TABLESPACE spare;
@@ -159,32 +162,33 @@ test('older definitions, definers, time zones, tablespaces and XA survive a reco
     ${asApp} VIEW shop.on_view AS SELECT n FROM shop.plain;
     ${asApp} VIEW shop.on_function AS SELECT shop.twice(n) AS n FROM shop.keyless;
     ${asApp} EVENT shop.nightly ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DO 1`);
-  const xa = (id, n) => [
-    `XA START '${id}'`,
-    `INSERT INTO shop.keyless (n) VALUES (${n})`,
-    `XA END '${id}'`,
-    `XA PREPARE '${id}'`,
-  ];
-  const straddling = await holding(db1(), undefined, ...xa('straddling', 1));
-  await world.set.awaitInStep(db1());
-  await backUp(world);
-  await straddling.query("XA COMMIT 'straddling'");
-  await inStep(`SET time_zone = 'Europe/Berlin';
+    const xa = (id, n) => [
+      `XA START '${id}'`,
+      `INSERT INTO shop.keyless (n) VALUES (${n})`,
+      `XA END '${id}'`,
+      `XA PREPARE '${id}'`,
+    ];
+    const straddling = await holding(db1(), undefined, ...xa('straddling', 1));
+    await world.set.awaitInStep(db1());
+    await backUp(world);
+    await straddling.query("XA COMMIT 'straddling'");
+    await inStep(`SET time_zone = 'Europe/Berlin';
     INSERT INTO shop.keyless VALUES (2, '2024-05-02 03:00');
     ${[...xa('undone', 9), "XA ROLLBACK 'undone'", ...xa('last', 3), "XA COMMIT 'last'"].join(';\n')}`);
-  const before = await contentOf(db1(), 'shop');
-  await everywhere('SET GLOBAL sql_require_primary_key = ON');
-  const skip = await gtidsOf(db1(), 'DROP DATABASE shop');
+    const before = await contentOf(db1(), 'shop');
+    await everywhere('SET GLOBAL sql_require_primary_key = ON');
+    const skip = await gtidsOf(db1(), 'DROP DATABASE shop');
 
-  const run = await recovered(`skip=${skip} as=shop`);
-  await expectEverywhere(world.set, 'shop', before);
-  expect(before.keyless.map(([n]) => n)).toEqual([1, 2, 3]);
-  expect(await db1().sql('SELECT MAX(n) AS n FROM shop.on_view UNION ALL SELECT MAX(n) FROM shop.on_function')).toEqual(
-    [{ n: 3 }, { n: 6 }],
-  );
-  expect(await db1().sql('SHOW EVENTS FROM shop')).toMatchObject([{ Name: 'nightly', 'Time zone': 'Europe/Berlin' }]);
-  expect(run.text).not.toContain('Not proven');
-});
+    const run = await recovered(`skip=${skip} as=shop`);
+    await expectEverywhere(world.set, 'shop', before);
+    expect(before.keyless.map(([n]) => n)).toEqual([1, 2, 3]);
+    expect(
+      await db1().sql('SELECT MAX(n) AS n FROM shop.on_view UNION ALL SELECT MAX(n) FROM shop.on_function'),
+    ).toEqual([{ n: 3 }, { n: 6 }]);
+    expect(await db1().sql('SHOW EVENTS FROM shop')).toMatchObject([{ Name: 'nightly', 'Time zone': 'Europe/Berlin' }]);
+    expect(run.text).not.toContain('Not proven');
+  },
+);
 
 describe('a difference ends the run partial, and is named', () => {
   beforeEach(() => inStep("INSERT INTO shop.orders VALUES ('a', 1)"));
@@ -288,7 +292,7 @@ describe('one table', () => {
     await (await world.approved('restore orders table=parent')).reaches('succeeded');
     await expectEverywhere(world.set, 'shop_restored', { parent: [[1], [2]] });
     expect(await world.refused('restore orders table=parent replace=yes')).toMatch(
-      /foreign keys into it.*shop.child has/s,
+      /Foreign keys from elsewhere.*shop.child has/s,
     );
     expect(await world.refused('restore orders table=parnet')).toContain('Did you mean parent?');
   });

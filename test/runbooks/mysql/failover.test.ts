@@ -15,6 +15,7 @@ import {
   statusOf,
   writableMembers,
 } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 import { PROMOTION } from '../../support/sql-proxy.js';
 
 let hooks;
@@ -132,7 +133,7 @@ test('the old primary that returns writable is warned of loudly, and rejoin-repl
   expect(await rowsOn(db('db1'))).toBe(2);
 });
 
-test('an old primary that has diverged is pointed to a rebuild, which works', async () => {
+test('an old primary that has diverged is pointed to a rebuild, which works', SLOW, async () => {
   for (const name of ['db2', 'db3']) await db(name).sql('STOP REPLICA IO_THREAD');
   await write();
   await killPrimary(world.set);

@@ -1,6 +1,5 @@
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { checkData } from '../../../infra/doctor/data.js';
-import { mysqlDataGrants } from '../../../infra/grants.js';
 import { useDirect } from '../../support/direct.js';
 import { buttonIn } from '../../support/incidents.js';
 import { holding, locally } from '../../support/mysql.js';
@@ -70,7 +69,7 @@ test('a role that the account had before is never taken away', async () => {
   expect(await holders()).toEqual(['db1', 'db2', 'db3']);
 });
 
-test('a revoke that cannot reach a replica calls for a person, and goes on trying', async () => {
+test('a revoke that cannot reach a replica calls for a person, and goes on trying', SLOW, async () => {
   const run = await granted();
   await world.db('db3').sql('STOP REPLICA');
   await run.press('cancel');
@@ -103,8 +102,11 @@ test('a replica that is down does not hold the revoke up', SLOW, async () => {
 });
 
 test('doctor and the plan name a privilege that the data account lacks', async () => {
+  const grant = 'GRANT SUPER, ROLE_ADMIN, ALTER ON *.* TO dbabot_data';
   onTestFinished(() =>
-    Promise.all(world.set.members.map((member) => locally(member, mysqlDataGrants(world.set.accounts.data.password)))),
+    db1()
+      .sql(grant)
+      .then(() => world.set.awaitInStep(db1())),
   );
   await db1().sql('REVOKE SUPER, ROLE_ADMIN, ALTER ON *.* FROM dbabot_data');
   const failed = (await checkData(world.loaded.clusters[0], 'db1')).filter(

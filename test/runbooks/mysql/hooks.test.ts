@@ -33,9 +33,7 @@ test('hooks are in the plan, get their values in the environment, and leave thei
   hooks.script('drain', 'echo "argument: $1"; env');
   hooks.script('route', 'echo "from $DBABOT_PREVIOUS_MEMBER to $DBABOT_HOST:$DBABOT_PORT <!channel>"');
   const run = await (await world.request('switchover orders to=db2')).reaches('awaiting-approval');
-  expect(run.text).toMatch(
-    /Take traffic off db1 \(drain hook, hook.sh\)\n.*Fence db1.*\n.*Route writes to db2[\s\S]*back onto db1/,
-  );
+  expect(run.text).toMatch(/Drain db1 \(drain hook, hook.sh\)\n.*Fence db1.*\n.*Route writes to db2[\s\S]*Undrain db1/);
   await (await run.approve()).reaches('succeeded');
   expect(hooks.calls).toEqual(['drain db1', 'route db2', 'restore db1']);
 

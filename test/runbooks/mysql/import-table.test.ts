@@ -89,7 +89,7 @@ describe('files as people save them', () => {
   });
 
   test.each([
-    ['another encoding', iconv.encode(clean, 'windows-1252'), /other bytes on line 2.*encoding=windows-1252/s],
+    ['another encoding', iconv.encode(clean, 'windows-1252'), /line 2: it is not UTF-8.*encoding=windows-1252/s],
     ['a workbook', Buffer.from('504b030414000600', 'hex'), /an Excel workbook/],
     ['an unknown column', 'id,name,prize\n1,a,2\n', /no column prize/],
     ['a quote that is never closed', 'id,name,price\n1,a,2\n2,"b,3\n', /line 3: a quote is never closed/],

@@ -154,7 +154,7 @@ describe('is refused:', () => {
     await enableSemiSync(world.set);
     await stopAcknowledging(db('db2'));
     expect(await world.refused('remove-replica orders member=db3')).toContain('would wait for acknowledgements');
-    expect(await world.ask('status orders')).toContain('an IO thread that started before semi-sync was enabled');
+    expect(await world.ask('status orders')).toContain('An IO thread that started before semi-sync was enabled');
   });
 
   test('making a set of servers that both have data', async () => {

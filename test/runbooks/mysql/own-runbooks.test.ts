@@ -47,7 +47,7 @@ describe('a YAML runbook', () => {
     await world.db('db1').sql('INSERT INTO shop.jobs VALUES (1, TRUE)');
     await (await run.approve()).reaches('stale');
     expect(await world.refused('expire-carts orders')).toMatch(
-      /on db1: No checkout is running\s+Found: 1. Expected: 0/,
+      /db1: Not met: No checkout is running\s+Found: 1. Expected: 0/,
     );
     expect(await carts()).toBe(2510);
   });
@@ -180,7 +180,7 @@ describe("the file's version", () => {
     const run = await world.planned('own orders');
     appendFileSync(file, '# edited\n');
     await (await run.approve()).reaches('stale');
-    expect(run.text).toContain('The file of own is unchanged');
+    expect(run.text).toContain('The file of own has changed');
     expect(await world.refused('own orders')).toContain('Restart the bot and the workers');
     expect(await credit()).toBe(0);
   });

@@ -123,7 +123,7 @@ test('a backup shows when it was proven, and one whose checksum fails is not cho
   expect(await world.ask('plan restore orders db=shop')).toContain(`From backup ${older.id}`);
 });
 
-test('an encrypted backup is taken without the key, and restored only with it', async () => {
+test('an encrypted backup is taken without the key, and restored only with it', SLOW, async () => {
   const identity = await generateIdentity();
   const backups = { folder: world.folders.backups, recipients: await identityToRecipient(identity) };
   await world.reconfigure({ backups });

@@ -66,7 +66,7 @@ describe('switchover', () => {
     await expectRoutedTo('db2', ['20 db1 ONLINE', '20 db3 ONLINE']);
   });
 
-  test('names the pinned sessions, gives way to them, and cuts them off only if that is approved', async () => {
+  test('names the pinned sessions, gives way to them, and cuts them off only if that is approved', SLOW, async () => {
     const clients = await world.clients();
     await world.db('db1').sql('CREATE TABLE shop.serial (id SERIAL)');
     await pinned('SET @x = 1');
@@ -276,7 +276,7 @@ describe('members that are taken out', () => {
     return world.set.members.find((member) => member.port === Number(port)).name;
   };
 
-  test('are drained and put back, and the primary takes the reads while no replica can', async () => {
+  test('are drained and put back, and the primary takes the reads while no replica can', SLOW, async () => {
     const [db1, db2, db3] = world.set.members;
     for (const proxy of world.proxysql)
       await proxy.arrange([

@@ -45,7 +45,7 @@ test('a delayed member keeps what it has received but not applied, and a dead on
   await delay(db('db3'), 3600);
   for (let n = 0; n < 2; n++) await addFile(['db1', 'db2']);
   const run = await world.planned('purge-binlogs orders keep=0s member=db1');
-  expect(run.text).toMatch(/binlog.000002 stays, since db3 lacks[\s\S]*There is a backup/);
+  expect(run.text).toMatch(/binlog.000002 stays, since db3 lacks[\s\S]*There is no backup/);
   await (await run.approve()).reaches('succeeded');
   expect(await Promise.all(['db1', 'db2'].map(firstLog))).toEqual([2, 1]);
   await db('db3').sql('STOP REPLICA; RESET REPLICA; START REPLICA');

@@ -100,7 +100,7 @@ describe('the dropped table and the DELETE without WHERE', () => {
     await expectPrimary(world.set, 'db1');
   });
 
-  test('until= stops just before the time that find-transactions gave, among tagged GTIDs', async () => {
+  test('until= stops just before the time that find-transactions gave, among tagged GTIDs', SLOW, async () => {
     const tagged = (n) =>
       `SET gtid_next = 'AUTOMATIC:batch'; INSERT INTO other.log VALUES (${n}, ''); SET gtid_next = AUTOMATIC`;
     await prepare(tagged(7));
@@ -116,23 +116,27 @@ describe('the dropped table and the DELETE without WHERE', () => {
   });
 });
 
-test('a dropped database comes back under its own name, with cascades from another one and its programs', async () => {
-  await prepare(`CREATE TABLE shop.child (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES other.log (id) ON DELETE CASCADE);
+test(
+  'a dropped database comes back under its own name, with cascades from another one and its programs',
+  SLOW,
+  async () => {
+    await prepare(`CREATE TABLE shop.child (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES other.log (id) ON DELETE CASCADE);
     INSERT INTO other.log VALUES (1, 'a'), (2, 'b'); INSERT INTO shop.child VALUES (1, 1), (2, 2);
     CREATE FUNCTION shop.twice(n INT) RETURNS INT DETERMINISTIC RETURN 2 * n;
     CREATE EVENT shop.purging ON SCHEDULE EVERY 1 DAY STARTS NOW() + INTERVAL 1 DAY DO DELETE FROM shop.bar`);
-  await db1().sql(
-    'DELETE FROM other.log WHERE id = 1; CREATE VIEW shop.made_later AS SELECT shop.twice(id) AS n FROM shop.child',
-  );
-  const before = await contentOf(db1(), 'shop');
-  const skip = await gtidsOf(db1(), 'DROP DATABASE shop');
-  const run = await (await recover(`skip=${skip} as=shop`)).reaches('succeeded');
-  await expectEverywhere(world.set, 'shop', before);
-  expect(before.child).toEqual([[2, 2]]);
-  expect(await world.db('db2').sql('SELECT n FROM shop.made_later')).toEqual([{ n: 4 }]);
-  expect((await db1().sql('SHOW EVENTS FROM shop'))[0].Status).toBe('DISABLED');
-  expect(run.text).toContain('Events to enable by hand: purging');
-});
+    await db1().sql(
+      'DELETE FROM other.log WHERE id = 1; CREATE VIEW shop.made_later AS SELECT shop.twice(id) AS n FROM shop.child',
+    );
+    const before = await contentOf(db1(), 'shop');
+    const skip = await gtidsOf(db1(), 'DROP DATABASE shop');
+    const run = await (await recover(`skip=${skip} as=shop`)).reaches('succeeded');
+    await expectEverywhere(world.set, 'shop', before);
+    expect(before.child).toEqual([[2, 2]]);
+    expect(await world.db('db2').sql('SELECT n FROM shop.made_later')).toEqual([{ n: 4 }]);
+    expect((await db1().sql('SHOW EVENTS FROM shop'))[0].Status).toBe('DISABLED');
+    expect(run.text).toContain('Events to enable by hand: purging');
+  },
+);
 
 test('a later change that clashes with a recovered row is named, and overwrite=yes lets it win', SLOW, async () => {
   await prepare();

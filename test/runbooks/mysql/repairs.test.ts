@@ -13,6 +13,7 @@ import {
   rowsOn,
   writableMembers,
 } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const world = useDirect({ proxied: true });
 
@@ -58,7 +59,7 @@ test.each(['rejoin-replica', 'remove-replica', 'rebuild-replica'])(
   },
 );
 
-test('Cancel while a rebuilt member catches up ends the run, and says what stands', async () => {
+test('Cancel while a rebuilt member catches up ends the run, and says what stands', SLOW, async () => {
   const starting = world.proxies.db3.catch(/START REPLICA SQL_THREAD/);
   const run = await world.approved('rebuild-replica orders member=db3');
   const statement = await starting;

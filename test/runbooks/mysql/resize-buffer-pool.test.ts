@@ -84,7 +84,7 @@ test('a pool that someone resized after the plan makes it stale', async () => {
   );
   await world.db('db1').sql('SET GLOBAL innodb_buffer_pool_size = ?', [160 * MB]);
   await (await run.approve()).reaches('stale');
-  expect(run.text).toContain('db1: buffer pool');
+  expect(run.text).toContain('Changed: buffer pool on db1');
 });
 
 describe('a shrink behind an open transaction', () => {
@@ -117,7 +117,7 @@ describe('a shrink behind an open transaction', () => {
     expect([await resizeCode('db1'), await poolOf('db1')]).toEqual(['0', [16, 16]]);
   });
 
-  test('when cancelled, ends first, and then every member has its earlier size', async () => {
+  test('when cancelled, ends first, and then every member has its earlier size', SLOW, async () => {
     const { run, blocker } = await stuckShrink();
     await run.press('cancel');
     await run.shows(/being undone\)\n\s+waiting: db1 cannot shrink/);

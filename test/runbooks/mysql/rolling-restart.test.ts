@@ -128,7 +128,7 @@ describe('with the hooks stop and start', () => {
     return hooks;
   }
 
-  test('member= restarts one replica through them, and the primary after a switchover', async () => {
+  test('member= restarts one replica through them, and the primary after a switchover', SLOW, async () => {
     const [hooks, earlier, writer] = [await withHooks(), starts(), await world.writer()];
     const replica = await world.approved('rolling-restart orders member=db3');
     await stopAndStart(hooks, world.db('db3'));

@@ -119,7 +119,7 @@ describe('what changes after the plan was posted makes it stale', () => {
     [
       'a setting',
       () => world.db('db1').sql('SET GLOBAL rpl_semi_sync_source_timeout = 1234'),
-      'db1: semi-sync settings',
+      'Its timeout was 10 s in the plan, and is 1.2 s now',
     ],
     ['a new event', () => world.db('db1').sql('CREATE EVENT shop.late ON SCHEDULE EVERY 1 DAY DO DO 1'), 'shop.late'],
   ])('%s', async (_, change, named) => {

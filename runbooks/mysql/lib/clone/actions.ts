@@ -23,7 +23,7 @@ export const takeOut = mysqlAction('take-out', async ({ member }: { member: stri
   await refuseOnlyWriter(locked, context);
   await ensureFenced(locked);
   for (const { name } of await readChannels(locked)) await stopChannel(locked, name);
-  return { summary: `${member} is read-only, and replicates nothing.` };
+  return { summary: `${member} was made read-only, and its replication was stopped.` };
 });
 
 interface Threads {

@@ -11,6 +11,7 @@ export const pluginStep = ({ name, fenced, traits }: Side): Step | false =>
   !traits.plugins.includes('clone') && {
     ...installPlugin.call(`Install the clone plugin on ${name}`, [name], { member: name, fenced }),
     undo: 'not-needed',
+    stands: true,
   };
 
 export function takeOutStep({ name, channels }: Snapshot): Step {
@@ -19,7 +20,8 @@ export function takeOutStep({ name, channels }: Snapshot): Step {
     receivers: channels.filter(({ receiver }) => receiver !== 'stopped').map((each) => each.name),
     appliers: channels.filter(({ applier }) => applier === 'running').map((each) => each.name),
   };
-  if (channels.length === 0) return { ...takeOut.call(`Fence ${name}`, [name], { member: name }), undo: 'not-needed' };
+  if (channels.length === 0)
+    return { ...takeOut.call(`Fence ${name}`, [name], { member: name }), undo: 'not-needed', stands: true };
   return {
     ...takeOut.call(`Fence ${name} and stop its replication`, [name], { member: name }),
     undo: putBack.call(`Start replication on ${name} again`, [name], threads),

@@ -46,6 +46,7 @@ export function listPagesStep({ name: donor, traits }: Side): Step {
   return {
     ...listPages.call(`Have ${donor} list the pages in its buffer pool`, [donor], args),
     undo: putShareBack.call(`Put ${SHARE} back on ${donor}`, [donor], args),
+    stands: false,
   };
 }
 

@@ -43,10 +43,10 @@ const LONG_SECONDS = 2;
 const MOST_NAMED = 3;
 
 export function describeBlockers(table: Table, blockers: Blocker[]): Progress {
-  const named = blockers.map(({ member, session }) => `on ${member}, session ${describeSession(session)}`);
+  const named = blockers.map(({ member, session }) => `on ${member} by session ${describeSession(session)}`);
   return {
     waiting: true,
-    text: `for the metadata lock of ${nameOfTable(table)}, behind ${some(named, MOST_NAMED) || 'short transactions'}`,
+    text: `for the metadata lock of ${nameOfTable(table)}, which is held ${some(named, MOST_NAMED) || 'by short transactions'}`,
     next: blockers.slice(0, MOST_NAMED).flatMap(({ member, session }) => killStep(member, session, true) ?? []),
   };
 }

@@ -203,7 +203,7 @@ export function loadSteps(load: Load, from: { backup?: string; loses?: string })
     awaitStep(paced),
     approve({
       title: `Replace ${what} with ${table ? 'that' : 'those'} of ${as}`,
-      confirm: `The swap locks ${what} for a moment, and keeps the old in ${displaced}. ${loses ?? `It is refused if ${db} has been written to since it was rebuilt.`}`,
+      confirm: `The swap locks ${what} for a moment, and keeps the old in ${displaced}. ${loses ?? `It is refused if ${linesIn([db, table]).join('.')} has been written to since it was rebuilt.`}`,
       recheck: loadProbe.expects({ ...load.args, free: [displaced] }, { Primary: load.facts.Primary ?? '' }),
       onRefusal: 'partial',
     }),
@@ -213,6 +213,9 @@ export function loadSteps(load: Load, from: { backup?: string; loses?: string })
     awaitStep(paced),
   ];
 }
+
+export const adviseOnCopy = ({ targets, displaced }: Load): string =>
+  `${displaced ? 'Unless the swap was made, take' : 'Take'} what you need from what is loaded in ${some(targets.map(({ as }) => as))}, or drop that. A new request loads another copy.`;
 
 export const describeReversal = ({ displaced }: Load): string =>
   `On a failure or Cancel, what is half loaded is dropped.${displaced ? ` dbabot does not undo the swap, but the old tables stay in ${displaced}.` : ''}`;

@@ -62,7 +62,7 @@ export const plain = withReplication({
   attach: (args) => ({
     notes: [],
     delaySeconds: Number(args.channel.options.SOURCE_DELAY ?? 0),
-    step: harmless(rejoinCopy.call(`Repoint ${args.member} to ${args.primary}`, [args.member], args)),
+    step: harmless(rejoinCopy.call(`Repoint ${args.member} to ${args.primary}`, [args.member], args), { stands: true }),
   }),
 
   detach: () => ({ notes: [], checks: [] }),
@@ -71,7 +71,7 @@ export const plain = withReplication({
 function repointStep(members: string[], to: string, channel: NewChannel, semiSync?: Following['semiSync']): Step {
   const title =
     members.length > 0
-      ? `Point ${list(members)} at ${to}, and remove its old channel`
+      ? `Repoint ${list(members)} to ${to}, and remove the old channel of ${to}`
       : `Remove the old channel of ${to}`;
   return {
     ...repoint.call(title, [to, ...members], { members, to, finishes: true, semiSync, channel }),

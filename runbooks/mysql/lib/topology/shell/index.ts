@@ -76,6 +76,7 @@ export const innodbReplicaSet = (metadata: ShellMetadata): Replicating =>
       delaySeconds: 0,
       step: harmless(
         shellJoin.call(`Have MySQL Shell attach ${member} to ${primary}`, [member], { member, primary, semiSync }),
+        { stands: true },
       ),
     }),
 
@@ -93,7 +94,7 @@ function switchThroughShell({ primary, candidate, others, pause, semiSync }: Pro
     all,
     { from, to, address, ...pause, finishedLater: true },
   );
-  const mending = shellMend.call(`Make sure that ${list(followers)} follow ${to}, in the metadata too`, all, {
+  const mending = shellMend.call(`Repoint ${list(followers)} to ${to} where Shell has not, in the metadata too`, all, {
     members: followers,
     to,
     finishes: true,
@@ -106,7 +107,13 @@ function switchThroughShell({ primary, candidate, others, pause, semiSync }: Pro
       "Weaker through Shell: max-pause is kept by killing any query that holds Shell's global lock up, and at the last Shell itself. Once Shell has recorded the switch, a crash can only go forward." +
         (primary.semiSync.source ? ' The first writes on the new primary are asynchronous.' : ''),
     ],
-    promote: { ...switching, undo: 'point-of-no-return', restoresService: true, promotes: [to] },
+    promote: {
+      ...switching,
+      ifStuck: 'Otherwise repair the set with MySQL Shell.',
+      undo: 'point-of-no-return',
+      restoresService: true,
+      promotes: [to],
+    },
     follow: [{ ...mending, ...RESTORES_SERVICE }, semiSync.during && makeSemiSync(to)],
   };
 }

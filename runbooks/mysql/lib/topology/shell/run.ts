@@ -41,7 +41,7 @@ export async function runShell(
     const ended = await Promise.race([program.ended, sleep(watch?.everyMs ?? PROGRESS_MS)]);
     if (ended) {
       Object.assign(statement, { output: ended.output, error: ended.ok ? undefined : ended.how });
-      return `MySQL Shell ${ended.how}: ${lastLine(ended.output).replace(/\.?$/, '.')}`;
+      return `MySQL Shell ${ended.how}: ${(lastLine(ended.output) || 'it said nothing').replace(/\.?$/, '.')}`;
     }
     // Cancel waits, since the cluster's lock must not pass on while Shell is changing the set.
     if (!context.isCancelled() && !watch) context.signal.throwIfAborted();
