@@ -3,6 +3,8 @@
  * on bytes and makes no strings, since a general parser would take longer than the server does to load the rows.
  */
 
+import { count } from '../units.js';
+
 export interface Dialect {
   separator: string;
   /** A space after a separator is part of that separator. */
@@ -164,7 +166,8 @@ export class Scanner {
     }
     this.line++;
     if (empty) return 'empty';
-    if (rules && fields !== rules.length) problem = `it has ${fields} fields, where ${rules.length} are expected`;
+    if (rules && fields !== rules.length)
+      problem = `it has ${count(fields, 'field')}, where ${rules.length} are expected`;
     problem = stray ?? problem;
     return problem && this.wants(line) ? { problem } : 'row';
   }

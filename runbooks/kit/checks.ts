@@ -38,7 +38,7 @@ export async function probed(title: string, member: string, probe: () => Promise
     const remedy = `Make sure that ${member} is up and that dbabot has its grants, then ask again.`;
     return [
       must(title, member, false, {
-        problem: `It could not be checked (${title})`,
+        problem: `"${title}" could not be checked`,
         expected: 'an answer',
         seen: messageOf(error),
         remedy,

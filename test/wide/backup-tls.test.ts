@@ -52,6 +52,8 @@ test('a lone MySQL server with a verified certificate and an odd password is bac
     'The data account has its privileges',
     ...['mysql', 'mysqlbinlog', 'mysqld'].map((name) => `${name} can be run`),
     'The data account has its privileges',
+    'The data account has its privileges, for alter-table',
+    'mysqld can be run, for alter-table',
   ]);
 
   const log = readLog(

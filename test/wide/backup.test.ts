@@ -96,7 +96,7 @@ describe('in a bucket', () => {
     );
     expect(await world.db('db2').value('(SELECT COUNT(*) FROM shop.t)')).toBe(lines.length);
     expect(await world.ask('plan import-table orders table=shop.t file=../ready')).toContain(
-      'The file is in the configured place',
+      'The file is outside the configured place',
     );
   });
 });

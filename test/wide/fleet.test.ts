@@ -66,7 +66,7 @@ describe('a fleet', () => {
     expect(await world.ask(`show ${run.id}-4`)).toMatch(
       /Approved by @Demo Approver[\s\S]*with the rest of run[\s\S]*SET PERSIST super_read_only/,
     );
-    expect(await world.ask('runs')).toContain(`${run.id} succeeded · fleet switchover env:prod`);
+    expect(await world.ask('runs')).toContain(`${run.id} Succeeded · fleet switchover env:prod`);
   });
 
   test('survives its worker, and can be paused and cancelled between waves', async () => {

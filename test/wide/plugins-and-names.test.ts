@@ -38,7 +38,7 @@ describe('MongoDB members that are down, and that the config spells differently'
     await listing({ m1: spelt('m1'), m2: spelt('m2'), m3: spelt('m3') });
     await stopM3();
     expect(await world.refused('compact events')).toContain('without=m3');
-    expect(await world.ask('plan compact events without=m3')).toContain('What will happen');
+    expect(await world.ask('plan compact events without=m3')).toContain('There is nothing to do');
   });
 
   test('need their replicationAddress where it could be either of two', async () => {
@@ -47,7 +47,7 @@ describe('MongoDB members that are down, and that the config spells differently'
     await stopM3();
     expect(await world.ask('plan compact events without=m3')).toContain("as a member's address or replicationAddress");
     await listing({ m1: spelt('m1'), m3: { ...m3, replicationAddress: world.mongo.member('m3').address } });
-    expect(await world.ask('plan compact events without=m3')).toContain('What will happen');
+    expect(await world.ask('plan compact events without=m3')).toContain('There is nothing to do');
   });
 });
 

@@ -80,7 +80,7 @@ test('dbabot start keeps an open run in its own Temporal server through kill -9,
   await (await run.approve()).reaches('succeeded');
   second.signal('SIGTERM');
   expect(await second.exited).toEqual([0, null]);
-  expect((await world.cli('runs')).stdout).toMatch(new RegExp(`${run.id} succeeded[\\s\\S]*Temporal did not answer`));
+  expect((await world.cli('runs')).stdout).toMatch(new RegExp(`${run.id} Succeeded[\\s\\S]*Temporal did not answer`));
 });
 
 test('an approval survives kill -9 of the bot, the worker and Temporal', async () => {

@@ -62,7 +62,11 @@ test('init writes a config that lacks only what it cannot know, and overwrites n
   });
   expect(readFileSync(secret('mysql-password'), 'utf8')).toBe(password);
 
-  const events = { ...mongo.config, password: '${file:secrets/mongodb-password}' };
+  const events = {
+    ...mongo.config,
+    password: '${file:secrets/mongodb-password}',
+    data: { user: 'dbabot_data', password: '${file:secrets/mongodb-data-password}' },
+  };
   edit({
     'clusters.orders.members': set.config.members,
     'clusters.events': events,

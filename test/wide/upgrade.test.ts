@@ -21,7 +21,7 @@ describe('MySQL', () => {
   test('goes from 8.0 to 8.4, replicas first, and not in another order', { timeout: 400_000 }, async () => {
     await persistSemiSyncDefaults(world.set);
     expect(await world.refused('rolling-restart orders version=9.6.0')).toMatch(
-      /skips no series\nFound: from 8.0.33 to 9.6.0. Expected: 8.4 first/,
+      /would skip a series\nFound: from 8.0.33 to 9.6.0. Expected: 8.4 first/,
     );
     expect(await world.refused('rolling-restart orders version=8.4.2 member=db1')).toContain(
       'The primary would be upgraded before its replicas',
@@ -75,7 +75,7 @@ describe('MongoDB', () => {
     await writer.stop();
     expect(await writer.missingOn(set.client)).toEqual([]);
     expect(await world.refused('rolling-restart events version=8.2.0')).toMatch(
-      /Its feature version .*\nFound: 7.0. Expected: 8.0/,
+      /feature compatibility version .*\nFound: 7.0. Expected: 8.0/,
     );
   });
 });

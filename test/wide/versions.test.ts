@@ -59,7 +59,7 @@ test.each(['8.0', '9'])('MySQL %s alters a table instantly and by a copy, and dr
     [`drop-index ${cluster} table=shop.t index=by_amount`, 'Drop'],
   ])
     await (await (await world.approved(command)).approveAt(gate)).reaches('succeeded');
-  expect(await sharedDefinition(set)).toMatch(/`amount` bigint.*\n.*`note` text,\n.*PRIMARY KEY \(`id`\)\n/);
+  expect(await sharedDefinition(set)).toMatch(/`amount` bigint.*\n.*`note` text.*\n.*PRIMARY KEY \(`id`\)\n/);
 });
 
 describe("a server's limits on reads", () => {

@@ -45,7 +45,7 @@ test('the form and the App Home cope with 200 clusters, over signed HTTP too', a
 test("the App Home shows each person what awaits them, the other runs, and their clusters' health", async () => {
   const run = await (await world.request('switchover orders')).reaches('awaiting-approval');
   await world.ask('freeze events reason=audit');
-  const listed = `✋ ${run.id} awaiting-approval · switchover orders .* Open the card`;
+  const listed = `✋ ${run.id} Awaiting approval · switchover orders .* Open the card`;
   expect(await world.home(onCall)).toMatch(
     new RegExp(
       `decision\\s+${listed}\\s+Other open runs\\s+No other run is open.\\s+Cluster health\\s+🟢 orders \\(db1\\)`,

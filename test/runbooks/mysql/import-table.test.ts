@@ -123,7 +123,7 @@ test('a file outside the configured folder is refused, and so is one that change
   symlinkSync(join(world.lab.folder, 'outside.csv'), pathOf('link.csv'));
   for (const file of ['../outside.csv', join(world.lab.folder, 'outside.csv'), pathOf('../outside.csv'), 'link.csv']) {
     const run = await (await world.request(`import-table orders table=shop.t file=${file}`)).reaches('refused');
-    expect(run.text).toContain('outside');
+    expect(run.text).toContain('The file is outside the configured place');
   }
   const run = await (await request('id\n1\n')).reaches('awaiting-approval');
   appendFileSync(pathOf('rows.csv'), '2\n');
