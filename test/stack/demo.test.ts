@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { startDemo } from '../support/demo.js';
+import { SLOW } from '../support/slow.js';
 
-test('the scripted demo plays the runbooks through, prints their cards and leaves nothing', async () => {
+test('the scripted demo plays the runbooks through, prints their cards and leaves nothing', SLOW, async () => {
   const demo = startDemo(['--scripted']);
   const { exitCode, stdout, stderr } = await demo.running;
   expect(exitCode, stderr).toBe(0);

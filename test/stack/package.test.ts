@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import { onTestFinished, test } from 'vitest';
 import { Lab } from '../../infra/lab/lab.js';
 import { expectOwnRunbooks, expectToStart, inside } from '../support/installed.js';
+import { SLOW } from '../support/slow.js';
 
 test("the packed product starts outside the checkout, and runs a team's own runbooks", {
+  ...SLOW,
   timeout: 600_000,
 }, async () => {
   const lab = new Lab();

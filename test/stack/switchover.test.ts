@@ -6,6 +6,7 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import { USERS } from '../../infra/lab/slack/workspace.js';
 import { ScriptedHooks } from '../support/hooks.js';
 import { expectNoLoss, expectPrimary, expectSwitched, replicaStatus } from '../support/mysql.js';
+import { SLOW } from '../support/slow.js';
 import { FENCE, PROMOTION } from '../support/sql-proxy.js';
 import { useWorld } from '../support/world.js';
 
@@ -138,7 +139,7 @@ describe('SIGTERM', () => {
     await expectNoLoss(writer, world.db('db2'));
   });
 
-  test('while the cut-over cannot be settled: the worker stays until it is', async () => {
+  test('while the cut-over cannot be settled: the worker stays until it is', SLOW, async () => {
     const { run, writer } = await world.switchoverStoppedAt('db2', PROMOTION);
     await terminate(world.worker);
     proxies.db2.reset({ down: true });

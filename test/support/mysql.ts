@@ -33,10 +33,13 @@ async function renew(set, member) {
 async function restoreSettings(set, member) {
   const changed = async () =>
     (await member.sql(SETTINGS)).filter(({ name, value }) => member.settings.get(name) !== value);
-  for (const { name } of (await changed()).filter(({ name }) => !/^innodb_(buffer_pool_size|redo_log)/.test(name))) {
+  const found = await changed();
+  for (const { name } of found.filter(({ name }) => !/^innodb_(buffer_pool_size|redo_log)/.test(name))) {
     const value = member.settings.get(name);
     await member.sql('SET GLOBAL ?? = ?', [name, /^[\d.]+$/.test(value) ? Number(value) : value]).catch(() => {});
   }
+  // A session keeps the settings that it began with.
+  if (found.length > 0) await member.disconnect();
   const sameFile = member.optionFile.equals(readFileSync(join(member.folder, 'my.cnf')));
   if ((await changed()).length > 0 || member.unsupervised || !sameFile) await renew(set, member);
 }
@@ -83,8 +86,6 @@ async function scrub(set, member) {
     ${(await hasClonePlugin(member)) ? 'UNINSTALL PLUGIN clone;' : ''}
     ${resetLogs(member)}`);
   if (member.settings) await restoreSettings(set, member);
-  // A session keeps the settings that it began with.
-  await member.disconnect();
 }
 
 export const replicaStatus = async (member) => (await member.sql('SHOW REPLICA STATUS'))[0];

@@ -147,7 +147,7 @@ test('a folder that has no room for it refuses a backup, and is named', async ()
   const manifest = join(dirname(dumpOf(world, await backUp(world))), 'manifest.json');
   writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest)), bytes: 1e18 }));
   expect(await world.refused('backup orders')).toMatch(
-    new RegExp(`There is room for it.* free in ${world.folders.backups}`, 's'),
+    new RegExp(`There is too little room.* free in ${world.folders.backups}`, 's'),
   );
 });
 

@@ -212,24 +212,28 @@ describe('a difference ends the run partial, and is named', () => {
     await expectEverywhere(world.set, 'shop', { orders: [['a', 1]] });
   });
 
-  test('a backup from a replica that had drifted does not replace production, unless that is asked for', async () => {
-    await inStep('CREATE TABLE shop.t (id INT PRIMARY KEY);\nINSERT INTO shop.t VALUES (1)');
-    await locally(world.db('db2'), 'UPDATE shop.orders SET n = 7');
-    await backUp(world, 'backup orders member=db2');
-    const skip = await gtidsOf(db1(), 'DELETE FROM shop.t');
-    const run = await world.approved(`recover-database orders db=shop skip=${skip} replace=yes`);
-    await (await run.approveAt('Load the rebuilt')).reaches('partial');
-    expect(run.text).toMatch(/In production shop.orders has other rows, .* So db2 had drifted/);
-    expect((await (await world.approved('restore orders replace=yes')).reaches('partial')).text).toContain(
-      'had drifted',
-    );
-    expect(await contentOf(db1(), 'shop')).toEqual({ orders: [['a', 1]], t: [] });
+  test(
+    'a backup from a replica that had drifted does not replace production, unless that is asked for',
+    SLOW,
+    async () => {
+      await inStep('CREATE TABLE shop.t (id INT PRIMARY KEY);\nINSERT INTO shop.t VALUES (1)');
+      await locally(world.db('db2'), 'UPDATE shop.orders SET n = 7');
+      await backUp(world, 'backup orders member=db2');
+      const skip = await gtidsOf(db1(), 'DELETE FROM shop.t');
+      const run = await world.approved(`recover-database orders db=shop skip=${skip} replace=yes`);
+      await (await run.approveAt('Load the rebuilt')).reaches('partial');
+      expect(run.text).toMatch(/In production shop.orders has other rows, .* So db2 had drifted/);
+      expect((await (await world.approved('restore orders replace=yes')).reaches('partial')).text).toContain(
+        'had drifted',
+      );
+      expect(await contentOf(db1(), 'shop')).toEqual({ orders: [['a', 1]], t: [] });
 
-    await (await (await world.approved('restore orders replace=yes compare=no')).approveAt('Replace')).reaches(
-      'succeeded',
-    );
-    expect(await contentOf(db1(), 'shop')).toEqual({ orders: [['a', 7]], t: [[1]] });
-  });
+      await (await (await world.approved('restore orders replace=yes compare=no')).approveAt('Replace')).reaches(
+        'succeeded',
+      );
+      expect(await contentOf(db1(), 'shop')).toEqual({ orders: [['a', 7]], t: [[1]] });
+    },
+  );
 
   test('a table that is written to during the comparison is not taken for one with a shorter name', async () => {
     await inStep('CREATE TABLE shop.`orders 2` (id INT PRIMARY KEY)');
@@ -255,7 +259,7 @@ describe('one table', () => {
     await backUp(world);
   });
 
-  test('is recovered with the cascades of its parent, and swapped while the others are written to', async () => {
+  test('is recovered with the cascades of its parent, and swapped while the others are written to', SLOW, async () => {
     await inStep('DELETE FROM shop.parent WHERE id = 1');
     const skip = await gtidsOf(db1(), 'DELETE FROM shop.child');
     const run = await world.approved(`recover-database orders db=shop table=child skip=${skip} replace=yes`);

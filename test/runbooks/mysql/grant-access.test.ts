@@ -103,11 +103,7 @@ test('a replica that is down does not hold the revoke up', SLOW, async () => {
 
 test('doctor and the plan name a privilege that the data account lacks', async () => {
   const grant = 'GRANT SUPER, ROLE_ADMIN, ALTER ON *.* TO dbabot_data';
-  onTestFinished(() =>
-    db1()
-      .sql(grant)
-      .then(() => world.set.awaitInStep(db1())),
-  );
+  onTestFinished(() => Promise.all(world.set.members.map((member) => locally(member, grant))));
   await db1().sql('REVOKE SUPER, ROLE_ADMIN, ALTER ON *.* FROM dbabot_data');
   const failed = (await checkData(world.loaded.clusters[0], 'db1')).filter(
     ({ title, seen }) => seen && /privileges/.test(title),

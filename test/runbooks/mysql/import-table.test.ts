@@ -6,6 +6,7 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import { contentOf, emptyFolders, expectEverywhere, tablesIn, withFolders } from '../../support/data.js';
 import { useDirect } from '../../support/direct.js';
 import { expectPrimary, holding } from '../../support/mysql.js';
+import { SLOW } from '../../support/slow.js';
 
 const world = useDirect({
   async setUp(world) {
@@ -189,7 +190,7 @@ describe('a file of many chunks', () => {
     expect(await tally(world.db('db3'))).toEqual([MANY, MANY, MANY]);
   });
 
-  test('loads rows that refer to earlier chunks, and finds a key that two chunks share', async () => {
+  test('loads rows that refer to earlier chunks, and finds a key that two chunks share', SLOW, async () => {
     await create('id INT PRIMARY KEY, v VARCHAR(90), parent INT, FOREIGN KEY (parent) REFERENCES t (id)');
     const lines = manyLines()
       .slice(0, 40_000)

@@ -107,7 +107,7 @@ test(
   },
 );
 
-test('a backup shows when it was proven, and one whose checksum fails is not chosen again', async () => {
+test('a backup shows when it was proven, and one whose checksum fails is not chosen again', SLOW, async () => {
   const [older, newer] = [await backUp(world), await backUp(world)];
   await (await world.approved(`verify-backup orders backup=${older.id}`)).reaches('succeeded');
   expect(await world.ask('backups orders')).toMatch(

@@ -55,7 +55,7 @@ test('a delayed member keeps what it has received but not applied, and a dead on
   await db('db3').stop();
   await (await stale.approve()).reaches('stale');
   expect(await world.refused('purge-binlogs orders keep=0s')).toMatch(
-    /It is known what db3 needs[\s\S]*remove-replica/,
+    /It is not known what db3 needs[\s\S]*remove-replica/,
   );
   expect(await firstLog('db1')).toBe(2);
 });

@@ -74,7 +74,7 @@ test('Cancel while a rebuilt member catches up ends the run, and says what stand
   await expectPrimary(world.set, 'db1');
 });
 
-test('a replica is removed while it receives a large transaction', async () => {
+test('a replica is removed while it receives a large transaction', SLOW, async () => {
   await db('db1').sql('CREATE TABLE shop.large (id INT PRIMARY KEY, filler TEXT)');
   await world.set.awaitInStep(db('db1'));
   const stopping = world.proxies.db3.catch(/STOP REPLICA/);
