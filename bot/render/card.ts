@@ -141,7 +141,8 @@ function describeState(view: RunView, started: boolean): (string | false | undef
     untouched && 'Nothing was changed.',
     describeGate(view),
     state === 'planning' && view.progress && `${text(view.progress.text)}.`,
-    view.lease && `At ${when(view.lease.until)}: ${text(plan?.always.map(({ title }) => title).join('; ') ?? '')}.`,
+    view.lease &&
+      `It ends ${when(view.lease.until)}: ${text(plan?.always.map(({ title }) => title).join('; ') ?? '')}.`,
     state === 'running' && pausedBy && 'It will pause before the next step at which that is safe.',
     state === 'paused' && `${text(request.cluster)} stays locked until someone presses Resume or Cancel.`,
     state === 'queued' &&

@@ -42,8 +42,9 @@ function mayBeHalfDone(step: Taken, state: RunState): boolean {
 const quoted = (steps: Step[]): string => text(steps.map(({ title }) => `"${title}"`).join(', '));
 
 const IF_STILL_WANTED = 'If it is still wanted, ask again.';
+const FOR_THE_REST = 'If the rest is still wanted, ask again, and see whether that plan repeats what stands.';
 
-const WITH_NOTHING_LEFT: Partial<Record<RunState, string>> = {
+const ASK_AGAIN: Partial<Record<RunState, string>> = {
   refused: 'See to that, and ask again.',
   stale: 'Ask again, for a plan of the cluster as it is now.',
   expired: 'If it is still wanted, ask again while an approver is there.',
@@ -56,12 +57,9 @@ function adviceFor({ state, request }: RunView, { ifStopped = '' }: Plan, steps:
   const hasWork = left.some((step) => isChange(step) && !owed.includes(step));
   return linesIn([
     state === 'abandoned' && 'dbabot does no more here, so see to the rest by hand.',
-    owed.length > 0 && `Once the member is healthy, do this by hand: ${quoted(owed)}.`,
-    hasWork && text(ifStopped),
+    owed.length > 0 && `Left to do by hand, each when the member is ready for it: ${quoted(owed)}.`,
     hasWork &&
-      !ifStopped &&
-      state !== 'abandoned' &&
-      'If the rest is still wanted, ask again, and see whether that plan repeats what stands.',
+      (state === 'rolled-back' ? ASK_AGAIN[state] : text(ifStopped) || (state !== 'abandoned' && FOR_THE_REST)),
     request.fleet
       ? `${code(`readiness ${request.cluster}`)} shows how they are now.`
       : `${code(`status ${request.cluster}`)} shows how the cluster is now.`,
@@ -71,7 +69,7 @@ function adviceFor({ state, request }: RunView, { ifStopped = '' }: Plan, steps:
 export function renderEnding(view: RunView): KnownBlock[] {
   const { plan, state, message = '' } = view;
   if (state === 'succeeded' || state === 'unchanged') return [];
-  const again = WITH_NOTHING_LEFT[state] ?? IF_STILL_WANTED;
+  const again = ASK_AGAIN[state] ?? IF_STILL_WANTED;
   const steps = (plan?.steps ?? []).map((step, index): Taken => ({ ...step, status: 'pending', ...view.steps[index] }));
   if (!plan || (steps.every(({ status }) => status === 'pending') && state !== 'abandoned'))
     return sections([`*Next:* ${again}`]);

@@ -52,7 +52,14 @@ async function replay(saved, stop = {}) {
 export async function endingsOf(saved) {
   const cards = (await replay(saved)).map((view) => ({ cause: 'All goes well', view }));
   for (const [step, { gate }] of saved.plan.steps.entries())
-    for (const how of [...(gate ? ['is rejected'] : []), ...Object.keys(STOPS)])
-      cards.push({ cause: `Step ${step + 1} ${how}`, view: (await replay(saved, { step, how })).at(-1) });
+    for (const how of [...(gate ? ['is rejected'] : []), ...Object.keys(STOPS)]) {
+      const views = await replay(saved, { step, how });
+      const stuck = views.filter(({ state }) => state === 'needs-attention');
+      const isFirstStuck = !cards.some(({ view }) => view.state === 'needs-attention');
+      for (const view of [...(isFirstStuck ? stuck : []), views.at(-1)])
+        cards.push({ cause: `Step ${step + 1} ${how}`, view });
+    }
+  const rejected = cards.findLast(({ view }) => view.state === 'rejected');
+  cards.push({ cause: 'Nobody decides', view: { ...rejected.view, state: 'expired' } });
   return cards;
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { RunReader } from '../../workflows/client/run-reader.js';
@@ -14,7 +15,8 @@ export async function saveRuns({ audit, config }, folder) {
     const name = [request.runbook, config.clusters[request.cluster]?.engine ?? 'fleet', state, hash].join('-');
     const text = JSON.stringify(view)
       .replace(/[\w/-]*\/dbabot-lab-\w+/g, '/srv/dbabot')
-      .replaceAll(process.cwd(), '/opt/dbabot');
+      .replaceAll(process.cwd(), '/opt/dbabot')
+      .replace(new RegExp(`\\b${hostname()}\\b`, 'g'), 'lab');
     await writeFile(join(folder, `${name}.json.gz`), gzipSync(text));
   }
 }
