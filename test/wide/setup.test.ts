@@ -176,7 +176,7 @@ test('doctor names a missing privilege, and its remedy works as printed', async 
   await set.awaitInStep(primary);
   expect(await failures('orders')).toEqual([]);
   expect((await cli('doctor', 'orders', '--config', configFile)).stdout).toMatch(
-    /Warning.*db1: Has its privileges\nFound: no SHUTDOWN/,
+    /⚠️ db1: Privileges are missing\nFound: no SHUTDOWN/,
   );
 
   const admin = async (command) => (await mongo.primary()).admin({ ...command, writeConcern: { w: 3 } });

@@ -24,7 +24,8 @@ const endOf = (work) =>
 
 test('a stuck operation is shown with its plan and without its values, and is killed', async () => {
   await events().insertOne({ _id: 1 }, everywhere);
-  expect(await world.ask('status events')).toContain('All is well');
+  // Until a secondary has applied that write, it is behind by as long as the set was idle.
+  await statusShows(/All is well/);
   const stuck = endOf(events().findOne({ $where: 'sleep(600000) || "secret"' }));
   await statusShows(/1 operation stuck on m1\n.*plan COLLSCAN.*query app.events {find: \?, filter: {\$where: \?}/);
   const [{ id }] = await world.lookUp('sessions events member=m1');
