@@ -29,6 +29,13 @@ async function findEntry(reader: MongoReader, filter: object, order: 1 | -1): Pr
 export const hasEntry = async (reader: MongoReader, position: string): Promise<boolean> =>
   (await findEntry(reader, { ts: timestampOf(position) }, 1)) !== undefined;
 
+/** When the entry that follows this one was written, if the oplog has both. */
+export async function writtenAfter(reader: MongoReader, ts: Timestamp, maxTimeMS: number): Promise<Date | undefined> {
+  const query = { find: 'oplog.rs', filter: { ts: { $gte: ts } }, projection: { ts: 1, wall: 1 }, limit: 2, maxTimeMS };
+  const [entry, next] = await reader.readAll<{ ts: Timestamp; wall: Date }>('local', query);
+  return entry?.ts.equals(ts) ? next?.wall : undefined;
+}
+
 /** The last entry before any that was written at or after `until`. */
 export async function lastEntryBefore(reader: MongoReader, until: number): Promise<OplogEntry | undefined> {
   // An entry's position is never behind its clock, and only the position has an index.

@@ -1,8 +1,13 @@
+import type { Timestamp } from 'mongodb';
+import { within } from '../timeout.js';
 import { isOlder } from '../version.js';
 import { CODE, hasCode, type MongoChanger, type MongoReader } from './connection.js';
+import { writtenAfter } from './oplog.js';
 
 /** Older servers block a whole database while they compact. */
 const OLDEST_SUPPORTED = '4.4.0';
+/** Unlike the set's status, a read of the oplog queues on an overloaded primary. */
+const OPLOG_READ_MS = 1000;
 
 /** A member as its set knows it. */
 export interface Seat {
@@ -36,12 +41,22 @@ export interface SetView {
   committedAt: number;
 }
 
+interface MemberStatus {
+  _id: number;
+  health: number;
+  stateStr: string;
+  optime?: { ts: Timestamp };
+  optimeDate?: Date;
+  self?: boolean;
+}
+
 interface Status {
   set: string;
+  date: Date;
   majorityVoteCount: number;
   writeMajorityCount: number;
   optimes?: { lastCommittedWallTime?: Date };
-  members: { _id: number; health: number; stateStr: string; optimeDate?: Date; self?: boolean }[];
+  members: MemberStatus[];
 }
 
 interface Config {
@@ -60,15 +75,33 @@ interface Config {
   }[];
 }
 
+/**
+ * The gap between two members' last writes includes the time for which the set was idle. The primary can tell better:
+ * a member is no further behind than the oldest write that it lacks is old.
+ */
+async function readLag(reader: MongoReader, status: Status, member?: MemberStatus): Promise<number | undefined> {
+  const primary = status.members.find(({ stateStr }) => stateStr === 'PRIMARY');
+  if (!primary?.optimeDate || !member?.health || !member.optimeDate) return undefined;
+  const gapMs = Math.max(0, primary.optimeDate.getTime() - member.optimeDate.getTime());
+  // Optimes count whole seconds, so a gap of one says nothing.
+  if (gapMs <= 1000 || !primary.self || !member.optime) return gapMs;
+  const lacksSince = await within(OPLOG_READ_MS, writtenAfter(reader, member.optime.ts, OPLOG_READ_MS)).catch(
+    () => undefined,
+  );
+  if (!lacksSince) return gapMs;
+  const seconds = Math.floor((status.date.getTime() - lacksSince.getTime()) / 1000);
+  return Math.min(gapMs, Math.max(0, seconds) * 1000);
+}
+
 /** From the set's config, since `hello` leaves out hidden and delayed members. */
 export async function readSetView(reader: MongoReader): Promise<SetView> {
   const status = await reader.read<Status>('admin', { replSetGetStatus: 1 });
   const { config } = await reader.read<{ config: Config }>('admin', { replSetGetConfig: 1 });
-  const newest = status.members.find(({ stateStr }) => stateStr === 'PRIMARY')?.optimeDate;
+  const statuses = config.members.map((entry) => status.members.find(({ _id }) => _id === entry._id));
+  const lags = await Promise.all(statuses.map((seen) => readLag(reader, status, seen)));
   let self: Seat | undefined;
-  const seats = config.members.map((entry) => {
-    const seen = status.members.find(({ _id }) => _id === entry._id);
-    const applied = seen?.health ? seen.optimeDate : undefined;
+  const seats = config.members.map((entry, index) => {
+    const seen = statuses[index];
     const seat: Seat = {
       host: entry.host,
       horizons: Object.values(entry.horizons ?? {}),
@@ -79,7 +112,7 @@ export async function readSetView(reader: MongoReader): Promise<SetView> {
       priority: entry.priority,
       votes: entry.votes,
       delayMs: Number(entry.secondaryDelaySecs ?? entry.slaveDelay ?? 0) * 1000,
-      lagMs: newest && applied && Math.max(0, newest.getTime() - applied.getTime()),
+      lagMs: lags[index],
     };
     if (seen?.self) self = seat;
     return seat;

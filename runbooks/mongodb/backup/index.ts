@@ -18,8 +18,6 @@ export const mongodbBackup = defineBackup(mongodb, {
     `${member} takes the load of reading everything, which pushes its working set out of the cache. If a collection is renamed meanwhile, the backup fails.`,
 });
 
-const lagOf = ({ view: { self } }: DataMember): number => Math.max(self.lagMs ?? 0, self.delayMs);
-
 /** A set that is in trouble needs its backup all the more, so only the chosen member has to be well. */
 async function survey({ member: asked, method }: SourceArgs, readers: MongoConnections): Promise<Source> {
   const { cluster } = readers;
@@ -33,6 +31,8 @@ async function survey({ member: asked, method }: SourceArgs, readers: MongoConne
       (check): Check =>
         check.title === 'Answers' && check.member !== asked ? { ...check, status: 'warn', remedy: '' } : check,
     );
+  const lagOf = ({ view: { self } }: DataMember): number =>
+    Math.max(view?.seats.find(({ host }) => host === self.host)?.lagMs ?? 0, self.delayMs);
   const inState = (state: string): DataMember[] => members.filter((member) => member.view.self.state === state);
   const [secondaries, primaries] = [inState('SECONDARY').sort((a, b) => lagOf(a) - lagOf(b)), inState('PRIMARY')];
   const alone = view?.seats.filter(({ arbiter }) => !arbiter).length === 1;

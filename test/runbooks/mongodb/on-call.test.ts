@@ -24,8 +24,7 @@ const endOf = (work) =>
 
 test('a stuck operation is shown with its plan and without its values, and is killed', async () => {
   await events().insertOne({ _id: 1 }, everywhere);
-  // Until a secondary has applied that write, it is behind by as long as the set was idle.
-  await statusShows(/All is well/);
+  expect(await world.ask('status events')).toContain('All is well');
   const stuck = endOf(events().findOne({ $where: 'sleep(600000) || "secret"' }));
   await statusShows(/1 operation stuck on m1\n.*plan COLLSCAN.*query app.events {find: \?, filter: {\$where: \?}/);
   const [{ id }] = await world.lookUp('sessions events member=m1');
@@ -34,6 +33,31 @@ test('a stuck operation is shown with its plan and without its values, and is ki
   expect(await stuck).toBe('Interrupted');
   expect(JSON.stringify(await run.records())).not.toContain('secret');
   await statusShows(/All is well/);
+});
+
+test('the time for which a set was idle does not count as lag', async () => {
+  const writeNoops = (writePeriodicNoops) => member('m1').admin({ setParameter: 1, writePeriodicNoops });
+  await writeNoops(false);
+  onTestFinished(() => writeNoops(true));
+  await events().insertOne({ _id: 1 }, everywhere);
+  await failPoint(member('m3'), 'rsSyncApplyStop', 'alwaysOn');
+  await expect
+    .poll(async () => Date.now() - (await member('m1').admin({ hello: 1 })).lastWrite.lastWriteDate)
+    .toBeGreaterThan(4000);
+
+  const writtenAt = Date.now();
+  await events().insertOne({ _id: 2 }, { writeConcern: { w: 1 } });
+  const secondsBehind = async () => Number(/m3 .*?(\d+) s behind/.exec(await world.ask('status events'))[1]);
+  expect(await secondsBehind()).toBeLessThanOrEqual((Date.now() - writtenAt) / 1000);
+  await expect.poll(secondsBehind).toBeGreaterThanOrEqual(1);
+
+  // A primary that is too busy to read its oplog still answers, with the whole gap.
+  await failCommand(member('m1'), 'find', 100, {
+    blockConnection: true,
+    blockTimeMS: 5000,
+    namespace: 'local.oplog.rs',
+  });
+  expect(await secondsBehind()).toBeGreaterThanOrEqual(4);
 });
 
 test('an idle transaction that others wait for is killed, unless it has ended', async () => {
