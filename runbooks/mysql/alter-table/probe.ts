@@ -39,15 +39,15 @@ export const tableProbe = mysqlProbe('alter-table', surveyTable);
 const checkNoCopy = (of: Table, primary: string, { cluster }: Readers): Promise<Check> =>
   withDataReaders(cluster, async (data) => {
     const reader = await data.of(primary);
-    // Unsince a card cannot show a backtick.
-    const drops = (await findCopyTriggers(reader, of)).map((name) => `DROP TRIGGER ${of.db}.${name}`);
+    const triggers = await findCopyTriggers(reader, of);
     const left: string[] = [];
     for (const { db, table } of [copyOf(of), retiredOf(of)]) if (await readEngine(reader, db, table)) left.push(table);
-    drops.push(...left.map((table) => `DROP TABLE ${of.db}.${table}`));
+    // In words, since a card cannot show the backticks that would make SQL safe to paste.
+    const drops = [...triggers.map((name) => `trigger ${name}`), ...left.map((name) => `table ${name}`)];
     return must('No copy of it is under way', primary, drops.length === 0, {
       problem: 'Another alter-table has a copy of this table',
       expected: 'nothing of an earlier alter-table',
       seen: list(left) || 'the triggers of a copy',
-      remedy: `Wait for that run to end. If it was abandoned, run this on ${primary}, in this order: ${drops.join('; ')}.`,
+      remedy: `Wait for that run to end. If it was abandoned, drop these from ${of.db} on ${primary}, in this order: ${list(drops)}.`,
     });
   });

@@ -45,7 +45,7 @@ export async function survey(
       problem: 'Only some members have the index',
       expected: 'the same everywhere, since the statement is replicated',
       seen: `only on ${list(having)}`,
-      remedy: `Run alter-table with change="DROP INDEX ${of.index}", which changes each member on its own.`,
+      remedy: 'Run alter-table with a DROP INDEX clause, which changes each member on its own.',
     }),
   );
   const found = { ...paced, members, others: namesOf(table.indexes) };

@@ -286,7 +286,9 @@ describe('copy', () => {
 
   test('a rejected swap leaves nothing, and meanwhile no other change is planned', async () => {
     const run = await atSwap();
-    expect(await world.refused(ADD_NOTE)).toContain('t_dbabot_new');
+    expect(await world.refused(ADD_NOTE)).toMatch(
+      /drop these from shop on db1, in this order: (trigger pt_osc_shop_t_\w+,? ){3}and table \w*t_dbabot_new\./,
+    );
     await run.press('reject');
     await run.reaches('rejected');
     await expectUntouched();
