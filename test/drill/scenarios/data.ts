@@ -139,6 +139,9 @@ const restore = onMysql({
   },
 });
 
+/** The logs are read a second time, to say what was brought back, once the rebuilt copy is dumped. */
+const AFTER_THE_DUMP = /rebuild-database.*binlog_checksum.*\(no\. 2\)/;
+
 let skip;
 
 const recoverDatabase = onMysql({
@@ -147,7 +150,7 @@ const recoverDatabase = onMysql({
   pick: at(
     /rebuild-database.*binlog_checksum/,
     /rebuild-database.* SET @\w+_heartbeat_period/,
-    /rebuild-database.* COUNT/,
+    AFTER_THE_DUMP,
     /^gate-2/,
     /load-database.* LOAD DATA/,
     /load-database.* COMMIT/,
@@ -169,7 +172,7 @@ const recoverTable = onMysql({
   name: 'recover-database, one table with replace',
   commandFor: () => `recover-database orders db=books table=bar skip=${skip} replace=yes`,
   pick: at(
-    /rebuild-database.* COUNT/,
+    AFTER_THE_DUMP,
     /load-database.* LOAD DATA/,
     /swap-tables.* LOCK TABLES/,
     /swap-tables.* RENAME TABLE/,
